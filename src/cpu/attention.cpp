@@ -48,7 +48,7 @@ struct Results {
 void forward_head(const Results& results, int64_t sample, int64_t head) {
   const Attention& problem = results.inputs.problem;
   const int64_t length = results.inputs.query_count(sample);
-  if (problem.only_overlong && length <= problem.queries()) return;
+  if (problem.only_above > 0 && length <= problem.only_above) return;
   const AttentionHead formulas(results.inputs, sample, head);
   for (int64_t query = 0; query < std::max(problem.queries(), length); ++query) {
     const auto [o, max, sum] = formulas.forward(query);
@@ -152,7 +152,7 @@ int64_t AttentionInputs::offset(Operand operand, int64_t sample, int64_t head, i
 int64_t AttentionInputs::query_count(int64_t sample) const {
   if (!problem.has_query_lengths) return problem.queries();
   return std::clamp<int64_t>(integer(kQueryLengths, IndexType::kInt32, sample), 0,
-                             problem.only_overlong ? Attention::kExtentLimit : problem.queries());
+                             problem.only_above > 0 ? Attention::kExtentLimit : problem.queries());
 }
 
 int64_t AttentionInputs::key_count(int64_t sample) const {

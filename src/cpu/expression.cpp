@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include "cpu/operations.h"
-#include "cuda/expression/random_numbers.h"
+#include "cuda/device/random_numbers.h"
 
 namespace glassdnn::cpu {
 namespace {

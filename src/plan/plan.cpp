@@ -1,14 +1,12 @@
 #include "plan/plan.h"
 
-#include "watch/watcher.h"
-
 namespace glassdnn {
 
 Plan::Plan(const Problem& problem, const Candidate& candidate, Device& device)
     : candidate_(candidate), device_(&device) {
   device.enter();
   launcher_ = candidate.engine->prepare(problem, candidate.variant.number, device);
-  if (Watcher::is_wanted()) watcher_ = std::make_shared<Watcher>(problem, candidate, device);
+  watch_ = watch_for(problem, candidate, device);
 }
 
 void Plan::run(std::string_view caller, Arguments arguments) const {
@@ -16,7 +14,7 @@ void Plan::run(std::string_view caller, Arguments arguments) const {
     std::align(kWorkspaceAlignment, candidate_.variant.workspace_bytes, arguments.workspace, room);
   }
   device_->enter();
-  if (watcher_) return watcher_->run(caller, launcher_, arguments);
+  if (watch_) return watch_(caller, launcher_, arguments);
   launcher_(arguments);
 }
 

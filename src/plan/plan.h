@@ -3,11 +3,10 @@
 #include <memory>
 
 #include "plan/selection.h"
+#include "plan/watch.h"
 #include "problem/problem.h"
 
 namespace glassdnn {
-
-class Watcher;
 
 // A problem bound to one candidate on one device. Making it finds or compiles the kernels.
 class Plan {
@@ -27,7 +26,7 @@ class Plan {
   Candidate candidate_;
   Device* device_;
   Launcher launcher_;
-  std::shared_ptr<const Watcher> watcher_;  // Null unless calls are logged, timed or checked.
+  Watch watch_;
 };
 
 }  // namespace glassdnn

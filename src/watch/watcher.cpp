@@ -1,8 +1,7 @@
-#include "watch/watcher.h"
-
 #include "base/host_settings.h"
 #include "base/log.h"
 #include "cuda/runtime/driver.h"
+#include "plan/watch.h"
 #include "problem/problem.h"
 #include "watch/nan_check.h"
 #include "watch/profile.h"
@@ -19,12 +18,19 @@ bool is_captured(const Device& device, void* stream) {
   return status != 0;
 }
 
-}  // namespace
+// Logs, times and checks the calls of one plan, as the settings ask.
+class Watcher {
+ public:
+  Watcher(const Problem& problem, const Candidate& candidate, Device& device);
+  void operator()(std::string_view caller, const Launcher& launcher,
+                  const Arguments& arguments) const;
 
-bool Watcher::is_wanted() {
-  const HostSettings& host = host_settings();
-  return logging(LogLevel::kCalls) || host.check != Check::kOff || !host.profile_directory.empty();
-}
+ private:
+  Device* device_;
+  std::string text_;  // PROBLEM | PLAN
+  ProfileRow* row_ = nullptr;
+  std::shared_ptr<NanCheck> check_;
+};
 
 Watcher::Watcher(const Problem& problem, const Candidate& candidate, Device& device)
     : device_(&device),
@@ -35,7 +41,7 @@ Watcher::Watcher(const Problem& problem, const Candidate& candidate, Device& dev
   if (host_settings().check == Check::kNan) check_ = std::make_shared<NanCheck>(problem, device);
 }
 
-void Watcher::run(std::string_view caller, const Launcher& launcher,
+void Watcher::operator()(std::string_view caller, const Launcher& launcher,
                   const Arguments& arguments) const {
   if (logging(LogLevel::kCalls)) log_line(format("{} | {}", caller, text_));
   const auto launch = [&] { launcher(arguments); };
@@ -46,6 +52,15 @@ void Watcher::run(std::string_view caller, const Launcher& launcher,
   }
   const auto timed = [&] { row_ == nullptr ? launch() : row_->time(launch, arguments.stream); };
   check_ == nullptr ? timed() : check_->run(timed, arguments, caller, text_);
+}
+
+}  // namespace
+
+Watch watch_for(const Problem& problem, const Candidate& candidate, Device& device) {
+  const HostSettings& host = host_settings();
+  const bool is_wanted =
+      logging(LogLevel::kCalls) || host.check != Check::kOff || !host.profile_directory.empty();
+  return is_wanted ? Watcher(problem, candidate, device) : Watch();
 }
 
 }  // namespace glassdnn

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cuda/device/types.cuh"
-#include "cuda/expression/random_numbers.h"
+#include "cuda/device/random_numbers.h"
 
 template <class T>
 constexpr bool kIsInteger =
