@@ -1,6 +1,7 @@
 #include "graph/attention_matcher.h"
 
 #include <algorithm>
+#include <map>
 
 #include "base/log.h"
 #include "graph/attention_scores.h"
@@ -304,6 +305,24 @@ Program match(const Graph& graph, const SdpaNode* operation) {
   return program;
 }
 
+// A Tensor keeps no stride for an axis of extent 1, so this raises the extent of the queries to 2.
+void restore_query_strides(const Graph& graph, const Sources& sources, Attention& problem) {
+  std::map<int64_t, Dims> strides;
+  for (const Node& node : graph) {
+    for (const auto& values : {inputs_of(node), outputs_of(node)}) {
+      for (const Value* value : values) strides[value->uid] = value->ragged_strides;
+    }
+  }
+  for (const Binding& binding : sources.bindings) {
+    if (std::ranges::count(std::array{kQ, kO, kStats, kMax, kSum}, binding.operand) == 0) continue;
+    Tensor& tensor = problem.tensor(static_cast<Attention::Operand>(binding.operand));
+    Dims dims = tensor.dims(), own = tensor.strides();
+    dims[2] = 2;
+    own[2] = strides.at(binding.uid)[2];
+    tensor = {tensor.type(), dims, own, tensor.alignment()};
+  }
+}
+
 }  // namespace
 }  // namespace attention
 
@@ -325,12 +344,13 @@ std::optional<Program> match_attention(const Graph& graph) {
   }
 }
 
-void allow_overlong_queries(Program& program) {
+void allow_overlong_queries(const Graph& graph, Program& program) {
   if (program.steps.size() != 1) return;
   Step again = program.steps[0];
   auto* attention = std::get_if<Attention>(&again.problem);
   if (attention == nullptr || !attention->may_pass_extent()) return;
-  attention->only_overlong = true;
+  attention->only_above = attention->queries();
+  if (attention->queries() == 1) attention::restore_query_strides(graph, again, *attention);
   program.steps.push_back(std::move(again));
 }
 

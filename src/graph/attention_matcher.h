@@ -16,6 +16,6 @@ std::optional<Program> match_attention(const Graph& graph);
 
 // With dynamic shapes, cuDNN lets ragged samples have more queries than their tensor's extent, and
 // the Python module of its front end relies on that. This adds a step for such samples.
-void allow_overlong_queries(Program& program);
+void allow_overlong_queries(const Graph& graph, Program& program);
 
 }  // namespace glassdnn::graph

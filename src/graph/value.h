@@ -23,6 +23,9 @@ struct Value {
   // If not null, batch entry b starts offsets[b] elements into the data, and ends at
   // offsets[b + 1]. The stride of axis 0 then means nothing.
   std::shared_ptr<const Value> ragged_offsets = nullptr;
+  // A ragged tensor's strides as the client gave them. `tensor` drops those of axes of extent 1,
+  // which a sample that passes the extent needs.
+  Dims ragged_strides{};
   // A vectorized tensor keeps this many neighbours along axis 1 together. The extent of that axis
   // counts scalars, and every stride counts vectors.
   int lanes = 1;

@@ -59,8 +59,9 @@ class Validator {
     check_results();
     check_score_terms();
     check_ragged();
-    GLASSDNN_REQUIRE(!problem_.only_overlong || problem_.may_pass_extent(),
+    GLASSDNN_REQUIRE(problem_.only_above <= 0 || problem_.may_pass_extent(),
                      "only ragged queries of a forward pass can be longer than their extent");
+    check_extent("only_above", problem_.only_above);
     GLASSDNN_REQUIRE(problem_.keep >= 0 && problem_.keep <= 1,
                      "the probability {} of keeping an element is not between 0 and 1",
                      problem_.keep);

@@ -114,9 +114,9 @@ struct Attention {
 
   // Whether there is a dense int32 array with a length per sample. Ragged tensors need theirs.
   bool has_query_lengths = false, has_key_lengths = false;
-  // Solves only the samples that have more queries than the extent, whole. This needs
-  // may_pass_extent().
-  bool only_overlong = false;
+  // If positive, solves only the samples with more queries than this, whole, whatever the extent.
+  // This needs may_pass_extent().
+  int64_t only_above = 0;
   // A causal mask is right = 0. Either bound may be negative.
   int64_t left = kUnbounded, right = kUnbounded;
   // The bounds that are not kUnbounded are then mere estimates, and kLeft and kRight hold their
@@ -150,7 +150,7 @@ struct Attention {
         Field("dbias", &Self::dbias), Field("ragged", &Self::ragged),
         Field("k_pages", &Self::k_pages), Field("v_pages", &Self::v_pages),
         Field("keys", &Self::keys), Field("q_lengths", &Self::has_query_lengths),
-        Field("k_lengths", &Self::has_key_lengths), Field("only_overlong", &Self::only_overlong),
+        Field("k_lengths", &Self::has_key_lengths), Field("only_above", &Self::only_above),
         Field("left", &Self::left), Field("right", &Self::right),
         Field("scalar_bounds", &Self::scalar_bounds), Field("bottom_right", &Self::bottom_right),
         Field("block_mask", &Self::block_mask), Field("alibi", &Self::has_slopes),

@@ -15,9 +15,11 @@ namespace {
 void require_mixable(std::string_view name, const Tensor& tensor, std::string_view model_name,
                      const Tensor& model) {
   require_aligned(name, tensor);
-  if (tensor.type() == DataType::kInt32 || model.type() == DataType::kInt32) {
-    fail(Status::kUnsupportedDataType, "{} is {} and {} is {}, but int32 is not supported here",
-         name, name_of(tensor.type()), model_name, name_of(model.type()));
+  const auto is_wide_integer = [](DataType type) { return is_integer(type) && size_of(type) > 1; };
+  if (is_wide_integer(tensor.type()) || is_wide_integer(model.type())) {
+    fail(Status::kUnsupportedDataType,
+         "{} is {} and {} is {}, but int32 and int64 are not supported here", name,
+         name_of(tensor.type()), model_name, name_of(model.type()));
   }
   GLASSDNN_REQUIRE(compute_type_of(tensor.type()) == compute_type_of(model.type()),
                    "{} is {}, but {} is {}", name, name_of(tensor.type()), model_name,

@@ -148,8 +148,8 @@ class Writer {
   int mask() {
     const int seed = add(kInput, kInt, {1, 1, 1, 1}, false, {123});
     const Longs extents{kBatch, kHeads, options_.queries, options_.keys};
-    return emit(kRng, 0, {seed, by_value(45, CUDNN_DATA_INT64)},
-                add(options_.dumps_mask ? kResult : kVirtual, kFloat, extents));
+    const int drawn = add(options_.dumps_mask ? kResult : kVirtual, kFloat, extents);
+    return emit(kRng, 0, {seed, by_value(45, CUDNN_DATA_INT64)}, drawn);
   }
 
   int modified_scores() {

@@ -423,12 +423,16 @@ TEST_F(GraphTest, TheAttentionOperationTakesComputedOperands) {
 }
 
 // The samples have 1 and 150 queries, but q and o declare 2.
-TEST_F(GraphTest, WithDynamicShapesARaggedSampleMayPassTheExtent) {
+// By the declared extent. Tensors keep no stride for an extent of 1, yet longer samples need it.
+class Overlong : public GraphTest, public testing::WithParamInterface<int64_t> {};
+INSTANTIATE_TEST_SUITE_P(Extent, Overlong, testing::Values(1, 2));
+
+TEST_P(Overlong, WithDynamicShapesARaggedSampleMayPassTheExtent) {
   const Array q = integers({1, 1, 151, 8}, -1, 1), k = integers({2, 1, 3, 8}, -1, 1);
   const Layout half{CUDNN_DATA_HALF};
   const Ref offsets = input({{3, 1, 1, 1}, {0, 8, 1208}}, kInt32);
   const auto ragged = [&](Ref tokens) {
-    const Ref tensor = alias(tokens, {2, 1, 2, 8}, half);
+    const Ref tensor = alias(tokens, {2, 1, GetParam(), 8}, half);
     tensor->descriptor.refer(CUDNN_ATTR_TENSOR_RAGGED_OFFSET_DESC, {offsets->descriptor});
     return tensor;
   };

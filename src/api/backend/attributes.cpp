@@ -28,6 +28,15 @@ void require_type(std::string_view name, cudnnBackendAttributeType_t given,
        static_cast<int>(given), name, static_cast<int>(expected));
 }
 
+void require_list(const Input& input, cudnnBackendAttributeType_t expected) {
+  require_type(input.name, input.type, expected);
+  const int64_t most = expected == CUDNN_TYPE_CHAR                 ? kMaxTextBytes
+                       : expected == CUDNN_TYPE_BACKEND_DESCRIPTOR ? kMaxDescriptors
+                                                                   : kMaxElements;
+  if (input.count <= most) return;
+  fail(Status::kOutOfBound, "{} takes at most {} elements, not {}", input.name, most, input.count);
+}
+
 void require_single(const Input& input, ElementType element) {
   require_type(input.name, input.type, element.type);
   GLASSDNN_REQUIRE(input.count == 1, "{} takes 1 element, not {}", input.name, input.count);

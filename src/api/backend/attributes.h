@@ -84,6 +84,11 @@ constexpr ElementType element_type(cudnnBackendBehaviorNote_t) {
 template <class T>
 concept Plain = std::is_scalar_v<T> && !std::is_floating_point_v<T>;
 
+// Far above real use. They bound the time and the stack that a graph or a stored plan can take.
+constexpr int64_t kMaxDescriptors = 2048;
+constexpr int64_t kMaxElements = 16384;
+constexpr int64_t kMaxTextBytes = 16 << 20;
+
 // A handle's device is noted when the attribute is set, because the handle may die before we do.
 struct HandleRef {
   cudnnHandle_t handle = nullptr;
@@ -92,6 +97,7 @@ struct HandleRef {
 
 void require_type(std::string_view name, cudnnBackendAttributeType_t given,
                   cudnnBackendAttributeType_t expected);
+void require_list(const Input& input, cudnnBackendAttributeType_t expected);
 void require_single(const Input& input, ElementType element);
 void write_elements(const Output& output, cudnnBackendAttributeType_t type, const void* elements,
                     size_t count, size_t element_bytes);
@@ -124,7 +130,7 @@ void write(const Output& output, const T& value) {
 
 template <Plain T, class Allocator>
 void read(const Input& input, std::vector<T, Allocator>& values) {
-  require_type(input.name, input.type, element_type(T{}).type);
+  require_list(input, element_type(T{}).type);
   const auto* first = static_cast<const T*>(input.elements);
   values.assign(first, first + input.count);
 }
@@ -156,7 +162,7 @@ void write(const Output& output, const Ref<Derived>& value) {
 
 template <class Derived>
 void read(const Input& input, std::vector<Ref<Derived>>& values) {
-  require_type(input.name, input.type, CUDNN_TYPE_BACKEND_DESCRIPTOR);
+  require_list(input, CUDNN_TYPE_BACKEND_DESCRIPTOR);
   std::vector<Ref<Derived>> states;
   states.reserve(input.count);
   for (int64_t index = 0; index < input.count; ++index) {

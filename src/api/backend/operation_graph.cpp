@@ -102,7 +102,7 @@ graph::Graph GraphState::nodes() const {
 void GraphState::finalize() {
   try {
     graph::Program program = graph::lower(nodes());
-    if (has_dynamic_shapes) graph::allow_overlong_queries(program);
+    if (has_dynamic_shapes) graph::allow_overlong_queries(nodes(), program);
     lowered = std::make_shared<const graph::Program>(std::move(program));
   } catch (const Error& error) {
     if (!is_refusal(error)) throw;

@@ -69,6 +69,8 @@ void TensorState::finalize() {
                    "tensor {} has a vector count of {} on axis {}", uid, vector_count,
                    vectorized_axis);
   GLASSDNN_REQUIRE(!is_virtual || !is_by_value, "tensor {} is both virtual and by value", uid);
+  GLASSDNN_REQUIRE(!ragged_offsets || !ragged_offsets->ragged_offsets,
+                   "the ragged offsets of tensor {} are ragged themselves", uid);
   layout_of(*this, DataType::kFloat32);
 }
 
@@ -88,6 +90,7 @@ graph::Value TensorState::value() const {
   }
   if (ragged_offsets) {
     result.ragged_offsets = std::make_shared<graph::Value>(ragged_offsets->value());
+    result.ragged_strides = strides;
   }
   result.lanes = static_cast<int>(vector_count);
   return result;

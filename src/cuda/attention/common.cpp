@@ -114,7 +114,7 @@ BiasGradientShape bias_gradient_shape(const Attention& problem, int rows, int co
 std::string unfit_for_tensor_cores(const Attention& problem) {
   constexpr int kPiece = 8;
   constexpr int kLargestHead = 256;
-  if (problem.only_overlong) return "it does not go past the extent of the queries";
+  if (problem.only_above > 0) return "it does not go past the extent of the queries";
   if (size_of(problem.type()) != 2) return "it takes fp16 and bf16 only";
   for (const int64_t size : {problem.qk_size(), problem.v_size()}) {
     if (size % kPiece == 0 && size <= kLargestHead) continue;

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <utility>
 
 #include "base/math.h"
 #include "cuda/attention/row_terms.h"
@@ -50,8 +49,8 @@ Launcher prepare_overlong(const Attention& problem, const KernelSpec& spec, Gpu&
   const LaunchShape shape = shape_for(kResidentWarps * gpu.description().multiprocessors);
   return [=, kernel = gpu.load(spec.sibling("general_overlong"))](const Arguments& arguments) {
     AttentionParameters parameters = parameters_of(problem, arguments);
-    const int extent = std::exchange(parameters.queries, Attention::kExtentLimit);
-    kernel.launch(shape, arguments.stream, parameters, extent);
+    parameters.queries = Attention::kExtentLimit;
+    kernel.launch(shape, arguments.stream, parameters, static_cast<int>(problem.only_above));
   };
 }
 
@@ -60,7 +59,7 @@ Launcher prepare(const Attention& problem, int /*variant*/, Gpu& gpu) {
       attention_kernel("cuda/attention/general_attention.cu", "general_forward", problem)
           .with("BACKWARD", problem.is_backward());
   if (problem.is_backward()) return prepare_backward(problem, spec, gpu);
-  if (problem.only_overlong) return prepare_overlong(problem, spec, gpu);
+  if (problem.only_above > 0) return prepare_overlong(problem, spec, gpu);
   return [=, kernel = gpu.load(spec)](const Arguments& arguments) {
     kernel.launch(shape_for(problem.o), arguments.stream, parameters_of(problem, arguments));
   };

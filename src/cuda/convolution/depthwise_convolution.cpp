@@ -66,7 +66,9 @@ struct Schedule {
 std::optional<std::string> objection(const Convolution& problem, const DeviceDescription& device) {
   constexpr int kMostWidth = 8, kMostTaps = 32, kMostStride = 4, kMostReach = 40;
   const int64_t inputs = problem.w.dim(1), outputs = problem.w.dim(0) / problem.groups();
-  if (problem.type() == DataType::kFloat64) return "the type is fp64";
+  if (sum_type_of(problem.type()) != DataType::kFloat32) {
+    return format("the type is {}, and its sums are fp32", name_of(problem.type()));
+  }
   if (problem.groups() == 1 || std::min(inputs, outputs) > kMostWidth) {
     return format("a group has {} and {} channels", inputs, outputs);
   }

@@ -195,6 +195,7 @@ std::optional<Route> with_unfolded_windows(const Convolution& problem) {
   w_dims[0] = w.dim(0);
   const int64_t pad = std::max(std::ranges::max(problem.pad), std::ranges::max(problem.pad_end));
   if (problem.pass == Pass::kDataGradient || (to_filter && problem.has_epilogue()) ||
+      std::max(depth, y.elements() / y.dim(1)) > kMostIndex ||
       std::max({x.span(), w.span(), x_dims.product() / chunk_elements(x.type()), pad}) >
           kMostIndex ||
       x_dims.product() > x.elements() + y.elements()) {

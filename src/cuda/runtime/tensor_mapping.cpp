@@ -1,6 +1,7 @@
 #include "cuda/runtime/tensor_mapping.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "cuda/runtime/driver.h"
 
@@ -56,7 +57,8 @@ TensorMap TensorMapping::at(const void* data) const {
   constexpr int kFillZero = 0;
   const int type = element_bytes_ == 2 ? kUint16 : kTf32;
   const uint32_t channels = 128 / element_bytes_;
-  TensorMap map;
+  // Not the returned object itself: GCC may align that less than the driver demands.
+  alignas(TensorMap) std::array<uint64_t, sizeof(TensorMap) / 8> map;
   if (im2col_pixels_ == 0) {
     GLASSDNN_CUDA(cuTensorMapEncodeTiled, &map, type, rank_, data, extents_.data(),
                   outer_strides_.data(), box_.data(), steps_.data(), kNoInterleave, kSwizzle128,
@@ -67,8 +69,8 @@ TensorMap TensorMapping::at(const void* data) const {
                   steps_.data(), kNoInterleave, kSwizzle128, kPromote128, kFillZero);
   }
   // Drivers up to CUDA 13.1 set a bit that is valid only for tensors of 128 KiB or more.
-  if (driver().version <= 13010 && bytes_ < 128 << 10) map.words[1] &= ~(1ULL << 21);
-  return map;
+  if (driver().version <= 13010 && bytes_ < 128 << 10) map[1] &= ~(1ULL << 21);
+  return std::bit_cast<TensorMap>(map);
 }
 
 }  // namespace glassdnn::cuda
