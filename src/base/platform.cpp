@@ -37,7 +37,7 @@ std::FILE* open_file(const std::string& path, std::string_view mode) {
 }
 
 // Access lists are not examined. The default folder is private to its user.
-bool others_can_write(const std::string& /*folder*/) { return false; }
+bool others_can_write(const std::string& /*path*/) { return false; }
 
 std::string user_cache_folder() { return std::string(variable("LOCALAPPDATA")); }
 
@@ -94,9 +94,9 @@ std::FILE* open_file(const std::string& path, std::string_view mode) {
   return std::fopen(path.c_str(), format("{}e", mode).c_str());
 }
 
-bool others_can_write(const std::string& folder) {
+bool others_can_write(const std::string& path) {
   struct stat status {};
-  if (stat(folder.c_str(), &status) != 0) return false;
+  if (stat(path.c_str(), &status) != 0) return false;
   return (status.st_uid != geteuid() && status.st_uid != 0) ||
          (status.st_mode & (S_IWGRP | S_IWOTH)) != 0;
 }

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 #ifndef _WIN32
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #endif
@@ -124,6 +125,15 @@ TEST_F(KernelStore, KeepsOutOfAFolderThatOthersCanWrite) {
   }
   fs::permissions(folder / "nested", fs::perms::owner_all);
   EXPECT_EQ(cache.read("entry"), "contents");
+}
+
+TEST_F(KernelStore, NeitherMakesNorReadsAnEntryThatOthersCanWrite) {
+  const mode_t usual = umask(0);
+  EXPECT_TRUE(cache.write("entry", "contents"));
+  umask(usual);
+  EXPECT_EQ(cache.read("entry"), "contents");
+  fs::permissions(folder / "nested/entry", fs::perms::group_write, fs::perm_options::add);
+  EXPECT_EQ(cache.read("entry"), std::nullopt);
 }
 
 TEST_F(KernelStore, ShowsWholeEntriesWhileProcessesRewriteThem) {

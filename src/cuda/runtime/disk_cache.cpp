@@ -47,6 +47,7 @@ bool DiskCache::is_usable() const {
 std::optional<std::string> DiskCache::read(std::string_view name) const {
   if (!is_usable()) return std::nullopt;
   const std::string path = format("{}/{}", directory_, name);
+  if (platform::others_can_write(path)) return std::nullopt;
   std::ostringstream whole;
   whole << std::ifstream(path, std::ios::binary).rdbuf();
   const std::string entry = whole.str();
@@ -73,6 +74,8 @@ bool DiskCache::write(std::string_view name, std::string_view contents) const {
   std::ofstream file(temporary, std::ios::binary);
   file << checksum(name, contents) << contents;
   file.close();
+  fs::permissions(temporary, fs::perms::group_write | fs::perms::others_write,
+                  fs::perm_options::remove, fault);
   if (file) fs::rename(temporary, path, fault);
   if (!file || fault) {
     fs::remove(temporary, fault);

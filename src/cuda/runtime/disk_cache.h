@@ -23,6 +23,7 @@ class DiskCache {
 
  private:
   // Kernels are code, so a folder that another user can write is neither read nor written.
+  // An entry that they can write is a miss.
   bool is_usable() const;
   void trim() const;
 
