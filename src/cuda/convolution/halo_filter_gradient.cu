@@ -67,6 +67,7 @@ extern "C" __global__ __launch_bounds__(kConsumerThreads + 32, 1) void halo_filt
   wait_for_prior_kernels();
   Accumulator<kRowColumns> sums;
   const auto multiply_stage = [&](u32 data, bool is_first) {
+    wgmma_begin();
     const Operand<kAcrossDepth> left{data};
     const Operand<kAcrossDepth> right{data + kGradientBytes + window_row * kHaloRowBytes,
                                       kHaloRowBytes, kLineBytes};
@@ -74,6 +75,7 @@ extern "C" __global__ __launch_bounds__(kConsumerThreads + 32, 1) void halo_filt
     for (int slice = 0; slice < kPatchPixels / kInstructionDepth; ++slice) {
       wgmma<Element>(sums, left.slice(slice), right.slice(slice), slice > 0 || !is_first);
     }
+    wgmma_commit();
   };
   consume_stages(stages, share.patches.count, multiply_stage, [] {});
   sums.pin();

@@ -67,7 +67,9 @@ Launcher prepare(const Convolution& given, int variant, Gpu& gpu) {
     return make_launcher(problem, epilogue, gpu, spec, launch, gradient,
                          geometry.source_mapping(kLineElements / cluster), shape, tiling.splits);
   }
+  const int line = line_elements(problem.type());
   spec.with("PASS", static_cast<int>(problem.pass))
+      .with("SHORT_LAST_LINE", (shape.groups.source_channels - 1) % line < line / 2)
       .with("FILTER_ORDER", line_order(filter_runs_along_depth(problem)))
       .with("STRIDED_RESULT", shape.classes > 1);
   launch.grid[0] = std::min(shape.tiles, device.multiprocessors / cluster * cluster);

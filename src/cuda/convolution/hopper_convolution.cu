@@ -11,8 +11,8 @@
 //
 // A TF32 step has 32 channels, and a data gradient's w may be stored along the depth too.
 //
-// Macros: PASS, STRIDED_RESULT, TILE_ROWS, TILE_COLUMNS, STAGES, CLUSTER. The blocks of a cluster
-// have neighbouring row tiles of the same columns, and each loads a part of those for all.
+// Macros: PASS, STRIDED_RESULT, TILE_ROWS, TILE_COLUMNS, STAGES, CLUSTER, and SHORT_LAST_LINE if a
+// pixel's last line is at least half empty. The blocks of a cluster have neighbouring row tiles of the same columns, and each loads a part of those for all.
 
 #include "cuda/convolution/hopper_filter.cuh"
 #include "cuda/convolution/hopper_positions.cuh"
@@ -131,11 +131,17 @@ __device__ void consume(const HopperShape& shape, PixelWriter writer, Stages sta
     };
     writer.prefetch(sums, tile.row, pixel_of);
     turns.take(warpgroup);
+    u32 line = 0;  // Of the tap.
     consume_stages<CLUSTER>(
         stages, tile.steps,
         [&](u32 data, bool is_first) {
-          multiply_stage<Element, kFilterOrder, kAlongDepth>(sums, data, data + kLeftBytes,
-                                                             is_first);
+          const bool ends_tap = ++line == shape.source_blocks.value;
+          if (ends_tap) line = 0;
+          if (SHORT_LAST_LINE && ends_tap) {
+            multiply_stage<Element, kFilterOrder, kAlongDepth, 2>(sums, data, data + kLeftBytes, is_first);
+          } else {
+            multiply_stage<Element, kFilterOrder, kAlongDepth>(sums, data, data + kLeftBytes, is_first);
+          }
         },
         [&] { turns.pass_on(warpgroup); });
 #pragma unroll

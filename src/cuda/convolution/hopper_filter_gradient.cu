@@ -90,12 +90,14 @@ extern "C" __global__ __launch_bounds__(kConsumerThreads + 32, 1) void hopper_fi
   wait_for_prior_kernels();
   Accumulator<TILE_COLUMNS> sums;
   const auto multiply_stage = [&](u32 data, bool is_first) {
+    wgmma_begin();
     const Operand<kAcrossDepth> left{data + warpgroup * kSquareBytes};
     const Operand<kAcrossDepth> right{data + kConsumers * kSquareBytes};
 #pragma unroll
     for (int slice = 0; slice < 4; ++slice) {
       wgmma<Element>(sums, left.slice(slice), right.slice(slice), slice > 0 || !is_first);
     }
+    wgmma_commit();
   };
   consume_stages<CLUSTER>(stages, share.steps.count, multiply_stage, [] {});
   sums.pin();

@@ -9,17 +9,15 @@
 // Elements in a line, and so the depth of a step.
 constexpr int kLine = kLineBytes / sizeof(ELEMENT);
 
-// A consumer warpgroup's loop over `steps` stages. `issue(data, is_first)` starts a stage's wgmmas.
-// They stay in flight while the next stage's are issued, so each stage is released a step late, to
+// A consumer warpgroup's loop over `steps` stages. `issue(data, is_first)` starts a stage's wgmmas
+// and commits them. They stay in flight while the next stage's are issued, so each stage is released a step late, to
 // the producers of kBlocks blocks. `on_issued` runs when the tensor cores have all the work.
 template <int kBlocks = 1, class Stages, class Issue, class OnIssued>
 __device__ void consume_stages(Stages& stages, int steps, Issue issue, OnIssued on_issued) {
   Barrier in_flight{};
   for (int step = 0; step < steps; ++step, stages.advance()) {
     stages.wait_until_full();
-    wgmma_begin();
     issue(stages.data(), step == 0);
-    wgmma_commit();
     wgmma_wait<1>();
     if (step > 0) in_flight.arrive_once_per_warp<kBlocks>();
     in_flight = stages.empty();
@@ -48,15 +46,17 @@ __device__ inline void load_tf32_fragment(u32 (&fragment)[4], u32 square, int sl
 }
 
 // Issues one step's wgmmas, for consume_stages(). The left operand has a square for each block.
+// The depth has four slices, and those from kSlices on are zeros.
 //
 // wgmma cannot transpose TF32, so such a left operand goes through registers, half a step at a
 // time. Each half's are reloaded while the other half runs.
-template <class T, LineOrder kLeft, LineOrder kRight, int kBlocks, int kColumns>
+template <class T, LineOrder kLeft, LineOrder kRight, int kSlices = 4, int kBlocks, int kColumns>
 __device__ void multiply_stage(Accumulator<kColumns> (&sums)[kBlocks], u32 left, u32 right,
                                bool is_first) {
+  wgmma_begin();
   if constexpr (sizeof(T) == 2 || kLeft == kAlongDepth) {
 #pragma unroll
-    for (int i = 0; i < 4 * kBlocks; ++i) {
+    for (int i = 0; i < kSlices * kBlocks; ++i) {
       const int slice = i / kBlocks, block = i % kBlocks;
       wgmma<T>(sums[block], Operand<kLeft>{left}.plus(block * kSquareBytes).slice(slice),
                Operand<kRight>{right}.slice(slice), slice > 0 || !is_first);
@@ -82,6 +82,7 @@ __device__ void multiply_stage(Accumulator<kColumns> (&sums)[kBlocks], u32 left,
       }
     }
   }
+  wgmma_commit();
 }
 
 // The body of a block of three warpgroups, in a cluster of kBlocks. One thread of the last calls
