@@ -13,6 +13,7 @@ std::span<const Engine* const> Gpu::engines() const {
       &mma_convolution(),
       &depthwise_convolution(),
       &packed_convolution(),
+      &winograd_staged(),
       &winograd_convolution(),
       &general_convolution(),
       &channels_last_batch_norm(),

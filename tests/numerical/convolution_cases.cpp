@@ -335,6 +335,16 @@ Cases winograd_convolutions() {
     if (count == 0) cases.push_back({.problem = plain, .data = Data::kNonFinite});
     if (count++ == 2) add_passes(cases, {.problem = plain, .scaled = true}, true);
   }
+  // The staged engine: ragged tiles and pieces, several chunks, and slices of either axis.
+  for (const Shape& shape : Shapes{{"9x125x19x22", "122x125x3x3", "pad=1x1 flips=1"},
+                                   {"7x180x22x26", "250x180x3x3", "pad=0x2 pad_end=1x0"},
+                                   {"14x512x16x16", "512x512x3x3", "pad=1x1"},
+                                   {"33x560x8x8", "128x560x3x3", "pad=1x1"},
+                                   {"33x128x7x8", "630x128x3x3", "pad=1x1"}}) {
+    Convolution problem = convolution(shape, "fp32", count % 2 == 0 ? "nchw" : "nhwc");
+    problem.pass = Convolution::Pass::kFilterGradient;
+    cases.push_back({.problem = problem, .scaled = count++ % 3 == 0});
+  }
   return cases;
 }
 

@@ -3,13 +3,14 @@
 #include <algorithm>
 
 #include "cuda/convolution/hopper_common.h"
-#include "cuda/convolution/winograd_parameters.h"
+#include "cuda/convolution/winograd_common.h"
 #include "cuda/engines.h"
 #include "cuda/matmul/split_launcher.h"
 
 namespace glassdnn::cuda {
 namespace {
 
+using namespace winograd;
 using Pass = Convolution::Pass;
 
 constexpr int64_t kStepFilterBytes = 4 * Winograd::kPoints * Winograd::kDepth * Winograd::kRows;
@@ -62,21 +63,10 @@ struct Division {
 };
 
 Offer offer(const Convolution& problem, const DeviceDescription& device) {
-  constexpr int64_t kMostIndex = 1 << 30;
-  if (problem.type() != DataType::kFloat32 || problem.groups() != 1 ||
-      problem.w.spatial_dims() != Dims{3, 3} || !problem.stride.all_equal(1) ||
-      !problem.dilation.all_equal(1)) {
-    return Offer::decline("it needs fp32, one group, and a 3x3 filter with stride and dilation 1");
-  }
+  if (std::string reason = obstacle(problem); !reason.empty()) return {{}, reason};
   if (device.shared_bytes_per_block < Winograd::kSharedBytes) {
     return Offer::decline("it needs {} bytes of shared memory", Winograd::kSharedBytes);
   }
-  if (std::max({problem.x.span(), problem.w.span(), problem.y.span(), problem.x.elements(),
-                problem.y.elements()}) > kMostIndex) {
-    return Offer::decline("it is too large for 32-bit indices");
-  }
-  // On an axis of one pixel, some taps have a gradient of exactly 0, which it would miss.
-  if (std::ranges::min(problem.x.spatial_dims()) == 1) return Offer::decline("x is a single line");
   const Division division(problem, device);
   const int64_t products = division.row_blocks * division.column_blocks * division.steps *
                            Winograd::kPoints * Winograd::kRows * Winograd::kColumns *
@@ -88,22 +78,6 @@ Offer offer(const Convolution& problem, const DeviceDescription& device) {
     return Offer::decline("the transformed filter would be larger than the tensors");
   }
   return Offer::only(division.workspace_bytes);
-}
-
-WinogradTensor view_of(const Tensor& tensor) {
-  WinogradTensor view{};
-  for (int axis = 0; axis < 4; ++axis) {
-    view.extents[axis] = static_cast<int>(tensor.dim(axis));
-    view.strides[axis] = static_cast<int>(tensor.stride(axis));
-  }
-  return view;
-}
-
-// Which of the first two columns of squares that start at `left` + 2n begins an aligned pair, or
-// -1.
-int aligned_pair(const Tensor& tensor, int left) {
-  const int64_t odd = tensor.stride(0) | tensor.stride(1) | tensor.stride(2) | tensor.dim(3);
-  return tensor.stride(3) == 1 && odd % 2 == 0 && tensor.alignment() >= 8 ? left & 1 : -1;
 }
 
 WinogradParameters parameters_of(const Convolution& problem, const Division& division) {

@@ -42,12 +42,14 @@ extern "C" __global__ __launch_bounds__(kThreads, 1) void winograd_filter_gradie
   const int filters = p.pixels.extents[1];
   products.finish<false>([&](int row, int column, const Square<4>& points) {
     const Square<3> sums = points.transformed(by_g_transposed);
+    const Square<3> magnitudes = points.transformed(by_magnitudes_of_g_transposed);
     const int filter = first_filter + row;
 #pragma unroll
     for (int tap = 0; tap < 9; ++tap) {
       const int pixel = (split * filters + filter) * 9 + (p.flips ? 8 - tap : tap);
+      const int y = tap / 3, x = tap % 3;
       epilogue.finish<1>(filter < filters ? pixel : -1, first_channel + column,
-                         {sums.at[tap / 3][tap % 3]});
+                         {without_residue(sums.at[y][x], magnitudes.at[y][x])});
     }
   });
 }

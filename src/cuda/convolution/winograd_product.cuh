@@ -7,18 +7,12 @@
 #pragma once
 
 #include "cuda/convolution/winograd_parameters.h"
+#include "cuda/convolution/winograd_square.cuh"
 #include "cuda/device/launch_order.cuh"
 #include "cuda/device/mma.cuh"
 
-using namespace glassdnn::cuda;
-
 constexpr int kThreads = Winograd::kThreads, kPoints = Winograd::kPoints, kDepth = Winograd::kDepth;
 constexpr int kRows = Winograd::kRows, kColumns = Winograd::kColumns;
-
-template <int kSize>
-struct Line {
-  float at[kSize];
-};
 
 __device__ inline Line<4> by_b_transposed(Line<4> v) {
   return {v.at[0] - v.at[2], v.at[1] + v.at[2], v.at[2] - v.at[1], v.at[1] - v.at[3]};
@@ -32,84 +26,16 @@ __device__ inline Line<3> by_g_transposed(Line<4> v) {
   const float mean = 0.5F * (v.at[1] + v.at[2]);
   return {v.at[0] + mean, 0.5F * (v.at[1] - v.at[2]), mean - v.at[3]};
 }
+__device__ inline Line<3> by_magnitudes_of_g_transposed(Line<4> v) {
+  const float mean = 0.5F * (fabs(v.at[1]) + fabs(v.at[2]));
+  return {fabs(v.at[0]) + mean, mean, mean + fabs(v.at[3])};
+}
 __device__ inline Line<4> by_a(Line<2> v) {
   return {v.at[0], v.at[0] + v.at[1], v.at[0] - v.at[1], v.at[1]};
 }
 __device__ inline Line<2> by_a_transposed(Line<4> v) {
   return {v.at[0] + v.at[1] + v.at[2], v.at[1] - v.at[2] - v.at[3]};
 }
-
-// Where a square starts in a WinogradTensor.
-struct Corner {
-  int outer, inner, y, x;
-};
-
-// Behind a branch, each load could be made to wait for the one before it.
-__device__ inline void load_if(bool wanted, const float* address, float& value) {
-  asm volatile("{ .reg .pred wanted; setp.ne.b32 wanted, %2, 0; @wanted ld.global.f32 %0, [%1]; }"
-               : "+f"(value)
-               : "l"(address), "r"(int(wanted)));
-}
-
-__device__ inline void load_pair_if(bool wanted, const float* address, float& left, float& right) {
-  asm volatile(
-      "{ .reg .pred wanted; setp.ne.b32 wanted, %3, 0; @wanted ld.global.v2.f32 {%0, %1}, [%2]; }"
-      : "+f"(left), "+f"(right)
-      : "l"(address), "r"(int(wanted)));
-}
-
-template <int kSide>
-struct Square {
-  float at[kSide][kSide];
-
-  // Zeros outside the tensor. With kIsDense, the stride of x is 1. If kPair is not negative, that
-  // column and the next are aligned to 8 bytes, and exist together.
-  template <bool kIsDense, int kPair = -1>
-  __device__ static Square load(const WinogradTensor& tensor, Corner corner) {
-    const auto& [data, extents, strides] = tensor;
-    const int x_stride = kIsDense ? 1 : strides[3];
-    const bool exists = (corner.outer < extents[0]) & (corner.inner < extents[1]);
-    const float* row = data + int(u32(corner.outer) * strides[0] + u32(corner.inner) * strides[1] +
-                                  u32(corner.y) * strides[2] + u32(corner.x) * x_stride);
-    Square square{};
-#pragma unroll
-    for (int y = 0; y < kSide; ++y, row += strides[2]) {
-      const bool has_row = exists & (u32(corner.y + y) < extents[2]);
-#pragma unroll
-      for (int x = 0; x < kSide; ++x) {
-        const bool wanted = has_row & (u32(corner.x + x) < extents[3]);
-        if (x == kPair) {
-          load_pair_if(wanted, row + x, square.at[y][x], square.at[y][(x + 1) % kSide]);
-        } else if (kPair < 0 || x != kPair + 1) {
-          load_if(wanted, row + x * x_stride, square.at[y][x]);
-        }
-      }
-    }
-    return square;
-  }
-
-  // M S M', where `by` multiplies a line by M.
-  template <int kResult>
-  __device__ Square<kResult> transformed(Line<kResult> (*by)(Line<kSide>)) const {
-    Line<kSide> columns[kResult];
-#pragma unroll
-    for (int y = 0; y < kSide; ++y) {
-      Line<kSide> row;
-      memcpy(row.at, at[y], sizeof row);
-      const Line<kResult> changed = by(row);
-#pragma unroll
-      for (int x = 0; x < kResult; ++x) columns[x].at[y] = changed.at[x];
-    }
-    Square<kResult> result;
-#pragma unroll
-    for (int x = 0; x < kResult; ++x) {
-      const Line<kResult> changed = by(columns[x]);
-#pragma unroll
-      for (int y = 0; y < kResult; ++y) result.at[y][x] = changed.at[y];
-    }
-    return result;
-  }
-};
 
 // One step of a factor of all sixteen products. Quads of its lines are swizzled by the depth, so a
 // warp may write along either axis.
