@@ -4,6 +4,7 @@ project(glassdnn VERSION 0.1.0 LANGUAGES CXX)
 option(GLASSDNN_TESTS "Build the tests" ON)
 option(GLASSDNN_EXAMPLES "Build the examples" ON)
 option(GLASSDNN_WERROR "Treat compiler warnings as errors" OFF)
+set(GLASSDNN_SANITIZE "" CACHE STRING "Build with Clang's sanitizers: address or thread")
 set(GLASSDNN_PACK "" CACHE FILEPATH "A pack of compiled kernels to build into the library")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -28,6 +29,8 @@ endif()
 # Only the CPU device gains from the time that full optimization takes. The rest plans and launches.
 string(REGEX MATCH -O3 cpu_optimization "${CMAKE_CXX_FLAGS_RELEASE}")
 string(REPLACE -O3 -O1 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+
+include(cmake/sanitize.cmake)
 
 find_package(Threads REQUIRED)
 # The suffixes find the copies that pip installs for its builds: see pyproject.toml.
@@ -85,9 +88,14 @@ if(WIN32)
 else()
   # -Bsymbolic keeps our calls inside our library when NVIDIA's is loaded too. With nodelete, our
   # threads and loaded kernels outlive a dlclose.
-  target_link_options(cudnn PRIVATE "LINKER:-Bsymbolic,-z,defs,-z,nodelete")
+  target_link_options(cudnn PRIVATE "LINKER:-Bsymbolic,-z,nodelete")
+  if(NOT GLASSDNN_SANITIZE)  # Their run-time libraries are in the program.
+    target_link_options(cudnn PRIVATE "LINKER:-z,defs")
+  endif()
   set_target_properties(cudnn PROPERTIES SOVERSION 9)
 endif()
+target_compile_options(glassdnn_core PRIVATE ${fuzzer_coverage})
+target_compile_options(cudnn PRIVATE ${fuzzer_coverage})
 include(cmake/install.cmake)
 
 add_library(glassdnn_support STATIC tools/support/device_memory.cpp)

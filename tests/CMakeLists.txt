@@ -30,7 +30,7 @@ function(add_test_program name)
   endif()
 endfunction()
 
-file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp random/*.cpp)
 add_library(glassdnn_test_support STATIC ${support_sources})
 precompile_common_headers(glassdnn_test_support)
 target_include_directories(glassdnn_test_support PUBLIC ${PROJECT_SOURCE_DIR})
@@ -41,3 +41,17 @@ add_test_program(api cudnn)
 add_test_program(unit)
 # It opens the library at run time, so that another can be open beside it.
 add_test_program(numerical glassdnn_test_support)
+
+if(NOT WIN32)
+  # A program that links it gets no other driver or compiler, even beside a real GPU.
+  file(GLOB simulated_sources CONFIGURE_DEPENDS simulated_cuda/*.cpp)
+  add_library(glassdnn_simulated_cuda SHARED ${simulated_sources})
+  set_target_properties(glassdnn_simulated_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+                        LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/simulated_cuda)
+  target_include_directories(glassdnn_simulated_cuda PRIVATE ${PROJECT_SOURCE_DIR}
+                                                             ${PROJECT_SOURCE_DIR}/src)
+  add_test_program(driver glassdnn_test_support glassdnn_simulated_cuda)
+  target_compile_definitions(glassdnn_driver_tests PRIVATE
+                             GLASSDNN_SIMULATED_CUDA="$<TARGET_FILE:glassdnn_simulated_cuda>")
+  add_subdirectory(fuzz)
+endif()

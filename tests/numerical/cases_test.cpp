@@ -12,7 +12,6 @@
 #include "tests/support/verdict.h"
 
 namespace glassdnn::tests {
-namespace {
 
 void expect_right(const Case& test, const runner::Handle& handle) {
   const Verdict verdict = try_case(test, handle);
@@ -20,8 +19,6 @@ void expect_right(const Case& test, const runner::Handle& handle) {
   if (!verdict.skipped.empty()) GTEST_SKIP() << describe(test) << ": " << verdict.skipped;
   if (!verdict.faults.empty()) FAIL() << verdict.faults;
 }
-
-}  // namespace
 
 TEST_P(Cpu, Matches) { expect_right(GetParam(), cpu_handle()); }
 

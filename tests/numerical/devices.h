@@ -10,6 +10,8 @@ namespace glassdnn::tests {
 class Cpu : public testing::TestWithParam<Case> {};
 class Gpu : public testing::TestWithParam<Case> {};
 
+void expect_right(const Case& test, const runner::Handle& handle);
+
 // The description is part of the name, so that a filter can pick a pass, a type or a shape.
 std::string name_of_case(const testing::TestParamInfo<Case>& info);
 

@@ -3,7 +3,7 @@
 #include "base/format.h"
 #include "tests/numerical/cases.h"
 #include "tests/numerical/devices.h"
-#include "tests/support/rules.h"
+#include "tests/support/sample.h"
 
 namespace glassdnn::tests {
 namespace {
@@ -154,6 +154,8 @@ Cases fused_convolutions() {
            "wgrad x=fp16:2x64x9x9:nhwc w=fp32:72x64x3x3:nhwc y=fp16:2x72x7x7:nhwc",
            "wgrad x=fp16:2x3x30x30:nhwc w=fp32:16x3x3x3 y=fp16:2x16x28x28:nhwc",
            "fwd x=int8:2x32x9x9:nhwc w=int8:20x32x3x3:nhwc y=int32:2x20x7x7:nhwc",
+           "fwd x=int8:1x512x8x8:nhwc w=int8:16x256x3x3:nhwc y=int32:1x16x6x6:nhwc",
+           "wgrad x=int8:2x8x9x9:nhwc w=int32:8x1x3x3:nhwc y=int8:2x8x7x7:nhwc",
        }) {
     add_line(cases, format("conv {}", line));
   }
@@ -166,29 +168,6 @@ Cases small_products() {
           {product("fp16", "TN", {1, 35, 21, 19})}};
 }
 
-double allowed(const Matmul& problem, const Output& output) {
-  return allowed_for_product(problem, problem.type(), problem.allows_tf32,
-                             static_cast<double>(problem.depth()), output);
-}
-
-// Limits lie anywhere from below 0 to beyond the extent.
-void shape(const Matmul& problem, const Draft& draft) {
-  if (draft.operand < Matmul::kRowLimits || draft.operand > Matmul::kDepthLimits) return;
-  const int64_t extent = std::array{problem.rows(), problem.columns(), problem.depth()}.at(
-      draft.operand - Matmul::kRowLimits);
-  for (double& value : draft.values) value = draft.integer(-extent / 8, extent + extent / 4);
-}
-
-void scale(const Matmul& /*problem*/, const Case& test, runner::Scalars& scalars) {
-  if (!test.scaled) return;
-  scalars[Matmul::kAlpha] = 0.5;
-  scalars[Matmul::kBeta] *= -2;
-}
-
-std::string_view difference(const Matmul& problem, const Case& /*test*/) {
-  return problem.has_limits() ? "it takes overrides in attention graphs only" : "";
-}
-
 GLASSDNN_RUN_CASES(Matmul, Cpu, general_products);
 GLASSDNN_RUN_CASES(Matmul, Gpu, general_products);
 GLASSDNN_RUN_CASES(TunedMatmul, Gpu, tuned_products);
@@ -197,9 +176,4 @@ GLASSDNN_RUN_CASES(FusedConvolution, Cpu, fused_convolutions);
 GLASSDNN_RUN_CASES(FusedConvolution, Gpu, fused_convolutions);
 
 }  // namespace
-
-Rules<Matmul> rules(const Matmul& /*problem*/) {
-  return {.allowed = allowed, .shape = shape, .scale = scale, .difference = difference};
-}
-
 }  // namespace glassdnn::tests

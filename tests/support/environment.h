@@ -2,6 +2,8 @@
 
 #include <cstdlib>
 
+#include "base/text.h"
+
 namespace glassdnn::tests {
 
 inline void set_variable(const char* name, const char* value) {
@@ -10,6 +12,11 @@ inline void set_variable(const char* name, const char* value) {
 #else
   setenv(name, value, 1);
 #endif
+}
+
+inline int64_t integer_variable(const char* name, int64_t otherwise) {
+  const char* text = std::getenv(name);
+  return text == nullptr ? otherwise : parse_integer(text);
 }
 
 }  // namespace glassdnn::tests

@@ -1,4 +1,4 @@
-// How to test a kind of problem, for the kinds that keep this beside their cases.
+// How to test a kind of problem, for the kinds that keep this in a file of their own.
 #pragma once
 
 #include <cmath>

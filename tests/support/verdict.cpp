@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/math.h"
 #include "base/text.h"
+#include "tests/support/environment.h"
 #include "tests/support/known_differences.h"
 #include "tests/support/trial.h"
 
@@ -37,11 +38,6 @@ std::string engine_key(const Case& test, const Choice& choice) {
 bool is_left_out(const std::string& key) {
   const char* list = std::getenv("GLASSDNN_TEST_WITHOUT");
   return list != nullptr && std::ranges::count(split(list, ','), key) > 0;
-}
-
-int64_t integer_variable(const char* name, int64_t otherwise) {
-  const char* text = std::getenv(name);
-  return text == nullptr ? otherwise : parse_integer(text);
 }
 
 // Each engine's best variant, and GLASSDNN_TEST_PERCENT of its others.

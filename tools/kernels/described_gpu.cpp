@@ -20,10 +20,6 @@ constexpr std::array<Card, 8> kCards{{
     {"RTX 5090", {DeviceKind::kCuda, 120, 170, 99 * kKiB, 100 * kKiB, 96 * kMiB}},
 }};
 
-[[noreturn]] void fail_to_run() {
-  fail(Status::kInternalError, "an engine used the GPU while it was planning");
-}
-
 }  // namespace
 
 std::vector<Card> all_cards() { return {kCards.begin(), kCards.end()}; }
@@ -48,18 +44,6 @@ std::vector<Card> parse_cards(std::string_view architectures) {
 cuda::Kernel DescribedGpu::load(const cuda::KernelSpec& spec) {
   kernels_.push_back(spec);
   return cuda::Kernel(launches_[spec.compilation() + spec.function()]);
-}
-
-Allocation DescribedGpu::allocate(size_t /*bytes*/, void* /*stream*/) { fail_to_run(); }
-
-void DescribedGpu::upload(void* /*data*/, std::span<const int32_t> /*words*/, void* /*stream*/) {
-  fail_to_run();
-}
-
-void DescribedGpu::fill_zero(void* /*data*/, size_t /*bytes*/, void* /*stream*/) { fail_to_run(); }
-
-float DescribedGpu::milliseconds(const std::function<void()>& /*enqueue*/, void* /*stream*/) {
-  fail_to_run();
 }
 
 }  // namespace glassdnn::kernels

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "cuda/gpu.h"
+#include "cuda/absent_gpu.h"
 
 namespace glassdnn::kernels {
 
@@ -23,9 +23,9 @@ const Card& card_of(int64_t architecture);
 std::vector<Card> parse_cards(std::string_view architectures);
 
 // A GPU that is not there. Engines plan for it, and it notes the kernels that they ask for.
-class DescribedGpu final : public cuda::Gpu {
+class DescribedGpu final : public cuda::AbsentGpu {
  public:
-  explicit DescribedGpu(const DeviceDescription& description) : description_(description) {}
+  using AbsentGpu::AbsentGpu;
 
   // The kernels that were loaded since the last call.
   std::vector<cuda::KernelSpec> take_kernels() { return std::exchange(kernels_, {}); }
@@ -35,18 +35,9 @@ class DescribedGpu final : public cuda::Gpu {
     return std::exchange(launches_[spec.compilation() + spec.function()], {});
   }
 
-  const DeviceDescription& description() const override { return description_; }
   cuda::Kernel load(const cuda::KernelSpec& spec) override;
-  void enter() override {}
-
-  // These throw.
-  Allocation allocate(size_t bytes, void* stream) override;
-  void fill_zero(void* data, size_t bytes, void* stream) override;
-  void upload(void* data, std::span<const int32_t> words, void* stream) override;
-  float milliseconds(const std::function<void()>& enqueue, void* stream) override;
 
  private:
-  DeviceDescription description_;
   std::vector<cuda::KernelSpec> kernels_;
   std::map<std::string, std::vector<cuda::LaunchShape>> launches_;
 };

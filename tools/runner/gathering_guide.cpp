@@ -1,9 +1,39 @@
-// These two kinds are steps of graphs alone, so the tools only check their kernels.
+// These two kinds are steps of graphs alone, so they run from this program's own engines.
 
+#include "base/error.h"
 #include "runner/guide.h"
+#include "runner/routes.h"
 
 namespace glassdnn::runner {
 namespace {
+
+using Role = Operand::Role;
+
+std::vector<Operand> copy_operands(const IndexedCopy& problem, const Scalars& /*scalars*/) {
+  const bool keeps_part_of_y = problem.mode == IndexedCopy::Mode::kPack;
+  return {{IndexedCopy::kX, "x", problem.x, Role::kInput},
+          {IndexedCopy::kY, "y", problem.y, keeps_part_of_y ? Role::kBoth : Role::kOutput},
+          {IndexedCopy::kOffsets, "offsets", problem.offsets, Role::kInput},
+          {IndexedCopy::kTable, "table", problem.table, Role::kInput},
+          {IndexedCopy::kLengths, "lengths", problem.lengths, Role::kInput}};
+}
+
+std::vector<Operand> resample_operands(const Resample& problem, const Scalars& /*scalars*/) {
+  return {{Resample::kX, "x", problem.x, Role::kInput},
+          {Resample::kY, "y", problem.y, Role::kOutput},
+          {Resample::kDy, "dy", problem.dy, Role::kInput},
+          {Resample::kDx, "dx", problem.dx, Role::kOutput},
+          {Resample::kIndices, "indices", problem.indices,
+           problem.is_forward() ? Role::kOutput : Role::kInput}};
+}
+
+template <class Kind>
+std::vector<Choice> choices(const Handle& handle, const Kind& problem, const Scalars& scalars) {
+  if (!handle.library().is_glassdnn()) {
+    fail(Status::kNotSupported, "no call of the API is {} alone", Kind::kName);
+  }
+  return planned_choices(handle, problem, scalars);
+}
 
 std::vector<Problem> indexed_copies() {
   return {parse_problem("indexed_copy unpack x=bf16:2x4x9x8 offsets=int32:3"),
@@ -24,9 +54,9 @@ std::vector<Problem> resamplings() {
 }  // namespace
 
 Guide<IndexedCopy> guide(const IndexedCopy& /*problem*/) {
-  return {.rare_problems = indexed_copies};
+  return {.operands = copy_operands, .choices = choices, .rare_problems = indexed_copies};
 }
 
-Guide<Resample> guide(const Resample& /*problem*/) { return {.rare_problems = resamplings}; }
+Guide<Resample> guide(const Resample& /*problem*/) { return {.operands = resample_operands, .choices = choices, .rare_problems = resamplings}; }
 
 }  // namespace glassdnn::runner

@@ -1,0 +1,87 @@
+// Every candidate of every engine keeps to the driver's limits, on each card and at any size.
+
+#include <climits>
+
+#include "base/error.h"
+#include "tests/driver/client.h"
+#include "tests/random/cases.h"
+#include "tests/support/environment.h"
+
+namespace glassdnn::tests {
+namespace {
+
+void expect_all_launch(const Case& test, const runner::Handle& handle, bool captured) {
+  std::string stage = "planning";
+  try {
+    const Client client(test, handle);
+    for (const runner::Choice& choice : client.choices()) {
+      stage = "candidate " + choice.label();
+      const int64_t before = simulated::machine().launches;
+      client.prepare(choice, captured)();
+      GLASSDNN_REQUIRE(simulated::machine().launches > before, "it launches no kernel");
+    }
+  } catch (const Error& error) {
+    ADD_FAILURE() << describe(test) << "\n  " << stage << ": " << error.what();
+  }
+}
+
+// Of a stepwise engine, which would take minutes to enqueue.
+bool has_many_launches(const Problem& problem) {
+  const auto* rnn = std::get_if<Rnn>(&problem);
+  return rnn != nullptr && rnn->steps > 1000;
+}
+
+TEST(Launches, OfRandomProblemsAreValidAndCanBeCaptured) {
+  const int64_t first = integer_variable("GLASSDNN_TEST_SEED", 0);
+  const int64_t count = integer_variable("GLASSDNN_TEST_RANDOM", 1500);
+  for (int64_t seed = first; seed < first + count; ++seed) {
+    // Half go to the H100, which has the most engines.
+    const auto card = static_cast<int>(seed % 2 == 0 ? 0 : 1 + seed / 2 % 5);
+    SCOPED_TRACE(format("on sm_{}, with GLASSDNN_TEST_SEED={} GLASSDNN_TEST_RANDOM=1",
+                        simulated::kCards[card].architecture, seed));
+    const Case test = random_case(seed, seed % 3 == 0 ? Size::kMedium : Size::kHuge);
+    if (!has_many_launches(test.problem)) expect_all_launch(test, handle_on(card), seed % 7 == 0);
+  }
+  EXPECT_EQ(simulated::machine().allocations, 0);
+}
+
+TEST(Launches, OfProblemsThatOthersRefuseAreValid) {
+  for (const char* line : {
+           "batch_norm train x=fp16:70x32x100x100x100",
+           "batch_norm bwd x=fp16:70x32x100x100x100:nhwc",
+           "conv fwd x=bf16:1x16x124x1282x722 w=bf16:16x16x1x3x3 pad=0x1x1",
+           "pooling fwd x=fp32:65536x1x2x512 window=2x2 mode=average",
+           "pooling bwd x=fp32:65536x1x2x512 window=2x2 mode=average",
+           "ctc x=fp32:700x2x400 dx=fp32:700x2x400 labels=300 softmax=1",
+           "conv dgrad x=fp32:16x1x109000 w=fp32:1000x1x10000 stride=1000",
+       }) {
+    for (int card = 0; card < std::ssize(simulated::kCards); ++card) {
+      expect_all_launch({parse_problem(line)}, handle_on(card), false);
+    }
+  }
+}
+
+TEST(Launches, ATransposedConvolutionOfOneChannelNeedsNoWorkspace) {
+  const Case test{parse_problem("conv dgrad x=fp16:1024x1x1024x1024 w=fp16:1x1x1x1")};
+  for (int card = 0; card < std::ssize(simulated::kCards); ++card) {
+    const runner::Handle handle = handle_on(card);
+    EXPECT_EQ(Client(test, handle).choices()[0].prepare().workspace_bytes, 0) << "card " << card;
+  }
+}
+
+// Tuned kernels sum in fp32, which cannot hold every int32.
+TEST(Launches, OnlyTheGeneralEngineTakesInt8Convolutions) {
+  const runner::Handle handle = handle_on(0);
+  int checked = 0;
+  for (int64_t seed = 0; checked < 30; ++seed) {
+    const Case test = random_case(seed, Size::kSmall);
+    const auto* convolution = std::get_if<Convolution>(&test.problem);
+    if (convolution == nullptr || convolution->type() != DataType::kInt8) continue;
+    const Client client(test, handle);
+    for (const auto& choice : client.choices()) EXPECT_EQ(choice.engine, 0) << describe(test);
+    ++checked;
+  }
+}
+
+}  // namespace
+}  // namespace glassdnn::tests

@@ -1,0 +1,35 @@
+#include "tests/support/rules.h"
+
+namespace glassdnn::tests {
+namespace {
+
+double allowed(const Matmul& problem, const Output& output) {
+  return allowed_for_product(problem, problem.type(), problem.allows_tf32,
+                             static_cast<double>(problem.depth()), output);
+}
+
+// Limits lie anywhere from below 0 to beyond the extent.
+void shape(const Matmul& problem, const Draft& draft) {
+  if (draft.operand < Matmul::kRowLimits || draft.operand > Matmul::kDepthLimits) return;
+  const int64_t extent = std::array{problem.rows(), problem.columns(), problem.depth()}.at(
+      draft.operand - Matmul::kRowLimits);
+  for (double& value : draft.values) value = draft.integer(-extent / 8, extent + extent / 4);
+}
+
+void scale(const Matmul& /*problem*/, const Case& test, runner::Scalars& scalars) {
+  if (!test.scaled) return;
+  scalars[Matmul::kAlpha] = 0.5;
+  scalars[Matmul::kBeta] *= -2;
+}
+
+std::string_view difference(const Matmul& problem, const Case& /*test*/) {
+  return problem.has_limits() ? "it takes overrides in attention graphs only" : "";
+}
+
+}  // namespace
+
+Rules<Matmul> rules(const Matmul& /*problem*/) {
+  return {.allowed = allowed, .shape = shape, .scale = scale, .difference = difference};
+}
+
+}  // namespace glassdnn::tests
