@@ -1,4 +1,4 @@
-"""`pip install .` gives a package that works away from the source tree."""
+"""Installing the source distribution gives a package that works away from the source tree."""
 
 import sys
 
@@ -13,7 +13,9 @@ def test_pip_install(client, tmp_path):
     unoptimized = "--config-settings=cmake.define.CMAKE_CXX_FLAGS_RELEASE=-O0"
     offline = ("--no-index", "--no-build-isolation", "--disable-pip-version-check")
     install = (sys.executable, "-m", "pip", "install", *offline, unoptimized, "--target", site)
-    check(*install, ROOT, timeout=1800)
+    pack = f"from scikit_build_core.build import build_sdist; build_sdist({str(tmp_path)!r})"
+    check(sys.executable, "-c", pack, cwd=ROOT)
+    check(*install, *tmp_path.glob("*.tar.gz"), timeout=1800)
 
     package = site / "glassdnn"
     command = site / "bin/glassdnn"

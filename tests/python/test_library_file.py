@@ -2,10 +2,13 @@
 
 import itertools
 import re
+import sys
 
 import pytest
 from api_probe import declared_names
 from harness import ROOT, check
+
+PARTS = ("graph", "ops", "cnn", "adv", "heuristic", "engines_precompiled")
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +38,22 @@ def test_links_no_cuda_library(library):
     needed = dynamic_entries(library, "NEEDED")
     assert "libc.so.6" in needed
     assert [name for name in needed if name.startswith(("libcu", "libnv"))] == []
+
+
+def test_parts_of_other_versions_on_the_search_path_stay_unloaded(library, other_cudnn, tmp_path):
+    (tmp_path / "part.c").write_text("__attribute__((constructor)) void f() { __builtin_trap(); }")
+    check("cc", "-shared", "-fPIC", "part.c", "-o", "part.so", cwd=tmp_path)
+    for part, version in itertools.product(PARTS, ("9", "9.1.0", "9.19.0")):
+        (tmp_path / f"libcudnn_{part}.so.{version}").symlink_to("part.so")
+    program = f"""
+import ctypes
+ctypes.CDLL("{library}", ctypes.RTLD_GLOBAL)
+from op_tensor import *
+print(cudnn.cudnnGetVersion(), op_tensor(SQRT, floats(9))[0])
+"""
+    env = {"LD_LIBRARY_PATH": f"{tmp_path}:{other_cudnn.parent}", "GLASSDNN_DEVICE": "cpu"}
+    output = check(sys.executable, "-c", program, env=env, cwd=ROOT / "tests/python")
+    assert output == "91900 3.0\n"
 
 
 def documented_names():
