@@ -5,7 +5,14 @@ TOOLS := scripts/with-tools
 # It alone compiles for Pascal, and CUDA 12 drivers cannot load the output of later ones.
 NVRTC12 := $(CURDIR)/build/nvrtc12/nvidia/cuda_nvrtc/lib/libnvrtc.so.12
 
-.PHONY: all configure demo test test-cards release windows lint format clean
+define configure_sanitized
+scripts/setup build
+scripts/setup sanitize
+cmake -S . -B build/$(1) -G Ninja -DGLASSDNN_SANITIZE=$(1) $(CMAKE_FLAGS) \
+  -DCMAKE_CXX_COMPILER=$$(command -v clang++-22 || echo clang++)
+endef
+
+.PHONY: all configure demo test test-cards test-sanitized fuzz sanitized-address release windows lint format clean
 .NOTPARALLEL:
 
 all: configure
@@ -32,6 +39,28 @@ test-cards: configure
 	$(TOOLS) build/bin/glassdnn-kernels check
 	scripts/setup nvrtc12
 	GLASSDNN_NVRTC=$(NVRTC12) build/bin/glassdnn-kernels check --arch 61
+
+# Under AddressSanitizer and UndefinedBehaviorSanitizer, then ThreadSanitizer. The tests that are
+# left out measure the heap or the time, which the sanitizers change.
+test-sanitized: sanitized-address
+	GTEST_FILTER='-Planning.*:LongRun.*' $(TOOLS) ctest --test-dir build/address \
+	  --output-on-failure --no-tests=error --exclude-regex kernels
+	$(call configure_sanitized,thread)
+	cmake --build build/thread --target glassdnn_driver_tests
+	build/thread/bin/glassdnn_driver_tests --gtest_filter='Threads*'
+
+# Each fuzzer keeps its corpus, and any input that breaks the library, in build/address/corpus.
+FUZZ_SECONDS ?= 10
+fuzz: sanitized-address
+	set -e; for name in $$(ls tests/fuzz/seeds); do \
+	  corpus=build/address/corpus/$$name; mkdir -p $$corpus; \
+	  build/address/bin/fuzz_$$name -max_total_time=$(FUZZ_SECONDS) -timeout=30 -verbosity=0 \
+	    -print_final_stats=1 -artifact_prefix=$$corpus- $$corpus tests/fuzz/seeds/$$name; \
+	done
+
+sanitized-address:
+	$(call configure_sanitized,address)
+	cmake --build build/address --target sanitized_programs
 
 # The wheel with its pack of kernels, and the sdist, in dist/.
 release: configure

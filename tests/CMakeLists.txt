@@ -5,6 +5,9 @@ else()
   find_package(GTest REQUIRED)
 endif()
 
+# What `make test-sanitized` and `make fuzz` run.
+add_custom_target(sanitized_programs)
+
 # One program, and one ctest entry, for each folder of tests.
 function(add_test_program name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
@@ -22,6 +25,7 @@ function(add_test_program name)
   target_link_libraries(${target} PRIVATE ${ARGN} glassdnn_support glassdnn_core GTest::gmock
                                           GTest::gtest_main)
   add_dependencies(${target} cudnn)
+  add_dependencies(sanitized_programs ${target})
   if(name STREQUAL numerical)
     add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run_shards.sh
                                   ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:${target}>)

@@ -5,10 +5,8 @@ target_include_directories(glassdnn_fuzz_support SYSTEM PUBLIC ${JSON_INCLUDE_DI
 target_link_libraries(glassdnn_fuzz_support PUBLIC cudnn glassdnn_core)
 
 foreach(name backend_descriptors cache legacy_descriptors problem_line stored_plan)
-  add_executable(fuzz_${name} ${name}.cpp)
+  add_executable(fuzz_${name} EXCLUDE_FROM_ALL ${name}.cpp)
   target_link_libraries(fuzz_${name} PRIVATE glassdnn_fuzz_support)
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
-  if(NOT fuzzer_coverage)
-    set_target_properties(fuzz_${name} PROPERTIES EXCLUDE_FROM_ALL ON)
-  endif()
+  add_dependencies(sanitized_programs fuzz_${name})
 endforeach()
