@@ -19,7 +19,8 @@ std::string_view variable(const char* name);
 
 // As fopen, in binary, and not inherited by the programs that this process starts.
 std::FILE* open_file(const std::string& path, std::string_view mode);
-// Whether a user other than this one and the administrator can change a file, or a folder's entries.
+// Whether a user other than this one and the administrator can change a file, or a folder's
+// entries.
 bool others_can_write(const std::string& path);
 // Where this user's programs keep their caches, or empty.
 std::string user_cache_folder();

@@ -42,7 +42,7 @@ Watcher::Watcher(const Problem& problem, const Candidate& candidate, Device& dev
 }
 
 void Watcher::operator()(std::string_view caller, const Launcher& launcher,
-                  const Arguments& arguments) const {
+                         const Arguments& arguments) const {
   if (logging(LogLevel::kCalls)) log_line(format("{} | {}", caller, text_));
   const auto launch = [&] { launcher(arguments); };
   if (row_ == nullptr && check_ == nullptr) return launch();

@@ -53,17 +53,17 @@ TEST_F(Limits, RaggedOffsetsDoNotNest) {
 TEST_F(Limits, TheLargestGraphRuns) {
   std::vector<Descriptor> operations;
   for (int64_t step = kMostOperations; step > 0; --step) {
-    operations.push_back(pointwise(
-        function(CUDNN_POINTWISE_ADD),
-        {numbered(step, step > 1), numbered('b' << 16, false),
-         numbered(step == kMostOperations ? 0 : step + 1, step < kMostOperations)}));
+    operations.push_back(
+        pointwise(function(CUDNN_POINTWISE_ADD),
+                  {numbered(step, step > 1), numbered('b' << 16, false),
+                   numbered(step == kMostOperations ? 0 : step + 1, step < kMostOperations)}));
   }
   const Handle handle;
   const Descriptor plan = plan_of(configs_of(graph_of(operations, handle)).at(0)).finalized();
   const Buffer x({3, 4}), b({1, -2}), y({0, 0});
   const Buffer workspace = Buffer::of_bytes(plan.get(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE));
-  EXPECT_OK(cudnnBackendExecute(handle, plan.raw(),
-                                pack_of({1, 'b' << 16, 0}, {x, b, y}, workspace).finalized().raw()));
+  EXPECT_OK(cudnnBackendExecute(
+      handle, plan.raw(), pack_of({1, 'b' << 16, 0}, {x, b, y}, workspace).finalized().raw()));
   EXPECT_EQ(y.read(), (Values{3 + kMostOperations, 4 - 2 * kMostOperations}));
 }
 

@@ -17,10 +17,10 @@ TEST(LongRun, AMillionCalls) {
   const runner::Handle handle = handle_on(0);
   // A backend plan, a call that takes scratch memory, and two through the handle's plans.
   const Case convolution{parse_problem("conv fwd x=bf16:8x64x28x28:nhwc w=bf16:64x64x1x1:nhwc")};
-  const std::array clients{
-      Client(convolution, handle), Client({parse_problem("bias_gradient x=fp32:64x3x99x99")}, handle),
-      Client({convolution.problem, runner::Route::kLegacy}, handle),
-      Client({parse_problem("batch_norm train x=fp16:8x64x28x28")}, handle)};
+  const std::array clients{Client(convolution, handle),
+                           Client({parse_problem("bias_gradient x=fp32:64x3x99x99")}, handle),
+                           Client({convolution.problem, runner::Route::kLegacy}, handle),
+                           Client({parse_problem("batch_norm train x=fp16:8x64x28x28")}, handle)};
   for (const Client& client : clients) {
     const auto call = client.prepare(client.choices()[0]);
     call();
@@ -37,7 +37,8 @@ TEST(LongRun, AHundredThousandShapes) {
   std::array<int64_t, 2> peaks{};
   const int64_t before = simulated::machine().compilations;
   for (int shape = 0; shape < 100'000; ++shape) {
-    const std::string x = format("x=fp16:{}x16x{}x{}", 1 + shape % 7, 3 + shape % 11, 3 + shape / 77);
+    const std::string x =
+        format("x=fp16:{}x16x{}x{}", 1 + shape % 7, 3 + shape % 11, 3 + shape / 77);
     run_line(shape % 16 == 0  ? format("conv fwd {}:nhwc w=fp16:32x16x3x3:nhwc", x)
              : shape % 2 == 0 ? "batch_norm train " + x
                               : "softmax fwd " + x,

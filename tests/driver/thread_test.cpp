@@ -12,7 +12,7 @@ namespace {
 
 void on_threads(const std::function<void(int)>& work) {
   std::array<std::jthread, 6> threads;
-  for (int index = 0; std::jthread& thread : threads) {
+  for (int index = 0; std::jthread & thread : threads) {
     thread = std::jthread([&work](int own) { EXPECT_NO_THROW(work(own)); }, index++);
   }
 }
@@ -62,9 +62,10 @@ using ExitDeathTest = FreshProcess;
 // card, so it compiles and loads too.
 TEST_F(ExitDeathTest, CallsStillWork) {
   static constexpr auto kRun = [](int card) {
-    for (const char* line : {"conv fwd x=bf16:8x64x28x28:nhwc w=bf16:64x64x3x3:nhwc",
-                             "batch_norm train x=fp32:8x64x28x28", "attention bwd q=fp16:2x4x300x64",
-                             "rnn infer steps=4 batch=2 hidden=64"}) {
+    for (const char* line :
+         {"conv fwd x=bf16:8x64x28x28:nhwc w=bf16:64x64x3x3:nhwc",
+          "batch_norm train x=fp32:8x64x28x28", "attention bwd q=fp16:2x4x300x64",
+          "rnn infer steps=4 batch=2 hidden=64"}) {
       run_line(line, handle_on(card));
     }
   };

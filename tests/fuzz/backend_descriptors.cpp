@@ -40,7 +40,8 @@ std::span<const int64_t> set_attribute(std::span<const int64_t> words,
   std::vector<int64_t> elements(words.begin(), words.begin() + used);
   for (int64_t& element : elements) {
     if (type != CUDNN_TYPE_BACKEND_DESCRIPTOR) break;
-    element = reinterpret_cast<intptr_t>(size_t(element) < all.size() ? all[element].get() : nullptr);
+    element =
+        reinterpret_cast<intptr_t>(size_t(element) < all.size() ? all[element].get() : nullptr);
   }
   elements.push_back(0);
   succeeded(cudnnBackendSetAttribute(all.back().get(), name, type, count, elements.data()));
@@ -78,8 +79,8 @@ void plan(const Descriptor& graph, bool for_gpu) {
   refer(plan, CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, config);
   if (!succeeded(cudnnBackendFinalize(plan.get()))) return;
   int64_t bytes = -1;
-  cudnnBackendGetAttribute(plan.get(), CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1,
-                           nullptr, &bytes);
+  cudnnBackendGetAttribute(plan.get(), CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64,
+                           1, nullptr, &bytes);
   require(bytes >= 0, "a plan's workspace is negative");
 }
 

@@ -80,13 +80,14 @@ cudnnStatus_t Descriptors::set(const std::vector<int64_t>& line) const {
       return cudnnSetReduceTensorDescriptor(reduction, at(0), at(1), at(2), at(3), at(4));
     case 9:
       return cudnnSetTensorTransformDescriptor(transform, n[0], at(1), list(3, 0), list(3, 1),
-                                               reinterpret_cast<const uint32_t*>(list(3, 2)), at(2));
+                                               reinterpret_cast<const uint32_t*>(list(3, 2)),
+                                               at(2));
     case 10:
       return cudnnSetRNNDescriptor_v8(rnn, at(0), at(1), at(2), at(3), at(4), at(5), at(6), at(7),
                                       n[8], n[9], n[10], n[11], nullptr, n[12]);
     case 11:
-      return cudnnSetRNNDataDescriptor(sequences, at(0), at(1), n[2], std::min(n[3], kRoom - 5), n[4],
-                                       &n[5], nullptr);
+      return cudnnSetRNNDataDescriptor(sequences, at(0), at(1), n[2], std::min(n[3], kRoom - 5),
+                                       n[4], &n[5], nullptr);
     case 12:
       return cudnnSetAttnDescriptor(attention, n[0], n[1], 1, at(2), at(3), at(4), nullptr, nullptr,
                                     n[5], n[6], n[7], n[8], n[9], n[10], n[11], n[12], n[13], n[14],
@@ -108,14 +109,16 @@ void Descriptors::query() const {
   }
   succeeded(cudnnGetConvolutionForwardWorkspaceSize(handle, x, w, convolution, y, {}, &bytes));
   succeeded(cudnnGetConvolutionBackwardDataWorkspaceSize(handle, w, y, convolution, x, {}, &bytes));
-  succeeded(cudnnGetConvolutionBackwardFilterWorkspaceSize(handle, x, y, convolution, w, {}, &bytes));
+  succeeded(
+      cudnnGetConvolutionBackwardFilterWorkspaceSize(handle, x, y, convolution, w, {}, &bytes));
   succeeded(cudnnDeriveBNTensorDescriptor(derived, x, CUDNN_BATCHNORM_PER_ACTIVATION));
   succeeded(cudnnInitTransformDest(transform, x, derived, &bytes));
   succeeded(cudnnGetReductionWorkspaceSize(handle, reduction, x, y, &bytes));
   succeeded(cudnnGetReductionIndicesSize(handle, reduction, x, y, &bytes));
   succeeded(cudnnDropoutGetReserveSpaceSize(x, &bytes));
   succeeded(cudnnGetRNNWeightSpaceSize(handle, rnn, &bytes));
-  succeeded(cudnnGetRNNTempSpaceSizes(handle, rnn, CUDNN_FWD_MODE_TRAINING, sequences, &bytes, &more));
+  succeeded(
+      cudnnGetRNNTempSpaceSizes(handle, rnn, CUDNN_FWD_MODE_TRAINING, sequences, &bytes, &more));
   succeeded(cudnnGetMultiHeadAttnBuffers(handle, attention, &bytes, &more, &most));
   succeeded(cudnnGetCTCLossWorkspaceSize_v8(handle, {}, ctc, x, x, &bytes));
 }

@@ -20,7 +20,9 @@ class RandomCase : public testing::TestWithParam<int64_t> {
   }
 };
 
-TEST_P(RandomCase, Cpu) { check(cpu_handle(), GetParam() % 64 == 0 ? Size::kMedium : Size::kSmall); }
+TEST_P(RandomCase, Cpu) {
+  check(cpu_handle(), GetParam() % 64 == 0 ? Size::kMedium : Size::kSmall);
+}
 
 TEST_P(RandomCase, Gpu) {
   if (gpu_handle() == nullptr) GTEST_SKIP() << "No GPU.";

@@ -94,6 +94,21 @@ def test_convolution_with_tf32(monkeypatch):
     check_convolution(*CONVOLUTIONS["2d-without-tf32"], TF32_TOLERANCE)
 
 
+@pytest.mark.parametrize("channels", [64, 256])
+def test_true_fp32_keeps_exact_zeros(channels):
+    shape = 16, channels, 16, 16
+    x, w = random(shape, float32), random((channels, channels, 3, 3), float32)
+    x[:, 1] = x[:, :, 8:] = 0
+    dy = torch.zeros_like(x)
+    dy[3, 1:, 0, 0] = 1 + torch.rand(channels - 1)  # Five of its taps meet only the padding.
+    with served(*CONVOLUTION_PASSES):
+        actual = exact(*result_and_gradients(padded, [x, w], dy))
+    expected = result_and_gradients(padded, exact(x, w), *exact(dy))
+    assert_close(actual, expected, TOLERANCE[float32])
+    for ours, reference in zip(actual, expected, strict=True):
+        assert ours[reference == 0].abs().max() == 0
+
+
 def test_benchmark_mode(monkeypatch):
     monkeypatch.setattr(torch.backends.cudnn, "benchmark", True)
     # A shape of its own, or PyTorch would reuse the plan it has cached.

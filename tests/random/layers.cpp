@@ -117,7 +117,8 @@ Case draw(Dice& dice, Pooling problem) {
 }
 
 Case draw(Dice& dice, Softmax problem) {
-  const Dims dims = dice.chance(0.5) ? Dims{dice.extent(50), dice.width(20000), 1, 1} : dice.image(2);
+  const Dims dims =
+      dice.chance(0.5) ? Dims{dice.extent(50), dice.width(20000), 1, 1} : dice.image(2);
   problem.x = dice.tensor(dice.real_type(), dims);
   problem.logarithm = dice.chance(0.4);
   problem.per_instance = dice.chance(0.3);

@@ -61,8 +61,9 @@ Case draw(Dice& dice, Attention problem) {
   using enum DataType;
   const DataType type = dice.chance(0.8) ? dice.pick({kFloat16, kBFloat16}) : dice.real_type();
   const auto head_size = [&] {
-    return dice.chance(0.5) ? dice.pick({64, 128}) : dice.chance(0.8) ? 8 * dice.integer(1, 32)
-                                                                      : dice.integer(1, 300);
+    return dice.chance(0.5)   ? dice.pick({64, 128})
+           : dice.chance(0.8) ? 8 * dice.integer(1, 32)
+                              : dice.integer(1, 300);
   };
   const int64_t batch = dice.extent(3), key_heads = dice.extent(2);
   const int64_t heads = key_heads * dice.pick({1, 1, 1, 2, 3, 8});

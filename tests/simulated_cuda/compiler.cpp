@@ -40,7 +40,8 @@ int nvrtcGetSupportedArchs(int* architectures) {
 }
 
 int nvrtcCreateProgram(std::string** program, const char* /*source*/, const char* name,
-                       int /*headers*/, const char* const* /*texts*/, const char* const* /*paths*/) {
+                       int /*headers*/, const char* const* /*texts*/,
+                       const char* const* /*paths*/) {
   *program = new std::string(name);
   return 0;
 }

@@ -32,8 +32,8 @@ extern "C" {
 
 int cuTensorMapEncodeTiled(void* map, int type, unsigned rank, const void* data,
                            const uint64_t* extents, const uint64_t* strides, const uint32_t* box,
-                           const uint32_t* steps, int /*interleave*/, int swizzle, int /*promotion*/,
-                           int /*fill*/) {
+                           const uint32_t* steps, int /*interleave*/, int swizzle,
+                           int /*promotion*/, int /*fill*/) {
   for (unsigned axis = 0; axis < rank; ++axis) GLASSDNN_DEMAND(box[axis] >= 1 && box[axis] <= 256);
   GLASSDNN_DEMAND(box[0] * bytes_of(type) % 16 == 0 && box[0] * bytes_of(type) <= 128);
   return encode(map, rank, data, extents, strides, steps, swizzle);

@@ -57,6 +57,8 @@ Guide<IndexedCopy> guide(const IndexedCopy& /*problem*/) {
   return {.operands = copy_operands, .choices = choices, .rare_problems = indexed_copies};
 }
 
-Guide<Resample> guide(const Resample& /*problem*/) { return {.operands = resample_operands, .choices = choices, .rare_problems = resamplings}; }
+Guide<Resample> guide(const Resample& /*problem*/) {
+  return {.operands = resample_operands, .choices = choices, .rare_problems = resamplings};
+}
 
 }  // namespace glassdnn::runner

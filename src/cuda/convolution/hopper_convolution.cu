@@ -12,7 +12,8 @@
 // A TF32 step has 32 channels, and a data gradient's w may be stored along the depth too.
 //
 // Macros: PASS, STRIDED_RESULT, TILE_ROWS, TILE_COLUMNS, STAGES, CLUSTER, and SHORT_LAST_LINE if a
-// pixel's last line is at least half empty. The blocks of a cluster have neighbouring row tiles of the same columns, and each loads a part of those for all.
+// pixel's last line is at least half empty. The blocks of a cluster have neighbouring row tiles of
+// the same columns, and each loads a part of those for all.
 
 #include "cuda/convolution/hopper_filter.cuh"
 #include "cuda/convolution/hopper_positions.cuh"
@@ -138,9 +139,11 @@ __device__ void consume(const HopperShape& shape, PixelWriter writer, Stages sta
           const bool ends_tap = ++line == shape.source_blocks.value;
           if (ends_tap) line = 0;
           if (SHORT_LAST_LINE && ends_tap) {
-            multiply_stage<Element, kFilterOrder, kAlongDepth, 2>(sums, data, data + kLeftBytes, is_first);
+            multiply_stage<Element, kFilterOrder, kAlongDepth, 2>(sums, data, data + kLeftBytes,
+                                                                  is_first);
           } else {
-            multiply_stage<Element, kFilterOrder, kAlongDepth>(sums, data, data + kLeftBytes, is_first);
+            multiply_stage<Element, kFilterOrder, kAlongDepth>(sums, data, data + kLeftBytes,
+                                                               is_first);
           }
         },
         [&] { turns.pass_on(warpgroup); });

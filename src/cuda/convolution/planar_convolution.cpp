@@ -160,6 +160,7 @@ std::optional<Lowering> lower(const Convolution& problem) {
 Offer offer(const Convolution& problem, const DeviceDescription& device) {
   if (std::string reason = obstacle_to_wgmma(problem, device); !reason.empty()) return {{}, reason};
   if (problem.groups() != 1) return Offer::decline("there are {} groups", problem.groups());
+  if (problem.w.elements() == 1) return Offer::decline("one weight makes no matrix product");
   const std::optional<Lowering> lowering = lower(problem);
   if (!lowering) {
     return Offer::decline(

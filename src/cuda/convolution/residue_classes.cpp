@@ -10,7 +10,8 @@ std::vector<ResidueClass> residue_classes(const Convolution& problem, int axis) 
   std::vector<ResidueClass> classes(window.walks.value);
   for (int residue = 0; ResidueClass & each : classes) {
     const Walk walk = window.walk(residue);
-    each.count = static_cast<int>(ceil_div(problem.x.dim(axis + 2) - residue, problem.stride[axis]));
+    each.count =
+        static_cast<int>(ceil_div(problem.x.dim(axis + 2) - residue, problem.stride[axis]));
     each.residue = residue++;
     each.taps = static_cast<int>(walk.taps.value);
     if (each.taps == 0) continue;

@@ -10,8 +10,8 @@ namespace glassdnn::cuda {
 // taps, and depend on dy as in a convolution of stride 1:
 //   dx[residue + i * stride] = sum over j < taps of
 //                              dy[i + first_source + j * source_step] * w[first_tap + j * tap_step]
-// where dy counts as 0 outside its extent. This is a walk of window_axis.h taken backward, since the
-// copy engine's offsets cannot be negative.
+// where dy counts as 0 outside its extent. This is a walk of window_axis.h taken backward, since
+// the copy engine's offsets cannot be negative.
 struct ResidueClass {
   int residue = 0;
   int count = 0;  // Of positions i.

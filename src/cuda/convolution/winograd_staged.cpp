@@ -19,8 +19,18 @@ constexpr int64_t kSquareBytes = 4 * Staged::kPoints * Staged::kLines * Staged::
 struct Tuning {
   int column_panels = 1, blocks = 3, stages = 4, snake = 0, splits = 0, chunk = 0, limit = 0;
 };
-constexpr std::array<Tuning, 12> kTunings{{{}, {1, 5, 4, 1}, {1, 3, 4, 1}, {1, 4, 4, 1}, {2, 2}, {2, 2, 4, 1}, {1, 3, 4, 1, 0, 0, 3},
-  {1, 3, 4, 1, 1}, {1, 3, 4, 1, 2}, {1, 3, 4, 1, 0, 28}, {1, 3, 4, 1, 0, 16}, {1, 3, 2, 1}}};
+constexpr std::array<Tuning, 12> kTunings{{{},
+                                           {1, 5, 4, 1},
+                                           {1, 3, 4, 1},
+                                           {1, 4, 4, 1},
+                                           {2, 2},
+                                           {2, 2, 4, 1},
+                                           {1, 3, 4, 1, 0, 0, 3},
+                                           {1, 3, 4, 1, 1},
+                                           {1, 3, 4, 1, 2},
+                                           {1, 3, 4, 1, 0, 28},
+                                           {1, 3, 4, 1, 0, 16},
+                                           {1, 3, 2, 1}}};
 
 // An axis of the filter, in equal slices of whole blocks. The last may be shorter.
 struct Slices {
@@ -84,7 +94,8 @@ Offer offer(const Convolution& problem, const DeviceDescription& device) {
     return Offer::decline("its blocks would be too empty");
   }
   Offer all;
-  for (int i = 0; i < std::ssize(kTunings); ++i) all.variants.push_back({i, Division(problem, device, kTunings[i]).workspace_bytes()});
+  for (int i = 0; i < std::ssize(kTunings); ++i)
+    all.variants.push_back({i, Division(problem, device, kTunings[i]).workspace_bytes()});
   return all;
 }
 
@@ -107,7 +118,11 @@ Launcher prepare(const Convolution& problem, int variant, Gpu& gpu) {
           .with("DY_IS_DENSE", problem.y.stride(3) == 1)
           .with("DY_PAIR", aligned_pair(problem.y, 0)));
   const Kernel multiply =
-      gpu.load(KernelSpec("cuda/convolution/winograd_staged_product.cu", "winograd_staged_product").with("COLUMN_PANELS", t.column_panels).with("BLOCKS", t.blocks).with("STAGES", t.stages).with("SNAKE", t.snake));
+      gpu.load(KernelSpec("cuda/convolution/winograd_staged_product.cu", "winograd_staged_product")
+                   .with("COLUMN_PANELS", t.column_panels)
+                   .with("BLOCKS", t.blocks)
+                   .with("STAGES", t.stages)
+                   .with("SNAKE", t.snake));
   const Kernel finish = gpu.load(epilogue.kernel("convolution", "winograd_staged_finish"));
 
   const auto run_slice = [=](StagedWinogradParameters p, const Arguments& run) {
@@ -117,12 +132,14 @@ Launcher prepare(const Convolution& problem, int variant, Gpu& gpu) {
       transform.launch({.grid = {p.steps, 2 * (p.filter_panels + p.channel_panels), 1},
                         .threads = Staged::kTransformThreads},
                        run.stream, p);
-      multiply.launch({.grid = {p.channel_panels / t.column_panels, p.filter_panels / Staged::kRowPanels,
-                                Staged::kPoints * p.splits},
-                       .threads = Staged::kProductThreads, .shared_bytes = t.limit ? 36000 : 0},
+      multiply.launch({.grid = {p.channel_panels / t.column_panels,
+                                p.filter_panels / Staged::kRowPanels, Staged::kPoints * p.splits},
+                       .threads = Staged::kProductThreads,
+                       .shared_bytes = t.limit ? 36000 : 0},
                       run.stream, p);
     }
-    const int filters = std::min(p.filter_panels * Staged::kLines, p.dy.extents[1] - p.first_filter);
+    const int filters =
+        std::min(p.filter_panels * Staged::kLines, p.dy.extents[1] - p.first_filter);
     finish.launch({.grid = {p.channel_panels, filters, 1}, .threads = Staged::kFinishThreads},
                   run.stream, p, epilogue.bind(run));
   };

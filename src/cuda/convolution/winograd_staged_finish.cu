@@ -1,5 +1,5 @@
-// Turns the 36 sums of each filter and channel into its nine taps. The grid is panels of channels by
-// filters.
+// Turns the 36 sums of each filter and channel into its nine taps. The grid is panels of channels
+// by filters.
 
 #include "cuda/convolution/winograd_square.cuh"
 #include "cuda/convolution/winograd_staged_parameters.h"

@@ -1,5 +1,5 @@
-// Adds a chunk of tiles to the 36 products. A block has 128 filters by 64 channels of one point, and
-// a warp 32 of those filters. The grid is channels by filters by points and splits.
+// Adds a chunk of tiles to the 36 products. A block has 128 filters by 64 channels of one point,
+// and a warp 32 of those filters. The grid is channels by filters by points and splits.
 
 #include "cuda/convolution/winograd_staged_parameters.h"
 #include "cuda/device/launch_order.cuh"
@@ -30,8 +30,9 @@ __device__ inline Quad load_quad(u32 address) {
   return *static_cast<const Quad*>(__cvta_shared_to_generic(address));
 }
 
-extern "C" __global__ __launch_bounds__(Staged::kProductThreads, BLOCKS) void winograd_staged_product(
-    const __grid_constant__ StagedWinogradParameters p) {
+extern "C" __global__ __launch_bounds__(
+    Staged::kProductThreads,
+    BLOCKS) void winograd_staged_product(const __grid_constant__ StagedWinogradParameters p) {
   __shared__ Quad stages[kStages * kStageBytes / sizeof(Quad)];
   const int point = blockIdx.z % Staged::kPoints;
   const Range steps = Range::part(p.steps, blockIdx.z / Staged::kPoints, p.splits);
@@ -42,7 +43,8 @@ extern "C" __global__ __launch_bounds__(Staged::kProductThreads, BLOCKS) void wi
       p.factors + steps.first * step_size + point * Staged::kPieceSize + 4 * threadIdx.x;
   const float* rows = first + blockIdx.y * Staged::kRowPanels * kPanelSize;
   const float* columns = first + (p.filter_panels + blockIdx.x * kColumnPanels) * kPanelSize;
-  const u32 own_copy = pinned(shared_address(stages) + threadIdx.x / 16 * kOctetBytes + threadIdx.x % 16 * 16);
+  const u32 own_copy =
+      pinned(shared_address(stages) + threadIdx.x / 16 * kOctetBytes + threadIdx.x % 16 * 16);
   const auto copy_next = [&](bool exists, u32 stage) {
     if (exists) {
 #pragma unroll
@@ -70,7 +72,8 @@ extern "C" __global__ __launch_bounds__(Staged::kProductThreads, BLOCKS) void wi
   const u32 own_columns = address_of(16 * Staged::kRowPanels + column_quad);
   const int pitch = p.channel_panels * Staged::kLines;
   float* const totals =
-      p.sums + (blockIdx.z * p.filter_panels + blockIdx.y * Staged::kRowPanels) * Staged::kLines * pitch +
+      p.sums +
+      (blockIdx.z * p.filter_panels + blockIdx.y * Staged::kRowPanels) * Staged::kLines * pitch +
       blockIdx.x * kColumnPanels * Staged::kLines;
 
   wait_for_prior_kernels();
@@ -78,7 +81,8 @@ extern "C" __global__ __launch_bounds__(Staged::kProductThreads, BLOCKS) void wi
   for (int step = 0; step < kStages - 1; ++step) copy_next(step < steps.count, step);
   if (p.first_step > 0) {
 #pragma unroll
-    for (int i = 0; i < 2 * kColumnPanels; ++i) prefetch_to_l2(totals + threadIdx.x * pitch + 32 * i);
+    for (int i = 0; i < 2 * kColumnPanels; ++i)
+      prefetch_to_l2(totals + threadIdx.x * pitch + 32 * i);
   }
 
   float sums[4 * kRowQuads][4 * kColumnQuads] = {};
@@ -96,7 +100,8 @@ extern "C" __global__ __launch_bounds__(Staged::kProductThreads, BLOCKS) void wi
         right[i] = load_quad(own_columns + offset + 4 * i * kOctetBytes);
       }
 #pragma unroll
-      for (int i = 0; i < kRowQuads; ++i) left[i] = load_quad(own_rows + offset + 2 * i * kOctetBytes);
+      for (int i = 0; i < kRowQuads; ++i)
+        left[i] = load_quad(own_rows + offset + 2 * i * kOctetBytes);
 #pragma unroll
       for (int row = 0; row < 4 * kRowQuads; ++row) {
 #pragma unroll

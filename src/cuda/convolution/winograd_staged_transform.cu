@@ -54,5 +54,6 @@ extern "C" __global__ __launch_bounds__(Staged::kTransformThreads) void winograd
   const int first_piece = (step * (p.filter_panels + p.channel_panels) + panel) * Staged::kPoints;
   float* const pieces = p.factors + first_piece * Staged::kPieceSize + cell;
 #pragma unroll
-  for (int i = 0; i < Staged::kPoints; ++i) pieces[i * Staged::kPieceSize] = points.at[i / 6][i % 6];
+  for (int i = 0; i < Staged::kPoints; ++i)
+    pieces[i * Staged::kPieceSize] = points.at[i / 6][i % 6];
 }

@@ -23,14 +23,20 @@ struct Maximum {
   __device__ void merge(Maximum other) { value = max(value, other.value); }
 };
 
-template <class Partial>
-__device__ Partial shuffle_down(Partial partial, int distance) {
+// `shuffle` moves one word between the lanes of a warp.
+template <class Partial, class Shuffle>
+__device__ Partial shuffle_words(Partial partial, Shuffle shuffle) {
   u32 words[sizeof(Partial) / 4];
   memcpy(words, &partial, sizeof partial);
 #pragma unroll
-  for (u32& word : words) word = __shfl_down_sync(~0U, word, distance);
+  for (u32& word : words) word = shuffle(word);
   memcpy(&partial, words, sizeof partial);
   return partial;
+}
+
+template <class Partial>
+__device__ Partial shuffle_down(Partial partial, int distance) {
+  return shuffle_words(partial, [=](u32 word) { return __shfl_down_sync(~0U, word, distance); });
 }
 
 // Merges the threads of a warp that are `lanes` apart into the first of them.

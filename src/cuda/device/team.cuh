@@ -10,12 +10,7 @@
 
 template <class Partial>
 __device__ Partial shuffle_xor(Partial partial, int distance) {
-  u32 words[sizeof(Partial) / 4];
-  memcpy(words, &partial, sizeof partial);
-#pragma unroll
-  for (u32& word : words) word = __shfl_xor_sync(~0U, word, distance);
-  memcpy(&partial, words, sizeof partial);
-  return partial;
+  return shuffle_words(partial, [=](u32 word) { return __shfl_xor_sync(~0U, word, distance); });
 }
 
 // A team is the threads whose numbers differ only in the bits from `spacing` up to `span()`. All

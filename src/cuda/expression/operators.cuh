@@ -1,8 +1,8 @@
 // Conversions, and one function for each Operator of problem/expression.h.
 #pragma once
 
-#include "cuda/device/types.cuh"
 #include "cuda/device/random_numbers.h"
+#include "cuda/device/types.cuh"
 
 template <class T>
 constexpr bool kIsInteger =

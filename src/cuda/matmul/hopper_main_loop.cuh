@@ -10,8 +10,9 @@
 constexpr int kLine = kLineBytes / sizeof(ELEMENT);
 
 // A consumer warpgroup's loop over `steps` stages. `issue(data, is_first)` starts a stage's wgmmas
-// and commits them. They stay in flight while the next stage's are issued, so each stage is released a step late, to
-// the producers of kBlocks blocks. `on_issued` runs when the tensor cores have all the work.
+// and commits them. They stay in flight while the next stage's are issued, so each stage is
+// released a step late, to the producers of kBlocks blocks. `on_issued` runs when the tensor cores
+// have all the work.
 template <int kBlocks = 1, class Stages, class Issue, class OnIssued>
 __device__ void consume_stages(Stages& stages, int steps, Issue issue, OnIssued on_issued) {
   Barrier in_flight{};
