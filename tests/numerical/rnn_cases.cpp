@@ -118,7 +118,8 @@ Cases tiny_networks() {
   return {training_step("lstm",
                         "steps=3 batch=3 inputs=3 hidden=7 projection=5 layers=2 "
                         "bidirectional=1 ragged=1 dropout=0.5"),
-          training_step("gru", "type=fp16 steps=3 batch=3 hidden=64 layers=2")};
+          training_step("gru", "type=fp16 steps=3 batch=3 hidden=64 layers=2"),
+          network("gru", "infer", "type=fp16 steps=3 batch=3 hidden=64 layers=2")};
 }
 
 double dot(const Values& left, const Values& right) {

@@ -16,6 +16,11 @@ Cases small_subset() {
            "x=bf16:3x128x7x7:nhwc w=bf16:256x128x1x1:nhwc",
            "x=bf16:2x64x17x19:nhwc w=bf16:64x64x3x3:nhwc pad=1x1",
            "x=bf16:2x3x21x23:nhwc w=bf16:64x3x7x7:nhwc stride=2x2 pad=3x3",
+           "x=bf16:2x32x9x10:nhwc w=bf16:32x1x3x3:nhwc pad=1x1",
+           "x=fp32:2x6x9x10 w=fp32:6x1x3x3 pad=1x1",
+           "x=fp16:2x40x8x8 w=fp16:72x40x1x1",
+           "x=fp32:2x32x8x8 w=fp32:64x32x3x3 pad=1x1 tf32=1",
+           "x=fp32:2x64x8x8 w=fp32:64x64x3x3 pad=1x1",
        }) {
     add("conv", names_of(Convolution::Pass{}), fields);
   }
@@ -40,6 +45,7 @@ Cases small_subset() {
       {"sampler", "x=fp32:2x3x7x9"}};
   for (const auto& [kind, fields] : kBothWays) add_directions(cases, kind, fields);
   for (const char* line : {
+           "conv wgrad x=fp32:8x128x16x16 w=fp32:128x128x3x3 pad=1x1",
            "add x=fp32:1x5x1x1 y=fp32:3x5x7x9 accumulates=1",
            "bias_gradient x=fp32:3x5x7x9",
            "arithmetic mul a=fp16:3x16x7x8 b=fp16:1x16x1x1",
@@ -48,6 +54,10 @@ Cases small_subset() {
            "transform x=fp16:2x72x9x8 y=fp16:2x72x9x8:nhwc",
            "transform x=fp32:2x3x5x7 y=fp32:2x8x8x9:nhwc pad=0x0x1x2",
            "im2col x=fp32:2x3x9x8 window=3x3 pad=1x1",
+           "indexed_copy unpack x=bf16:2x4x9x8 offsets=int32:3",
+           "indexed_copy pages x=fp16:7x2x4x8 y=fp16:2x2x12x8 table=int32:2x1x3x1 lengths=int32:2",
+           "resample fwd window=max,extent=2x2 x=fp16:2x8x6x6 y=fp16:2x8x3x3 indices=int8:2x8x3x3",
+           "resample bwd window=max,extent=2x2 x=fp32:2x8x6x6 dy=fp32:2x8x3x3 dx=fp32:2x8x6x6",
            "ctc x=fp32:50x3x7 dx=fp32:50x3x7 labels=35 softmax=1",
        }) {
     add_line(cases, line);
