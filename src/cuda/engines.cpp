@@ -7,6 +7,7 @@ std::span<const Engine* const> Gpu::engines() const {
   static const std::array kEngines{
       &few_channels_convolution(),
       &grouped_convolution(),
+      &thin_convolution(),
       &halo_convolution(),
       &hopper_convolution(),
       &planar_convolution(),

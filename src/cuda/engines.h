@@ -12,6 +12,7 @@ const Engine& hopper_convolution();
 const Engine& planar_convolution();
 const Engine& mma_convolution();
 const Engine& packed_convolution();
+const Engine& thin_convolution();
 const Engine& winograd_staged();
 const Engine& winograd_convolution();
 const Engine& depthwise_convolution();

@@ -318,6 +318,28 @@ Cases channels_first_convolutions() {
   return cases;
 }
 
+// Planes that allow each width of load, and columns on both sides of a thread's eight.
+Cases thin_convolutions() {
+  Cases cases;
+  size_t count = 0;
+  for (const Shape& shape : Shapes{{"3x3x40x56", "3x3x1x1", ""},
+                                   {"2x1x30x34", "17x1x1x1", ""},
+                                   {"5x64x10x13", "2x64x1x1", ""},
+                                   {"2x11x37x41", "9x11x1x1", ""},
+                                   {"300x4x4x8", "1x4x1x1", ""},
+                                   {"1x8x3x6x20", "16x8x1x1x1", ""}}) {
+    for (const char* type : {count % 2 == 0 ? "fp16" : "bf16", "fp32"}) {
+      const Convolution plain = convolution(shape, type, "nchw");
+      add_passes(cases, {plain});
+      if (count == 0) cases.push_back({.problem = plain, .data = Data::kNonFinite});
+      if (count % 2 == 1) cases.push_back({fused(plain, true, plain.type(), {Function::kRelu})});
+      if (count == 3) add_passes(cases, {.problem = plain, .scaled = true}, true);
+    }
+    ++count;
+  }
+  return cases;
+}
+
 // Odd and even images, and channels on both sides of the blocks' edges.
 Cases winograd_convolutions() {
   Cases cases;
@@ -364,6 +386,7 @@ Cases wide_group_convolutions() {
 }
 
 GLASSDNN_RUN_CASES(WideGroupConvolution, Gpu, wide_group_convolutions);
+GLASSDNN_RUN_CASES(ThinConvolution, Gpu, thin_convolutions);
 GLASSDNN_RUN_CASES(WinogradConvolution, Gpu, winograd_convolutions);
 GLASSDNN_RUN_CASES(ChannelsFirstConvolution, Gpu, channels_first_convolutions);
 

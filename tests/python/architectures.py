@@ -5,6 +5,7 @@
 
 Deep networks magnify roundings, so no fixed tolerance suits them all. The first command records
 results in float64, and how far cuDNN is from them in each precision. Ours must be about as near.
+cuDNN's error is that of its worse layout: in one of them, it often leaves TF32 unused.
 """
 
 import itertools
@@ -19,7 +20,7 @@ from harness import served
 
 BATCH = 4
 SAMPLED_ELEMENTS = 4096  # Of each gradient.
-SETTINGS = list(itertools.product(("fp32", "tf32", "fp16"), ("nchw", "nhwc")))
+PRECISIONS, LAYOUTS = ("fp32", "tf32", "fp16"), ("nchw", "nhwc")
 ERROR_RATIO = 3
 # A ReLU whose input changes sign by a rounding moves gradients far more than it moves outputs.
 OUTPUT_FLOOR, GRADIENT_FLOOR = 1e-5, 1e-2
@@ -84,7 +85,10 @@ def errors(results, exact):
 def record(name, path):
     model, x = create(name)
     exact = step(model, x, "fp64", "nchw")
-    peer = {setting: errors(step(model, x, *setting), exact) for setting in SETTINGS}
+    peer = {}
+    for precision in PRECISIONS:
+        both = [errors(step(model, x, precision, layout), exact) for layout in LAYOUTS]
+        peer[precision] = {key: max(each[key] for each in both) for key in both[0]}
     torch.save((exact, peer), path)
     return True
 
@@ -93,7 +97,8 @@ def check(name, path):
     model, x = create(name)
     exact, peer = torch.load(path)
     passed = True
-    for setting, theirs in peer.items():
+    for setting in itertools.product(PRECISIONS, LAYOUTS):
+        theirs = peer[setting[0]]
         with served("conv fwd", "conv dgrad", "conv wgrad"):
             ours = errors(step(model, x, *setting), exact)
         usual = statistics.median(theirs.values())

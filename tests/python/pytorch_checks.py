@@ -94,6 +94,12 @@ def test_convolution_with_tf32(monkeypatch):
     check_convolution(*CONVOLUTIONS["2d-without-tf32"], TF32_TOLERANCE)
 
 
+@pytest.mark.parametrize("channels", [1, 2, 4])
+def test_a_toy_convolution_keeps_fp32s_accuracy_where_tf32_is_allowed(channels, monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
+    check_convolution(padded, (2, channels, 6, 10), (5, channels, 3, 3), float32, False)
+
+
 @pytest.mark.parametrize("channels", [64, 256])
 def test_true_fp32_keeps_exact_zeros(channels):
     shape = 16, channels, 16, 16

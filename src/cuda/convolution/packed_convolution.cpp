@@ -166,6 +166,12 @@ Offer offer(const Convolution& problem, const DeviceDescription& device) {
   if (size_of(type) != 2 && (type != DataType::kFloat32 || !problem.allows_tf32)) {
     return Offer::decline("it needs fp16, bf16 or TF32");
   }
+  // Such a problem takes a launch's time either way, and programs expect fp32's accuracy of it.
+  constexpr int64_t kSmallFilter = 1 << 10, kFewOperations = 1 << 20;
+  if (type == DataType::kFloat32 && problem.w.elements() <= kSmallFilter &&
+      problem.flops() <= kFewOperations) {
+    return Offer::decline("it is too small to gain from TF32");
+  }
   const std::optional<Choice> choice = choose(problem, workspace_allowance(problem), device);
   if (problem.pass == Convolution::Pass::kFilterGradient && (!choice || choice->is_cramped)) {
     if (Offer halves = offer_halves(problem, device); !halves.variants.empty()) return halves;

@@ -5,6 +5,7 @@
 #include "base/math.h"
 #include "cuda/convolution/hopper_common.h"
 #include "cuda/convolution/hopper_geometry.h"
+#include "cuda/convolution/planes.h"
 #include "cuda/engines.h"
 #include "cuda/matmul/packing.h"
 
@@ -13,39 +14,6 @@ namespace {
 
 using namespace hopper;
 using Pass = Convolution::Pass;
-
-// `tensor` with one spatial axis, if its own can be walked as one.
-std::optional<Tensor> flattened(const Tensor& tensor) {
-  int64_t pixels = 1;
-  int64_t stride = 0;
-  for (int axis = tensor.rank() - 1; axis >= 2; --axis) {
-    if (pixels == 1) stride = tensor.stride(axis);
-    if (tensor.dim(axis) > 1 && tensor.stride(axis) != stride * pixels) return std::nullopt;
-    pixels *= tensor.dim(axis);
-  }
-  return Tensor(tensor.type(), {tensor.dim(0), tensor.dim(1), pixels},
-                {tensor.stride(0), tensor.stride(1), stride}, tensor.alignment());
-}
-
-// The same problem on one spatial axis, if the filter is 1x1 and every tensor allows it.
-std::optional<Convolution> as_pointwise(Convolution problem) {
-  if (problem.taps() != 1 || !problem.stride.all_equal(1) || !problem.pad.all_equal(0) ||
-      !problem.pad_end.all_equal(0) || problem.expression.uses_coordinates()) {
-    return std::nullopt;
-  }
-  const int64_t pixels = problem.result().spatial_dims().product();
-  std::vector<Tensor*> tensors{&problem.x, &problem.w, &problem.y, &problem.addend, &problem.bias};
-  for (Tensor& tensor : problem.inputs) tensors.push_back(&tensor);
-  for (Tensor& tensor : problem.side_outputs) tensors.push_back(&tensor);
-  for (Tensor* tensor : tensors) {
-    if (!tensor->present()) continue;
-    const std::optional<Tensor> flat = flattened(*tensor);
-    const bool is_factor = tensor == problem.factors()[0] || tensor == problem.factors()[1];
-    if (!flat || (!is_factor && flat->dim(2) != 1 && flat->dim(2) != pixels)) return std::nullopt;
-    *tensor = *flat;
-  }
-  return problem;
-}
 
 // The matrices of `rows` by `columns`, which are axes of `tensor`, behind a batch axis.
 Tensor matrices(const Tensor& tensor, int rows, int columns, int64_t count = 1,
@@ -116,8 +84,6 @@ Product sum_over_images(const Convolution& problem, const Tensor& dy, Tensor win
   return product;
 }
 
-bool is_planar(const Tensor& flat) { return flat.stride(2) == 1; }
-
 // Whether hopper_tf32_filter_gradient.cu can read x.
 bool has_windows(const Convolution& problem) {
   return problem.type() == DataType::kFloat32 && has_aligned_pixels(problem.x) &&
@@ -160,7 +126,6 @@ std::optional<Lowering> lower(const Convolution& problem) {
 Offer offer(const Convolution& problem, const DeviceDescription& device) {
   if (std::string reason = obstacle_to_wgmma(problem, device); !reason.empty()) return {{}, reason};
   if (problem.groups() != 1) return Offer::decline("there are {} groups", problem.groups());
-  if (problem.w.elements() == 1) return Offer::decline("one weight makes no matrix product");
   const std::optional<Lowering> lowering = lower(problem);
   if (!lowering) {
     return Offer::decline(

@@ -16,22 +16,6 @@ using Staged = StagedWinograd;
 constexpr int64_t kPanelBytes = 4 * Staged::kPoints * Staged::kPieceSize;
 constexpr int64_t kSquareBytes = 4 * Staged::kPoints * Staged::kLines * Staged::kLines;
 
-struct Tuning {
-  int column_panels = 1, blocks = 3, stages = 4, snake = 0, splits = 0, chunk = 0, limit = 0;
-};
-constexpr std::array<Tuning, 12> kTunings{{{},
-                                           {1, 5, 4, 1},
-                                           {1, 3, 4, 1},
-                                           {1, 4, 4, 1},
-                                           {2, 2},
-                                           {2, 2, 4, 1},
-                                           {1, 3, 4, 1, 0, 0, 3},
-                                           {1, 3, 4, 1, 1},
-                                           {1, 3, 4, 1, 2},
-                                           {1, 3, 4, 1, 0, 28},
-                                           {1, 3, 4, 1, 0, 16},
-                                           {1, 3, 2, 1}}};
-
 // An axis of the filter, in equal slices of whole blocks. The last may be shorter.
 struct Slices {
   static constexpr int64_t kMostPanels = 8;  // The sums of a slice then take 36 MiB.
@@ -49,16 +33,15 @@ struct Division {
   int64_t tiles_down, tiles_across, steps;
   int64_t splits, chunks;
 
-  Division(const Convolution& problem, const DeviceDescription& device, Tuning t = {})
+  Division(const Convolution& problem, const DeviceDescription& device)
       : filters(problem.w.dim(0), Staged::kRowPanels),
-        channels(problem.w.dim(1), t.column_panels),
+        channels(problem.w.dim(1), 1),
         tiles_down(ceil_div(problem.y.dim(2), Staged::kTileSide)),
         tiles_across(ceil_div(problem.y.dim(3), Staged::kTileSide)),
         steps(ceil_div(problem.y.dim(0) * tiles_down * tiles_across, Staged::kDepth)),
-        splits(t.splits && filters.each * channels.each <= 32 ? t.splits : best_splits(device)) {
+        splits(best_splits(device)) {
     constexpr size_t kMostWorkspaceBytes = 256 << 20;
-    int64_t room = std::min(workspace_allowance(problem), kMostWorkspaceBytes) - sums_bytes();
-    if (t.chunk) room = std::min<int64_t>(room, t.chunk << 20);
+    const int64_t room = std::min(workspace_allowance(problem), kMostWorkspaceBytes) - sums_bytes();
     chunks = ceil_div(steps, room / step_bytes());
   }
 
@@ -69,7 +52,7 @@ struct Division {
  private:
   // Enough for about 8 blocks on each multiprocessor, so that the last wave matters little.
   int64_t best_splits(const DeviceDescription& device) const {
-    constexpr int64_t kLeastSteps = 12;
+    constexpr int64_t kLeastSteps = 8;
     const int64_t squares = filters.each * channels.each;
     const int64_t blocks = Staged::kPoints * squares / Staged::kRowPanels;
     return std::max<int64_t>(1, std::min({9 * device.multiprocessors / blocks, steps / kLeastSteps,
@@ -78,7 +61,7 @@ struct Division {
 };
 
 Offer offer(const Convolution& problem, const DeviceDescription& device) {
-  constexpr int64_t kLeastLines = 96, kLeastSteps = 16;
+  constexpr int64_t kLeastLines = 128, kLeastSteps = 16;
   if (problem.pass != Convolution::Pass::kFilterGradient) {
     return Offer::decline("it has filter gradients only");
   }
@@ -93,15 +76,11 @@ Offer offer(const Convolution& problem, const DeviceDescription& device) {
   if (2 * static_cast<double>(products) > 0.45 * problem.flops()) {
     return Offer::decline("its blocks would be too empty");
   }
-  Offer all;
-  for (int i = 0; i < std::ssize(kTunings); ++i)
-    all.variants.push_back({i, Division(problem, device, kTunings[i]).workspace_bytes()});
-  return all;
+  return Offer::only(division.workspace_bytes());
 }
 
-Launcher prepare(const Convolution& problem, int variant, Gpu& gpu) {
-  const Tuning t = kTunings[variant];
-  const Division division(problem, gpu.description(), t);
+Launcher prepare(const Convolution& problem, int /*variant*/, Gpu& gpu) {
+  const Division division(problem, gpu.description());
   const StagedWinogradParameters fixed{.x = view_of(problem.x),
                                        .dy = view_of(problem.y),
                                        .top = static_cast<int>(-problem.pad[0]),
@@ -117,12 +96,8 @@ Launcher prepare(const Convolution& problem, int variant, Gpu& gpu) {
           .with("X_PAIR", aligned_pair(problem.x, fixed.left))
           .with("DY_IS_DENSE", problem.y.stride(3) == 1)
           .with("DY_PAIR", aligned_pair(problem.y, 0)));
-  const Kernel multiply =
-      gpu.load(KernelSpec("cuda/convolution/winograd_staged_product.cu", "winograd_staged_product")
-                   .with("COLUMN_PANELS", t.column_panels)
-                   .with("BLOCKS", t.blocks)
-                   .with("STAGES", t.stages)
-                   .with("SNAKE", t.snake));
+  const Kernel multiply = gpu.load(
+      KernelSpec("cuda/convolution/winograd_staged_product.cu", "winograd_staged_product"));
   const Kernel finish = gpu.load(epilogue.kernel("convolution", "winograd_staged_finish"));
 
   const auto run_slice = [=](StagedWinogradParameters p, const Arguments& run) {
@@ -132,10 +107,9 @@ Launcher prepare(const Convolution& problem, int variant, Gpu& gpu) {
       transform.launch({.grid = {p.steps, 2 * (p.filter_panels + p.channel_panels), 1},
                         .threads = Staged::kTransformThreads},
                        run.stream, p);
-      multiply.launch({.grid = {p.channel_panels / t.column_panels,
-                                p.filter_panels / Staged::kRowPanels, Staged::kPoints * p.splits},
-                       .threads = Staged::kProductThreads,
-                       .shared_bytes = t.limit ? 36000 : 0},
+      multiply.launch({.grid = {p.channel_panels, p.filter_panels / Staged::kRowPanels,
+                                Staged::kPoints * p.splits},
+                       .threads = Staged::kProductThreads},
                       run.stream, p);
     }
     const int filters =

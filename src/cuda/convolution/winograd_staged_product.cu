@@ -11,12 +11,11 @@ using namespace glassdnn::cuda;
 using Staged = StagedWinograd;
 using Quad = Vector<float, 4>;
 
-constexpr int kStages = STAGES;
-constexpr int kColumnPanels = COLUMN_PANELS;
-constexpr int kPanels = Staged::kRowPanels + kColumnPanels;
+constexpr int kStages = 4;
+constexpr int kPanels = Staged::kRowPanels + 1;
 constexpr int kPanelSize = Staged::kPoints * Staged::kPieceSize;
 // A thread's quads of rows lie 16 lines apart, and those of its columns 32.
-constexpr int kRowQuads = 2, kColumnQuads = 2 * kColumnPanels;
+constexpr int kRowQuads = 2, kColumnQuads = 2;
 
 // A stage has the pieces of a step: the rows', then the columns'. Each octet of lines has a spare
 // depth, which puts four octets in different banks.
@@ -30,9 +29,8 @@ __device__ inline Quad load_quad(u32 address) {
   return *static_cast<const Quad*>(__cvta_shared_to_generic(address));
 }
 
-extern "C" __global__ __launch_bounds__(
-    Staged::kProductThreads,
-    BLOCKS) void winograd_staged_product(const __grid_constant__ StagedWinogradParameters p) {
+extern "C" __global__ void __launch_bounds__(Staged::kProductThreads, 3)
+    winograd_staged_product(const __grid_constant__ StagedWinogradParameters p) {
   __shared__ Quad stages[kStages * kStageBytes / sizeof(Quad)];
   const int point = blockIdx.z % Staged::kPoints;
   const Range steps = Range::part(p.steps, blockIdx.z / Staged::kPoints, p.splits);
@@ -42,7 +40,7 @@ extern "C" __global__ __launch_bounds__(
   const float* const first =
       p.factors + steps.first * step_size + point * Staged::kPieceSize + 4 * threadIdx.x;
   const float* rows = first + blockIdx.y * Staged::kRowPanels * kPanelSize;
-  const float* columns = first + (p.filter_panels + blockIdx.x * kColumnPanels) * kPanelSize;
+  const float* columns = first + (p.filter_panels + blockIdx.x) * kPanelSize;
   const u32 own_copy =
       pinned(shared_address(stages) + threadIdx.x / 16 * kOctetBytes + threadIdx.x % 16 * 16);
   const auto copy_next = [&](bool exists, u32 stage) {
@@ -50,9 +48,7 @@ extern "C" __global__ __launch_bounds__(
 #pragma unroll
       for (int i = 0; i < kPanels; ++i) {
         copy_async(own_copy + stage * kStageBytes + i * kPieceBytes,
-                   i < Staged::kRowPanels ? rows + i * kPanelSize
-                                          : columns + (i - Staged::kRowPanels) * kPanelSize,
-                   true);
+                   i < Staged::kRowPanels ? rows + i * kPanelSize : columns, true);
       }
     }
     commit_copies();
@@ -74,14 +70,14 @@ extern "C" __global__ __launch_bounds__(
   float* const totals =
       p.sums +
       (blockIdx.z * p.filter_panels + blockIdx.y * Staged::kRowPanels) * Staged::kLines * pitch +
-      blockIdx.x * kColumnPanels * Staged::kLines;
+      blockIdx.x * Staged::kLines;
 
   wait_for_prior_kernels();
 #pragma unroll
   for (int step = 0; step < kStages - 1; ++step) copy_next(step < steps.count, step);
   if (p.first_step > 0) {
 #pragma unroll
-    for (int i = 0; i < 2 * kColumnPanels; ++i)
+    for (int i = 0; i < Staged::kLines / 32; ++i)
       prefetch_to_l2(totals + threadIdx.x * pitch + 32 * i);
   }
 
@@ -105,8 +101,7 @@ extern "C" __global__ __launch_bounds__(
 #pragma unroll
       for (int row = 0; row < 4 * kRowQuads; ++row) {
 #pragma unroll
-        for (int i = 0; i < 4 * kColumnQuads; ++i) {
-          const int column = SNAKE && row % 2 == 1 ? 4 * kColumnQuads - 1 - i : i;
+        for (int column = 0; column < 4 * kColumnQuads; ++column) {
           sums[row][column] += left[row / 4].at[row % 4] * right[column / 4].at[column % 4];
         }
       }

@@ -1,0 +1,47 @@
+// A thread mixes the channels of one packet of a plane's pixels. To the epilogue, each plane of the
+// result is a pixel, and its elements are the channels.
+#include "cuda/convolution/thin_parameters.h"
+#include "cuda/device/launch_order.cuh"
+#include "cuda/device/packet.cuh"
+#include "cuda/matmul/epilogue.cuh"
+
+using glassdnn::cuda::ThinParameters;
+
+constexpr int kWidth = WIDTH, kChannels = CHANNELS, kColumns = COLUMNS;
+// Of the columns, whose sums are in registers together. Each batch reads the source again, from L2.
+constexpr int kBatches = (kColumns + 7) / 8, kBatch = (kColumns + kBatches - 1) / kBatches;
+
+extern "C" __global__ void __launch_bounds__(ThinParameters::kThreads, 3)
+    thin_convolution(const __grid_constant__ ThinParameters p) {
+  int image = blockIdx.x * ThinParameters::kThreads + threadIdx.x;
+  const int packet = p.plane_packets.peel(image);
+  if (image >= p.images) return;
+  const Epilogue epilogue(p.epilogue);
+  const CachePolicy policy(false);
+  wait_for_prior_kernels();
+
+#pragma unroll 1
+  for (int first = 0; first < kColumns; first += kBatch) {
+    float sums[kBatch][kWidth] = {};
+#pragma unroll 8
+    for (int channel = 0; channel < kChannels; ++channel) {
+      Packet<Element, kWidth> pixels{};
+      pixels.load_if(true, p.source, image * p.image_stride + channel * p.channel_stride + packet,
+                     policy);
+      const Element* const weights =
+          static_cast<const Element*>(p.filter) + channel * p.filter_channel_stride;
+#pragma unroll
+      for (int column = 0; column < kBatch; ++column) {
+        const float weight =
+            widen(weights[min(first + column, kColumns - 1) * p.filter_column_stride]);
+#pragma unroll
+        for (int i = 0; i < kWidth; ++i) sums[column][i] += weight * pixels[i];
+      }
+    }
+#pragma unroll
+    for (int column = 0; column < kBatch; ++column) {
+      const int plane = first + column < kColumns ? image * kColumns + first + column : -1;
+      epilogue.finish(plane, packet * kWidth, sums[column]);
+    }
+  }
+}
