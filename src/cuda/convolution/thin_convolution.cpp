@@ -51,8 +51,8 @@ Launcher prepare(const Convolution& problem, int /*variant*/, Gpu& gpu) {
   const int64_t width = packet_width(source);
   const ThinParameters fixed{.images = static_cast<int>(source.dim(0)),
                              .plane_packets = Divisor::of(source.dim(2) / width),
-                             .image_stride = static_cast<int>(source.stride(0) / width),
-                             .channel_stride = static_cast<int>(source.stride(1) / width),
+                             .image_stride = static_cast<int>(source.stride(0)),
+                             .channel_stride = static_cast<int>(source.stride(1)),
                              .filter_channel_stride = flat.w.stride(roles.backward ? 0 : 1),
                              .filter_column_stride = flat.w.stride(roles.backward ? 1 : 0)};
   const LaunchShape shape{

@@ -2,14 +2,17 @@
 // result is a pixel, and its elements are the channels.
 #include "cuda/convolution/thin_parameters.h"
 #include "cuda/device/launch_order.cuh"
-#include "cuda/device/packet.cuh"
+#include "cuda/device/run.cuh"
 #include "cuda/matmul/epilogue.cuh"
 
 using glassdnn::cuda::ThinParameters;
 
 constexpr int kWidth = WIDTH, kChannels = CHANNELS, kColumns = COLUMNS;
-// Of the columns, whose sums are in registers together. Each batch reads the source again, from L2.
-constexpr int kBatches = (kColumns + 7) / 8, kBatch = (kColumns + kBatches - 1) / kBatches;
+// A batch is the columns whose sums are in registers together. Each reads the source again, from
+// L1.
+constexpr int kMostBatch = kWidth == 8 ? 4 : 8;
+constexpr int kBatches = (kColumns + kMostBatch - 1) / kMostBatch;
+constexpr int kBatch = (kColumns + kBatches - 1) / kBatches;
 
 extern "C" __global__ void __launch_bounds__(ThinParameters::kThreads, 3)
     thin_convolution(const __grid_constant__ ThinParameters p) {
@@ -17,7 +20,7 @@ extern "C" __global__ void __launch_bounds__(ThinParameters::kThreads, 3)
   const int packet = p.plane_packets.peel(image);
   if (image >= p.images) return;
   const Epilogue epilogue(p.epilogue);
-  const CachePolicy policy(false);
+  const int origin = image * p.image_stride + packet * kWidth;
   wait_for_prior_kernels();
 
 #pragma unroll 1
@@ -25,9 +28,8 @@ extern "C" __global__ void __launch_bounds__(ThinParameters::kThreads, 3)
     float sums[kBatch][kWidth] = {};
 #pragma unroll 8
     for (int channel = 0; channel < kChannels; ++channel) {
-      Packet<Element, kWidth> pixels{};
-      pixels.load_if(true, p.source, image * p.image_stride + channel * p.channel_stride + packet,
-                     policy);
+      Run<Element, kWidth> pixels;
+      pixels.load_through_l1(p.source, origin + channel * p.channel_stride);
       const Element* const weights =
           static_cast<const Element*>(p.filter) + channel * p.filter_channel_stride;
 #pragma unroll
