@@ -41,10 +41,11 @@ test-cards: configure
 	GLASSDNN_NVRTC=$(NVRTC12) build/bin/glassdnn-kernels check --arch 61
 
 # Under AddressSanitizer and UndefinedBehaviorSanitizer, then ThreadSanitizer. The tests that are
-# left out measure the heap or the time, which the sanitizers change.
+# left out measure the heap or the time, which the sanitizers change, or would take minutes.
 test-sanitized: sanitized-address
-	GTEST_FILTER='-Planning.*:LongRun.*' $(TOOLS) ctest --test-dir build/address \
-	  --output-on-failure --no-tests=error --exclude-regex kernels
+	GLASSDNN_TEST_RANDOM=200 GTEST_FILTER='-Planning.*:LongRun.*:*ByTheDefinition' \
+	  $(TOOLS) ctest --test-dir build/address \
+	  --output-on-failure --no-tests=error --parallel $$(nproc) --exclude-regex 'kernels|digits'
 	$(call configure_sanitized,thread)
 	cmake --build build/thread --target glassdnn_driver_tests
 	build/thread/bin/glassdnn_driver_tests --gtest_filter='Threads*'

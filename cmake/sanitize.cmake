@@ -5,7 +5,8 @@ elseif(NOT CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   message(FATAL_ERROR "GLASSDNN_SANITIZE needs Clang, not ${CMAKE_CXX_COMPILER_ID}")
 elseif(GLASSDNN_SANITIZE STREQUAL address)
   # C lets clients pass any int for an enumeration, and we read it in order to refuse it.
-  set(sanitizers -fsanitize=address,undefined -fno-sanitize=enum -fno-sanitize-recover=all)
+  # The driver's functions are declared with other names for their opaque types.
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize=enum,function -fno-sanitize-recover=all)
   set(fuzzer_coverage -fsanitize=fuzzer-no-link)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
 elseif(GLASSDNN_SANITIZE STREQUAL thread)
@@ -17,6 +18,8 @@ endif()
 add_compile_options(${sanitizers} -gline-tables-only -Wno-deprecated-declarations)
 add_link_options(${sanitizers})
 
-# Optimizing instrumented code takes longer than the tests save by it, except in the CPU device.
+# Optimizing instrumented code takes longer than the tests save by it, except in loops over elements.
 set(CMAKE_CXX_FLAGS_RELEASE -O0)
 set(cpu_optimization -O1)
+set(element_optimization -O1)
+set_source_files_properties(src/base/data_type.cpp PROPERTIES COMPILE_OPTIONS ${element_optimization})
