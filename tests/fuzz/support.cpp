@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <nlohmann/json.hpp>
 #include <random>
+#include <ranges>
 
 #include "base/text.h"
 #include "cuda/runtime/digest.h"
@@ -46,9 +47,9 @@ std::string with_other_number(std::string text, const std::vector<Number>& numbe
                                       near < 0 ? INT64_MIN : INT64_MAX};
   const std::string replacement = std::to_string(values[random() % values.size()]);
   const bool changes_all = random() % 2 == 0;
-  for (auto number = numbers.rbegin(); number != numbers.rend(); ++number) {
-    if (changes_all ? number->value != chosen.value : number->start != chosen.start) continue;
-    text.replace(number->start, number->length, replacement);
+  for (const auto& number : numbers | std::views::reverse) {
+    if (changes_all ? number.value != chosen.value : number.start != chosen.start) continue;
+    text.replace(number.start, number.length, replacement);
   }
   return text;
 }

@@ -318,19 +318,25 @@ Cases channels_first_convolutions() {
   return cases;
 }
 
-// Planes that allow each width of load, and columns on both sides of a thread's eight.
+// Planes and pixels that allow each length of load, and columns in one batch or several.
 Cases thin_convolutions() {
   Cases cases;
   size_t count = 0;
   for (const Shape& shape : Shapes{{"3x3x40x56", "3x3x1x1", ""},
                                    {"2x1x30x34", "17x1x1x1", ""},
-                                   {"5x64x10x13", "2x64x1x1", ""},
+                                   {"5x64x118x113", "2x64x1x1", ""},
                                    {"2x11x37x41", "9x11x1x1", ""},
                                    {"300x4x4x8", "1x4x1x1", ""},
-                                   {"1x8x3x6x20", "16x8x1x1x1", ""}}) {
+                                   {"1x8x3x6x20", "16x8x1x1x1", ""},
+                                   {"3x16x9x15", "3x16x1x1", ""},
+                                   {"2x6x9x15", "4x6x1x1", ""}}) {
     for (const char* type : {count % 2 == 0 ? "fp16" : "bf16", "fp32"}) {
       const Convolution plain = convolution(shape, type, "nchw");
       add_passes(cases, {plain});
+      if (const Convolution last = convolution(shape, type, "nhwc"); last.y.dim(1) <= 4) {
+        add_passes(cases, {last});
+        if (count == 6) cases.push_back({fused(last, true, last.type(), {Function::kRelu})});
+      }
       if (count == 0) cases.push_back({.problem = plain, .data = Data::kNonFinite});
       if (count % 2 == 1) cases.push_back({fused(plain, true, plain.type(), {Function::kRelu})});
       if (count == 3) add_passes(cases, {.problem = plain, .scaled = true}, true);

@@ -19,6 +19,7 @@ Cases small_subset() {
            "x=bf16:2x32x9x10:nhwc w=bf16:32x1x3x3:nhwc pad=1x1",
            "x=fp32:2x6x9x10 w=fp32:6x1x3x3 pad=1x1",
            "x=fp16:2x3x8x9 w=fp16:9x3x1x1",
+           "x=fp16:2x16x8x9:nhwc w=fp16:3x16x1x1",
            "x=fp16:2x40x8x8 w=fp16:72x40x1x1",
            "x=fp32:2x32x8x8 w=fp32:64x32x3x3 pad=1x1 tf32=1",
            "x=fp32:2x64x8x8 w=fp32:64x64x3x3 pad=1x1",

@@ -5,7 +5,7 @@
 
 Deep networks magnify roundings, so no fixed tolerance suits them all. The first command records
 results in float64, and how far cuDNN is from them in each precision. Ours must be about as near.
-cuDNN's error is that of its worse layout: in one of them, it often leaves TF32 unused.
+With TF32, cuDNN's error is that of its worse layout, because it often leaves TF32 unused in one.
 """
 
 import itertools
@@ -20,10 +20,12 @@ from harness import served
 
 BATCH = 4
 SAMPLED_ELEMENTS = 4096  # Of each gradient.
-PRECISIONS, LAYOUTS = ("fp32", "tf32", "fp16"), ("nchw", "nhwc")
+SETTINGS = list(itertools.product(("fp32", "tf32", "fp16"), ("nchw", "nhwc")))
 ERROR_RATIO = 3
 # A ReLU whose input changes sign by a rounding moves gradients far more than it moves outputs.
 OUTPUT_FLOOR, GRADIENT_FLOOR = 1e-5, 1e-2
+# In these, one such change exceeds the floor, so their ReLUs become SiLUs.
+SMOOTHED = {"timm/resnest14d"}
 
 
 def create(name):
@@ -31,7 +33,8 @@ def create(name):
     torch.manual_seed(0)
     source, _, architecture = name.partition("/")
     if source == "timm":
-        model = timm.create_model(architecture)
+        options = {"act_layer": torch.nn.SiLU} if name in SMOOTHED else {}
+        model = timm.create_model(architecture, **options)
         shape = model.pretrained_cfg["input_size"]
     else:
         is_segmenter = architecture in torchvision.models.list_models(
@@ -85,10 +88,9 @@ def errors(results, exact):
 def record(name, path):
     model, x = create(name)
     exact = step(model, x, "fp64", "nchw")
-    peer = {}
-    for precision in PRECISIONS:
-        both = [errors(step(model, x, precision, layout), exact) for layout in LAYOUTS]
-        peer[precision] = {key: max(each[key] for each in both) for key in both[0]}
+    peer = {setting: errors(step(model, x, *setting), exact) for setting in SETTINGS}
+    first, last = peer["tf32", "nchw"], peer["tf32", "nhwc"]
+    peer["tf32", "nchw"] = peer["tf32", "nhwc"] = {key: max(first[key], last[key]) for key in first}
     torch.save((exact, peer), path)
     return True
 
@@ -97,8 +99,7 @@ def check(name, path):
     model, x = create(name)
     exact, peer = torch.load(path)
     passed = True
-    for setting in itertools.product(PRECISIONS, LAYOUTS):
-        theirs = peer[setting[0]]
+    for setting, theirs in peer.items():
         with served("conv fwd", "conv dgrad", "conv wgrad"):
             ours = errors(step(model, x, *setting), exact)
         usual = statistics.median(theirs.values())

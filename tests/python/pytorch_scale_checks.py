@@ -1,8 +1,9 @@
 """PyTorch on glassdnn at sizes where libraries refuse, stall or run out of memory.
 
-test_pytorch.py runs this file as it does pytorch_checks.py. It needs about 20 GB of GPU memory.
+test_pytorch.py runs this file as it does pytorch_checks.py. It needs a GPU to itself, with 20 GB.
 """
 
+import gc
 import time
 from functools import partial
 
@@ -26,6 +27,8 @@ def _repeatable_and_frugal(monkeypatch):
 
 
 def peak_bytes(function):
+    gc.collect()
+    torch.cuda.synchronize()
     torch.cuda.reset_peak_memory_stats()
     before = torch.cuda.memory_allocated()
     function()
@@ -113,7 +116,8 @@ def test_ten_times_the_input_takes_at_most_ten_times_the_time_and_memory(name):
 
         with served(problem):
             step()
-        return min(milliseconds(step) for _ in range(3)), peak_bytes(step)
+        # What an earlier step frees late makes a peak look lower.
+        return min(milliseconds(step) for _ in range(3)), max(peak_bytes(step) for _ in range(3))
 
     (usual_time, usual_bytes), (long_time, many_bytes) = costs(1), costs(10)
     print(f"{name}: {long_time / usual_time:.1f}x time, {many_bytes / usual_bytes:.1f}x memory")

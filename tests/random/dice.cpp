@@ -60,11 +60,10 @@ Dims Dice::image(int64_t axes) {
   return dims;
 }
 
-Dims Dice::broadcast(Dims dims) {
-  for (int axis = 0; axis < dims.size(); ++axis) {
-    if (chance(0.5)) dims[axis] = 1;
-  }
-  return dims;
+Dims Dice::broadcast(const Dims& dims) {
+  Dims kept;
+  for (const int64_t dim : dims) kept.push_back(chance(0.5) ? 1 : dim);
+  return kept;
 }
 
 DataType Dice::real_type() {

@@ -42,7 +42,7 @@ class Dice {
   // Batch, channels and `axes` spatial extents.
   Dims image(int64_t axes);
   // Each extent stays, or becomes 1.
-  Dims broadcast(Dims dims);
+  Dims broadcast(const Dims& dims);
 
   DataType real_type();
   Tensor tensor(DataType type, const Dims& dims);

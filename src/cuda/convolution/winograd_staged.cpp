@@ -13,8 +13,9 @@ namespace {
 using namespace winograd;
 using Staged = StagedWinograd;
 
-constexpr int64_t kPanelBytes = 4 * Staged::kPoints * Staged::kPieceSize;
-constexpr int64_t kSquareBytes = 4 * Staged::kPoints * Staged::kLines * Staged::kLines;
+constexpr int64_t kFloatBytes = 4;
+constexpr int64_t kPanelBytes = kFloatBytes * Staged::kPoints * Staged::kPieceSize;
+constexpr int64_t kSquareBytes = kFloatBytes * Staged::kPoints * Staged::kLines * Staged::kLines;
 
 // An axis of the filter, in equal slices of whole blocks. The last may be shorter.
 struct Slices {
@@ -122,7 +123,7 @@ Launcher prepare(const Convolution& problem, int /*variant*/, Gpu& gpu) {
     p.x.data = static_cast<const float*>(run.operands[Convolution::kX]);
     p.dy.data = static_cast<const float*>(run.operands[Convolution::kY]);
     p.sums = static_cast<float*>(run.workspace);
-    p.factors = p.sums + division.sums_bytes() / sizeof(float);
+    p.factors = p.sums + division.sums_bytes() / kFloatBytes;
     for (int64_t row = 0; row < filters.panels; row += filters.each) {
       p.first_filter = static_cast<int>(row * Staged::kLines);
       p.filter_panels = static_cast<int>(std::min(filters.each, filters.panels - row));
