@@ -65,6 +65,15 @@ def test_a_volume_of_over_two_billion_bytes_is_right_to_its_last_element():
         assert_close([y[:, :, of_y, of_y]], [expected], TOLERANCE[bfloat16])
 
 
+def test_a_thin_layer_on_two_billion_elements_keeps_fp32s_accuracy(monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
+    x, w = random(1, 32, 512, 512, 257), random(1, 32, 1, 1, 1)
+    with served("conv fwd"):
+        y = functional.conv3d(x, w)
+    expected = sum(x[:, channel].double() * w[0, channel] for channel in range(32))
+    assert (y[0] - expected).abs().max() <= TOLERANCE[float32] * expected.abs().max()
+
+
 def test_autotuning_a_long_transposed_filter_ends_within_seconds(monkeypatch):
     monkeypatch.setattr(torch.backends.cudnn, "benchmark", True)
     x, w = random(16, 1000, 100), random(1000, 1, 10000)

@@ -37,12 +37,11 @@ Offer offer(const Convolution& problem, const DeviceDescription& /*device*/) {
   }
   const std::optional<Convolution> flat = as_pointwise(problem);
   if (!flat) return Offer::decline("it needs a 1x1 filter on evenly spaced pixels");
-  if (!suits(WindowRoles(*flat)))
-    return Offer::decline("there are too many channels for the layout");
-  if (std::max({problem.x.span(), problem.y.span(), problem.x.elements(), problem.y.elements()}) >
-      kMostIndex) {
-    return Offer::decline("a tensor has over {} elements", kMostIndex);
+  const WindowRoles roles(*flat);
+  if (std::max(roles.positions, roles.pixels.dim(0) * roles.columns) > kMostIndex) {
+    return Offer::decline("there are over {} pixels or planes", kMostIndex);
   }
+  if (!suits(roles)) return Offer::decline("there are too many channels for the layout");
   return Offer::only();
 }
 
@@ -63,9 +62,9 @@ Launcher prepare(const Convolution& problem, int /*variant*/, Gpu& gpu) {
   const int64_t depth = is_planar(source) ? 1 : load_length(source, 1);
   const ThinParameters fixed{.images = static_cast<int>(source.dim(0)),
                              .plane_packets = Divisor::of(source.dim(2) / width),
-                             .image_stride = static_cast<int>(source.stride(0)),
-                             .channel_stride = static_cast<int>(source.stride(1)),
-                             .pixel_stride = static_cast<int>(source.stride(2)),
+                             .image_stride = source.stride(0),
+                             .channel_stride = source.stride(1),
+                             .pixel_stride = source.stride(2),
                              .filter_channel_stride = flat.w.stride(roles.backward ? 0 : 1),
                              .filter_column_stride = flat.w.stride(roles.backward ? 1 : 0)};
   const LaunchShape shape{

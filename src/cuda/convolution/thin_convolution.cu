@@ -22,7 +22,7 @@ extern "C" __global__ void __launch_bounds__(ThinParameters::kThreads, 3)
   const int packet = p.plane_packets.peel(image);
   if (image >= p.images) return;
   const Epilogue epilogue(p.epilogue);
-  const int origin = image * p.image_stride + packet * kWidth * p.pixel_stride;
+  const i64 origin = image * p.image_stride + packet * kWidth * p.pixel_stride;
   wait_for_prior_kernels();
 
 #pragma unroll 1

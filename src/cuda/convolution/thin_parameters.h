@@ -14,7 +14,7 @@ struct ThinParameters {
   const void* filter;
   int images;
   Divisor plane_packets;
-  int image_stride, channel_stride, pixel_stride;  // The source's.
+  long long image_stride, channel_stride, pixel_stride;  // The source's.
   long long filter_channel_stride, filter_column_stride;
   EpilogueParameters epilogue;
 };
