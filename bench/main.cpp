@@ -66,7 +66,7 @@ class Session {
     for (const runner::Workload& workload : suite.workloads) {
       const Inputs inputs(workload.problem);
       const auto [type, allows_tf32, flops] = products_of(inputs.problem);
-      print_line(format("{} {:.0f} {:.3f} {:.0f} {:.0f} | {}", inputs.bytes_moved(), flops,
+      print_line(format("{} {:.0f} {:.6g} {:.0f} {:.0f} | {}", inputs.bytes_moved(), flops,
                         floor_of(inputs), copy_rate_, machine_->peak_rate(type, allows_tf32),
                         to_string(inputs.problem)));
     }

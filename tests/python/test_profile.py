@@ -98,7 +98,14 @@ def test_floor_counts_bytes_and_operations():
     line = check(*GLASSDNN, "bench", "--floors", problem, env=CPU).splitlines()[-1]
     moved, operations, floor, rate, _ = map(float, line.removesuffix(f" | {problem}").split())
     assert (moved, operations) == (4 * (256 + 8 + 128), 2 * 128 * 4)
-    assert floor == pytest.approx(moved / rate, abs=0.002, rel=0.01)
+    assert floor == pytest.approx(moved / rate, rel=0.01)
+
+
+def test_a_floor_under_a_nanosecond_is_not_zero():
+    problem = "activation fwd x=fp16:1x1x1x1"
+    line = check(*GLASSDNN, "bench", "--floors", problem, env=CPU).splitlines()[-1]
+    moved, _, floor, rate = map(float, line.split()[:4])
+    assert floor == pytest.approx(moved / rate, rel=0.01)
 
 
 class Page(HTMLParser):
