@@ -55,7 +55,7 @@ FUZZ_SECONDS ?= 10
 fuzz: sanitized-address
 	set -e; for name in $$(ls tests/fuzz/seeds); do \
 	  corpus=build/address/corpus/$$name; mkdir -p $$corpus; \
-	  build/address/bin/fuzz_$$name -max_total_time=$(FUZZ_SECONDS) -timeout=30 -verbosity=0 \
+	  build/address/bin/fuzz_$$name -max_total_time=$(FUZZ_SECONDS) -seed=1 -timeout=30 -verbosity=0 \
 	    -print_funcs=0 -print_final_stats=1 -artifact_prefix=$$corpus- $$corpus tests/fuzz/seeds/$$name; \
 	done
 

@@ -42,6 +42,16 @@ TEST_F(Limits, ListsAreRefusedBeforeTheyAreRead) {
       BAD_PARAM, "1 to 8", "9");
 }
 
+TEST_F(Limits, AFractionsDenominatorIsPositiveAndFits32Bits) {
+  for (const int64_t denominator : {INT64_MIN, int64_t{0}, INT64_MAX}) {
+    const cudnnFraction_t stride{1, denominator};
+    EXPECT_FAILS(
+        cudnnBackendSetAttribute(Descriptor(CUDNN_BACKEND_RESAMPLE_DESCRIPTOR).raw(),
+                                 CUDNN_ATTR_RESAMPLE_STRIDES, CUDNN_TYPE_FRACTION, 1, &stride),
+        BAD_PARAM, "STRIDES has the element 1/");
+  }
+}
+
 TEST_F(Limits, RaggedOffsetsDoNotNest) {
   const auto ragged = [](int64_t uid, const Descriptor& offsets) {
     return numbered(uid, false).refer(CUDNN_ATTR_TENSOR_RAGGED_OFFSET_DESC, {offsets});

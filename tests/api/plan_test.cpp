@@ -108,6 +108,7 @@ TEST(StoredPlan, IsRefusedIfDamagedOrForeign) {
   EXPECT_FAILS(plan_from(replaced(json, "\"engine\":", "\"engine\":1")).finalize(), BAD_PARAM,
                "damaged");
   EXPECT_FAILS(plan_from(replaced(json, ",120,", ",121,")).finalize(), BAD_PARAM, "checksum");
+  EXPECT_FAILS(plan_from(replaced(json, ",120,", ",1e30,")).finalize(), BAD_PARAM, "1e+30");
   EXPECT_FAILS(plan_from(std::string(100'000, '[')).finalize(), BAD_PARAM, "nested");
   EXPECT_FAILS(plan_from("").finalize(), BAD_PARAM, "JSON_REPRESENTATION");
   EXPECT_FAILS(plan_from(replaced(json, "\"version\":1", "\"version\":2")).finalize(),

@@ -27,7 +27,7 @@ void read(const Input& input, Lengths& lengths) {
     const cudnnFraction_t fraction =
         is_whole ? cudnnFraction_t{static_cast<const int64_t*>(input.elements)[axis], 1}
                  : static_cast<const cudnnFraction_t*>(input.elements)[axis];
-    GLASSDNN_REQUIRE(std::min(fraction.numerator, fraction.denominator - 1) >= 0 &&
+    GLASSDNN_REQUIRE(fraction.numerator >= 0 && fraction.denominator > 0 &&
                          std::max(fraction.numerator, fraction.denominator) <= INT32_MAX,
                      "{} has the element {}/{}", input.name, fraction.numerator,
                      fraction.denominator);

@@ -35,11 +35,14 @@ std::vector<char> seal(const Format& kind, Json document) {
 
 Json unseal(const Format& kind, std::span<const char> text) {
   while (!text.empty() && text.back() == '\0') text = text.first(text.size() - 1);
-  Json document = Json::parse(text.begin(), text.end(), [&](int depth, auto /*event*/, Json&) {
-    GLASSDNN_REQUIRE(depth <= kMaxDepth, "the stored {} is damaged: it is nested over {} deep",
-                     kind.what, kMaxDepth);
-    return true;
-  });
+  std::string stray_number;
+  Json document =
+      Json::parse(text.begin(), text.end(), [&](int depth, auto /*event*/, Json& value) {
+        if (value.is_number_float()) stray_number = value.dump();
+        GLASSDNN_REQUIRE(depth <= kMaxDepth, "the stored {} is damaged: it is nested over {} deep",
+                         kind.what, kMaxDepth);
+        return true;
+      });
   if (!document.is_object() || document["format"] != kind.name()) {
     fail(Status::kNotSupported,
          "the JSON is not a {}: what another library stored must be built again with this one",
@@ -49,6 +52,8 @@ Json unseal(const Format& kind, std::span<const char> text) {
     fail(Status::kNotSupported, "the stored {} has format version {}, but this glassdnn reads {}",
          kind.what, document["version"].dump(), kind.version);
   }
+  GLASSDNN_REQUIRE(stray_number.empty(), "the stored {} is damaged: {} is no 64-bit integer",
+                   kind.what, stray_number);
   const Json checksum = document.at("checksum");
   document.erase("checksum");
   GLASSDNN_REQUIRE(checksum == cuda::digest(document.dump()),

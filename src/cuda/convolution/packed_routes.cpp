@@ -275,9 +275,23 @@ std::vector<Route> unmirrored_routes(const Convolution& given) {
   return routes;
 }
 
+// The copies of tensors that no memory holds could have sizes that overflow.
+bool is_beyond_any_memory(const Convolution& problem) {
+  const auto& [x, w, y] = std::tie(problem.x, problem.w, problem.y);
+  auto padded = static_cast<double>(x.dim(0) * x.dim(1));
+  for (int axis = 0; axis < problem.spatial_rank(); ++axis) {
+    padded *= static_cast<double>(x.dim(axis + 2) + problem.pad[axis] + problem.pad_end[axis]);
+  }
+  // Folded rows count each pixel once for every tap of a row.
+  const double folded = std::max(padded, static_cast<double>(y.elements())) *
+                        static_cast<double>(w.dim(w.rank() - 1));
+  return std::max(folded, static_cast<double>(w.elements())) > 0x1p48;
+}
+
 }  // namespace
 
 std::vector<Route> routes_for(const Convolution& problem) {
+  if (is_beyond_any_memory(problem)) return {};
   std::vector<Route> routes;
   if (const auto mirror = mirrored(problem)) routes = unmirrored_routes(*mirror);
   for (Route& route : routes) route.is_mirrored = true;
