@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "base/error.h"
 #include "base/math.h"
 
 namespace glassdnn {
@@ -29,6 +30,26 @@ uint64_t hash_value(uint64_t hash, const Value& value) {
   }
 }
 
+// Strides that overlap can describe more elements than any memory holds. The limit leaves engines
+// room to describe dense and padded copies.
+template <class Value>
+void require_bounded_size(std::string_view name, const Value& value) {
+  constexpr int kMostElementsLog2 = 50;
+  if constexpr (requires { Value::fields(); }) {
+    const auto check = [&](auto... field) {
+      (require_bounded_size(field.key, value.*field.member), ...);
+    };
+    std::apply(check, Value::fields());
+  } else if constexpr (std::is_same_v<Value, std::vector<Tensor>>) {
+    for (const Tensor& tensor : value) require_bounded_size(name, tensor);
+  } else if constexpr (std::is_same_v<Value, Tensor>) {
+    if (value.elements() > int64_t{1} << kMostElementsLog2) {
+      fail(Status::kNotSupported, "{} is {}, which is over 2^{} elements", name,
+           to_string(value.dims()), kMostElementsLog2);
+    }
+  }
+}
+
 }  // namespace
 
 const void* kind_named(const Problem& problem, std::string_view name) {
@@ -39,7 +60,11 @@ const void* kind_named(const Problem& problem, std::string_view name) {
 }
 
 void validate(const Problem& problem) {
-  std::visit([](const auto& typed) { typed.validate(); }, problem);
+  const auto check = [](const auto& typed) {
+    typed.validate();
+    require_bounded_size(typed.kName, typed);
+  };
+  std::visit(check, problem);
 }
 
 uint64_t hash_of(const Problem& problem) {

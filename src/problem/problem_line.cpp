@@ -159,10 +159,11 @@ Problem parse_words(std::span<const std::string_view> words, std::index_sequence
   const std::array parsers{+[](std::span<const std::string_view> fields) {
     auto typed = parse_record<std::variant_alternative_t<kIndex, ProblemKinds>>(fields);
     typed.complete();
-    typed.validate();
     return Problem(typed);
   }...};
-  return parsers[parse_choice(words[0], names)](words.subspan(1));
+  Problem problem = parsers[parse_choice(words[0], names)](words.subspan(1));
+  validate(problem);
+  return problem;
 }
 
 }  // namespace

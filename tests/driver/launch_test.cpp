@@ -62,15 +62,10 @@ TEST(Launches, OfProblemsThatOthersRefuseAreValid) {
 }
 
 TEST(Launches, AnEngineWhoseCopiesWouldOverflowLeavesTheProblemToOthers) {
+  const Problem problem = parse_problem(
+      "conv fwd x=fp16:262144x3x32768x2 w=fp16:8x3x3x3 stride=1x1000000000 pad=1x1000000000");
   const runner::Handle handle = handle_on(0);
-  for (const char* line : {
-           "conv wgrad x=fp16:67108865x3x224x4194304 w=fp16:1x3x7x7 stride=2x2 pad=3x3",
-           "conv dgrad x=fp16:2147483647x3x3x24x524288 w=fp16:10x3x3x3x31",
-           "conv fwd x=fp16:262144x3x32768x2 w=fp16:8x3x3x3 stride=1x1000000000 pad=1x1000000000",
-       }) {
-    const runner::Runner runner(handle, parse_problem(line), {}, runner::Route::kFramework);
-    EXPECT_FALSE(runner.choices().empty()) << line;
-  }
+  EXPECT_FALSE(runner::Runner(handle, problem, {}, runner::Route::kFramework).choices().empty());
 }
 
 TEST(Launches, ATransposedConvolutionOfOneChannelNeedsNoWorkspace) {

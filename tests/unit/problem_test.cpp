@@ -55,6 +55,7 @@ TEST(ProblemLine, NamesTheFault) {
       {"conv fwd x=fp32:1x1x8 w=fp32:1x1x3 stride=0", "stride 0"},
       {"conv fwd x=fp32:1x1x8@2 w=fp32:1x1x3", "aligned to 2 bytes"},
       {"add x=fp32:4294967296x4294967296", "too large"},
+      {"matmul a=bf16:1048576x1x6 b=bf16:1048576x6x536870911:1x1x1", "b is 1048576x6x536870911"},
   };
   for (const auto& each : cases) {
     EXPECT_THAT([&] { parse_problem(each.first); }, ThrowsMessage<Error>(HasSubstr(each.second)));
