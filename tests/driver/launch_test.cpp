@@ -61,11 +61,16 @@ TEST(Launches, OfProblemsThatOthersRefuseAreValid) {
   }
 }
 
-TEST(Launches, AnEngineWhoseCopiesWouldOverflowLeavesTheProblemToOthers) {
-  const Problem problem = parse_problem(
-      "conv fwd x=fp16:262144x3x32768x2 w=fp16:8x3x3x3 stride=1x1000000000 pad=1x1000000000");
+TEST(Launches, EnginesWhoseCopiesOrIndicesWouldOverflowLeaveTheProblemToTheGeneralOne) {
   const runner::Handle handle = handle_on(0);
-  EXPECT_FALSE(runner::Runner(handle, problem, {}, runner::Route::kFramework).choices().empty());
+  for (const char* line : {
+           "conv fwd x=fp16:262144x3x32768x2 w=fp16:8x3x3x3 stride=1x1000000000 pad=1x1000000000",
+           "conv fwd x=bf16:8x2147483647x1x1:nhwc w=bf16:1x2147483647x1x1:nhwc pad=1x1",
+           "conv fwd x=bf16:8x2147483640x1x1:nhwc w=bf16:8x2147483640x1x1:nhwc pad=1x1",
+       }) {
+    const runner::Runner planner(handle, parse_problem(line), {}, runner::Route::kFramework);
+    EXPECT_EQ(planner.choices().at(0).engine, 0) << line;
+  }
 }
 
 TEST(Launches, ATransposedConvolutionOfOneChannelNeedsNoWorkspace) {

@@ -1,6 +1,7 @@
 #include "cuda/convolution/packed_routes.h"
 
 #include <algorithm>
+#include <climits>
 #include <utility>
 
 #include "base/math.h"
@@ -296,6 +297,10 @@ std::vector<Route> routes_for(const Convolution& problem) {
   if (const auto mirror = mirrored(problem)) routes = unmirrored_routes(*mirror);
   for (Route& route : routes) route.is_mirrored = true;
   std::ranges::move(unmirrored_routes(problem), std::back_inserter(routes));
+  // Engines take it that extents fit an int, and padding may have changed that.
+  std::erase_if(routes, [](const Route& route) {
+    return std::max(route.packed.x.dim(1), route.packed.y.dim(1)) > INT_MAX;
+  });
   return routes;
 }
 
