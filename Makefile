@@ -74,6 +74,7 @@ release: configure
 	$(TOOLS) python3 -c "from scikit_build_core.build import build_sdist; build_sdist('dist')"
 
 # Cross-builds the DLL, runs the tests and the demo under Wine, and packs an archive.
+# Wine's server is kept up, because a program that starts while it shuts down fails.
 windows: export WINEDEBUG = -all
 windows: export WINEPREFIX = $(CURDIR)/build/wine
 windows:
@@ -81,9 +82,12 @@ windows:
 	scripts/setup windows
 	cmake -S . -B build/windows -G Ninja --toolchain cmake/mingw.cmake $(CMAKE_FLAGS)
 	cmake --build build/windows
+	mkdir -p $$WINEPREFIX
+	-wineserver --persistent=60
 	wineboot --init
 	ctest --test-dir build/windows --output-on-failure --no-tests=error
 	cpack --config build/windows/CPackConfig.cmake -B build
+	wineserver --kill
 
 # clang-tidy cannot read GCC's precompiled headers, so it gets compile commands without them.
 lint:
