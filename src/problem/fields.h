@@ -24,6 +24,16 @@ struct Field {
   Value Owner::*member;
 };
 
+template <class Value>
+concept Record = requires {
+  Value::fields();
+};
+
+template <Record Value, class Visit>
+void for_each_field(Visit visit) {
+  std::apply([&](auto... field) { (visit(field), ...); }, Value::fields());
+}
+
 // Checks that problems share. `name` and `model_name` go into the message.
 void require_aligned(std::string_view name, const Tensor& tensor);
 void require_distinct_elements(std::string_view name, const Tensor& tensor);

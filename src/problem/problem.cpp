@@ -10,9 +10,8 @@ namespace {
 
 template <class Value>
 uint64_t hash_value(uint64_t hash, const Value& value) {
-  if constexpr (requires { Value::fields(); }) {
-    const auto mix = [&](auto... field) { ((hash = hash_value(hash, value.*field.member)), ...); };
-    std::apply(mix, Value::fields());
+  if constexpr (Record<Value>) {
+    for_each_field<Value>([&](auto field) { hash = hash_value(hash, value.*field.member); });
     return hash;
   } else if constexpr (requires { value.hash(); }) {
     return mix_hash(hash, value.hash());
@@ -35,11 +34,9 @@ uint64_t hash_value(uint64_t hash, const Value& value) {
 template <class Value>
 void require_bounded_size(std::string_view name, const Value& value) {
   constexpr int kMostElementsLog2 = 50;
-  if constexpr (requires { Value::fields(); }) {
-    const auto check = [&](auto... field) {
-      (require_bounded_size(field.key, value.*field.member), ...);
-    };
-    std::apply(check, Value::fields());
+  if constexpr (Record<Value>) {
+    for_each_field<Value>(
+        [&](auto field) { require_bounded_size(field.key, value.*field.member); });
   } else if constexpr (std::is_same_v<Value, std::vector<Tensor>>) {
     for (const Tensor& tensor : value) require_bounded_size(name, tensor);
   } else if constexpr (std::is_same_v<Value, Tensor>) {

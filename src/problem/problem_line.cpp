@@ -10,22 +10,12 @@ namespace glassdnn {
 namespace {
 
 template <class Value>
-concept Record = requires {
-  Value::fields();
-};
-
-template <class Value>
 concept List = std::is_same_v<Value, std::vector<typename Value::value_type>>;
 
 template <class Value>
 concept HasOwnText = requires(std::string_view text) {
   Value::parse(text);
 };
-
-template <Record Value, class Visit>
-void for_each_field(Visit visit) {
-  std::apply([&](auto... field) { (visit(field), ...); }, Value::fields());
-}
 
 template <Record Value>
 std::string print_record(const Value& record, char separator);

@@ -142,7 +142,7 @@ Problem with_tensors(Problem problem, const std::function<Tensor(const Tensor&)>
     }
   };
   const auto replace_all = [&]<class Kind>(Kind& kind) {
-    std::apply([&](auto... field) { (replace(kind.*field.member), ...); }, Kind::fields());
+    for_each_field<Kind>([&](auto field) { replace(kind.*field.member); });
   };
   std::visit(replace_all, problem);
   return problem;

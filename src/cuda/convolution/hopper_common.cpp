@@ -1,7 +1,8 @@
 #include "cuda/convolution/hopper_common.h"
 
 #include <algorithm>
-#include <climits>
+
+#include "cuda/matmul/matrix_extents.h"
 
 namespace glassdnn::cuda::hopper {
 
@@ -38,8 +39,6 @@ bool has_aligned_pixels(const Tensor& tensor) {
 }
 
 std::string obstacle_to_wgmma(const Convolution& problem, const DeviceDescription& device) {
-  // Pixels, channels and the depth are counted in 32 bits, with room to round up to a tile.
-  constexpr int64_t kMaxIndex = INT_MAX - 1024;
   constexpr int64_t kMaxElements = int64_t{1} << 38;  // The copy engine's strides have 40 bits.
   if (std::string reason = type_obstacle(problem.type(), problem.allows_tf32, device);
       !reason.empty())
@@ -51,14 +50,12 @@ std::string obstacle_to_wgmma(const Convolution& problem, const DeviceDescriptio
                   roles.columns);
   }
   for (const Tensor* tensor : {&problem.x, &problem.w, &problem.y}) {
-    if (tensor->elements() / tensor->dim(1) > kMaxIndex || tensor->elements() >= kMaxElements) {
-      return format("{} is too large", to_string(*tensor));
-    }
+    if (tensor->elements() >= kMaxElements) return format("{} is too large", to_string(*tensor));
   }
-  if (std::max({problem.x.dim(1), problem.y.dim(1), roles.channels * problem.taps()}) > kMaxIndex) {
-    return "its matrices would have 2^31 rows or columns";
-  }
-  return {};
+  const auto pixels = [](const Tensor& tensor) { return tensor.elements() / tensor.dim(1); };
+  return obstacle_to_indices({pixels(problem.x), pixels(problem.y), problem.x.dim(1),
+                              problem.y.dim(1), roles.channels * problem.taps(),
+                              pixels(problem.w)});
 }
 
 std::string obstacle(const Convolution& problem, const DeviceDescription& device) {

@@ -8,6 +8,7 @@
 #include "cuda/convolution/mma_parameters.h"
 #include "cuda/convolution/window_roles.h"
 #include "cuda/engines.h"
+#include "cuda/matmul/matrix_extents.h"
 #include "cuda/matmul/mma_tiling.h"
 
 namespace glassdnn::cuda {
@@ -16,8 +17,6 @@ namespace {
 using Pass = Convolution::Pass;
 
 constexpr int kChunkBytes = 16;
-// Indices are ints, and run past their end by less than a tile.
-constexpr int64_t kMaxIndex = INT_MAX - 1024;
 
 int chunk_elements(const Tensor& tensor) { return kChunkBytes / size_of(tensor.type()); }
 
@@ -84,10 +83,10 @@ std::string obstacle(const Convolution& problem, const DeviceDescription& device
     }
   }
   const Tensor& result = problem.result();
-  if (std::max({roles.positions, roles.channels * problem.taps(),
-                result.elements() / result.dim(1)}) > kMaxIndex) {
-    return "its matrices would have 2^31 rows or columns";
-  }
+  if (std::string reason = obstacle_to_indices(
+          {roles.positions, roles.channels * problem.taps(), result.elements() / result.dim(1)});
+      !reason.empty())
+    return reason;
   if (!pack_bounds(problem)) return "the padded axes' coordinates do not fit in 32 bits together";
   return {};
 }

@@ -276,7 +276,7 @@ std::vector<Route> unmirrored_routes(const Convolution& given) {
   return routes;
 }
 
-// The copies of tensors that no memory holds could have sizes that overflow.
+// validate() bounds the tensors, but padding and folding can make their copies far larger.
 bool is_beyond_any_memory(const Convolution& problem) {
   const auto& [x, w, y] = std::tie(problem.x, problem.w, problem.y);
   auto padded = static_cast<double>(x.dim(0) * x.dim(1));

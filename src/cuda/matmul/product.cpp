@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <climits>
 
+#include "cuda/matmul/matrix_extents.h"
 #include "cuda/matmul/split_sum.h"
 
 namespace glassdnn::cuda {
@@ -106,15 +107,10 @@ Product::Chunks Product::chunks_of(int factor) const {
 }
 
 std::string Product::obstacle_to_chunks() const {
-  // Indices run past their end by less than a tile, or a pair of tiles.
-  constexpr int64_t kMaxIndex = INT_MAX - 1024;
   if (chunks_of(kPixelFactor) == Chunks::kNone || chunks_of(kChannelFactor) == Chunks::kNone) {
     return "a factor is not made of lines that are aligned to 16 bytes";
   }
-  if (std::max({batches * pixels(), channels(), segments * depth}) > kMaxIndex) {
-    return "its matrices have 2^31 rows or columns together";
-  }
-  return {};
+  return obstacle_to_indices({batches * pixels(), channels(), segments * depth});
 }
 
 FactorMatrix Product::matrix_of(int factor) const {
