@@ -215,6 +215,10 @@ Shapes first_layer_shapes() {
       {"2x13x7x9", "24x13x1x1", ""},
       {"3x24x151x147", "72x24x1x1", ""},
       {"2x72x190x181", "16x72x1x1", ""},
+      {"2x96x183x181", "16x96x1x1", ""},
+      {"2x16x183x181", "64x16x1x1", ""},
+      {"3x8x61x45", "40x8x1x1", ""},
+      {"5x24x115x117", "160x24x1x1", ""},
       // Windows start at odd elements, and their rows are a whole number of 16-byte packets.
       {"1x1x16x23", "8x1x3x8", "pad=1x0"},
       {"40x1x32x23", "8x1x3x8", "pad=1x0"}};

@@ -14,6 +14,7 @@ Cases small_subset() {
            "x=fp32:2x6x7x5 w=fp32:10x3x3x2 stride=2x1 pad=1x1",
            "x=bf16:2x72x9x9:nhwc w=bf16:136x72x3x3:nhwc stride=2x2 pad=1x1",
            "x=bf16:3x128x7x7:nhwc w=bf16:256x128x1x1:nhwc",
+           "x=bf16:2x24x9x21:nhwc w=bf16:16x24x1x1:nhwc",
            "x=bf16:2x64x17x19:nhwc w=bf16:64x64x3x3:nhwc pad=1x1",
            "x=bf16:2x3x21x23:nhwc w=bf16:64x3x7x7:nhwc stride=2x2 pad=3x3",
            "x=bf16:2x32x9x10:nhwc w=bf16:32x1x3x3:nhwc pad=1x1",

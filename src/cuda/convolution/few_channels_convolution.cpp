@@ -62,8 +62,9 @@ bool is_pointwise(const Convolution& problem) {
          problem.pad_end.all_equal(0);
 }
 
-// Hopper's copy engine is slow on rows that are short, or no multiple of 32 bytes. These kernels
-// win on such 1x1 layers if the source is narrow, or else if the result is and the pixels are many.
+// Hopper's copy engine is slow on rows that are no whole lines of 128 bytes, be they the source's
+// or those of a data gradient's filter. These kernels win on such 1x1 layers if the source is
+// narrow, or else if the result is and the pixels are many.
 bool is_narrow_pointwise(const Convolution& problem) {
   constexpr int64_t kNarrow = 24, kShortRow = 32, kLongestRow = 160, kManyPixels = 1 << 16;
   const Tensor& source = hopper::source_of(problem);
@@ -72,7 +73,8 @@ bool is_narrow_pointwise(const Convolution& problem) {
     return false;
   return channels <= kShortRow ||
          (problem.pass != Pass::kFilterGradient && channels <= kLongestRow &&
-          problem.w.dim(1) % 16 != 0 && source.elements() / channels >= kManyPixels);
+          problem.w.dim(1) % hopper::kLineElements != 0 &&
+          source.elements() / channels >= kManyPixels);
 }
 
 // The problem as the rest of this file sees it, with two spatial axes. The data gradient of a 1x1
@@ -241,7 +243,9 @@ Offer offer(const Convolution& original, const DeviceDescription& device) {
   }
   if (const auto reason = objection(problem, device)) return Offer::decline("{}", *reason);
   Offer result;
-  const int best = problem.x.dim(1) * problem.taps() <= kSmallWindowElements ? 1 : 0;
+  // Transposing the filter makes a block's start dearer.
+  const int small_window = kSmallWindowElements / (original.pass == Pass::kDataGradient ? 2 : 1);
+  const int best = problem.x.dim(1) * problem.taps() <= small_window ? 1 : 0;
   for (const int number : {best, 1 - best}) {
     if (const auto planned = schedule(problem, number, device)) {
       const size_t workspace =

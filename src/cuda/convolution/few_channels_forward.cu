@@ -42,7 +42,7 @@ __device__ inline void multiply_add_chunk(float (&sums)[4], const u32 (&a)[2], u
 #undef GLASSDNN_MMA
 }
 
-// Starts to copy the block's filters to the patches' place. Those that do not exist are zeros.
+// Starts to copy the block's filters to shared memory. Those that do not exist are zeros.
 __device__ inline void request_filters(const u16* w, int filters) {
   const int first_filter = blockIdx.y * BLOCK_FILTERS;
   const int existing = min(filters - first_filter, BLOCK_FILTERS) * kWindowElements;
@@ -50,13 +50,13 @@ __device__ inline void request_filters(const u16* w, int filters) {
 #pragma unroll 8
     for (u32 i = threadIdx.x; i < BLOCK_FILTERS * CHANNELS; i += kThreads) {
       const int filter = i % BLOCK_FILTERS, channel = i / BLOCK_FILTERS;
-      reinterpret_cast<u16*>(Input::patch(0))[filter * CHANNELS + channel] =
+      Input::spare()[filter * CHANNELS + channel] =
           first_filter + filter < filters ? w[channel * filters + first_filter + filter] : 0;
     }
   } else {
     w += i64(first_filter) * kWindowElements;
     for (int i = 8 * threadIdx.x; i < BLOCK_FILTERS * kWindowElements; i += 8 * kThreads) {
-      copy_async(shared_address(Input::patch(0)) + 2 * i, w + i, i < existing);
+      copy_async(shared_address(Input::spare()) + 2 * i, w + i, i < existing);
     }
   }
   commit_copies();
@@ -167,7 +167,7 @@ extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
   const Output output(epilogue, blockIdx.y * BLOCK_FILTERS + filter);
   wait_for_copies<STAGES - 1>();
   __syncthreads();
-  const Weights weights(reinterpret_cast<const u16*>(Input::patch(0)) + filter * kWindowElements);
+  const Weights weights(Input::spare() + filter * kWindowElements);
   __syncthreads();  // The filters' place is free for patches.
 
   const int lane_word = run_start(pixel_of(0, g / 2 + g % 2 * 4)) + lane_index() % 4;

@@ -2,7 +2,8 @@
 //
 // Rows of x may start at any element, but asynchronous copies need alignment. So each patch row
 // first arrives raw, with whatever surrounds it. The warp that asked for it then moves it to its
-// place in the patch, and puts zeros where it lies beside the image.
+// place in the patch, and puts zeros where it lies beside the image. Pixels of whole chunks need no
+// such unpacking.
 #pragma once
 
 #include "cuda/convolution/few_channels_parameters.h"
@@ -23,6 +24,8 @@ constexpr int kStep = kLayout.step();
 constexpr int kWindowElements = kLayout.window_elements();
 constexpr int kRowPitch = kLayout.row_pitch();
 constexpr int kCopyPitch = kLayout.copy_pitch();
+constexpr bool kUnpacks = kLayout.unpacks();
+static_assert(kUnpacks || kRowPitch == 4 * kLayout.raw_row_chunks());
 constexpr int kStripPixels = FewChannelsLayout::kStripPixels;
 constexpr int kStrips = kLayout.tile_pixels() / kStripPixels;
 
@@ -131,11 +134,11 @@ class Input {
   __device__ Input(const FewChannelsParameters& problem, int warp)
       : problem_(problem), warp_(warp), row_elements_(problem.width * CHANNELS) {}
 
-  __device__ static u32* patch(int which) {
-    return reinterpret_cast<u32*>(shared_memory + STAGES * kRawBytes + which * kPatchBytes);
-  }
+  // What follows the raw patches. It is free until the first tile is unpacked.
+  __device__ static u16* spare() { return raw(STAGES); }
 
-  // Starts the copies of a tile's raw rows. Rows above and below the image become zeros.
+  // Starts the copies of a tile's raw rows. Rows above and below the image become zeros, and so do
+  // the pixels beside it if no unpacking follows.
   __device__ void request(const Tile& tile, int stage) const {
     const u16* x = static_cast<const u16*>(problem_.x);
     const u32 top = top_of(tile);
@@ -144,13 +147,39 @@ class Input {
     for_each_cell<kWarpRows, kRowChunks>([&](int i, int chunk) {
       if (!has_row(i)) return;
       const u32 element = ((origin + i * kWarps * row_elements_) & ~7U) + 8 * chunk;
-      const bool exists = top + i * kWarps < u32(problem_.height) && element < problem_.x_elements;
+      const bool exists =
+          top + i * kWarps < u32(problem_.height) &&
+          (kUnpacks ? element < problem_.x_elements : left_of(tile) + 8 * chunk < row_elements_);
       copy_elements_async(destination + 8 * (i * kWarps * kRowChunks + chunk), x + element,
                           exists ? min(problem_.x_elements - element, 8U) : 0);
     });
   }
 
-  // Moves this warp's rows to a patch, once this thread's copies have arrived.
+  // Completes this warp's rows of a tile's patch, once this thread's copies have arrived.
+  // `which` of the two patches is free.
+  __device__ const u32* complete(const Tile& tile, int stage, int which) const {
+    if constexpr (kUnpacks) {
+      u32* patch = reinterpret_cast<u32*>(spare()) + which * kPatchWords;
+      unpack(tile, stage, patch);
+      return patch;
+    } else {
+      return reinterpret_cast<const u32*>(raw(stage));
+    }
+  }
+
+ private:
+  static constexpr int kRows = kLayout.patch_rows();
+  static constexpr int kWarpRows = (kRows + kWarps - 1) / kWarps;
+  static constexpr int kRowWords = kLayout.row_words();
+  static constexpr int kRowChunks = kLayout.raw_row_chunks();
+  static constexpr int kCopies = kLayout.copies();
+  static constexpr int kRawBytes = kLayout.raw_bytes();
+  static constexpr int kPatchWords = kLayout.patch_bytes() / 4;
+
+  __device__ static u16* raw(int stage) {
+    return reinterpret_cast<u16*>(shared_memory + stage * kRawBytes);
+  }
+
   __device__ void unpack(const Tile& tile, int stage, u32* patch) const {
     __syncwarp();
     const int lane = lane_index();
@@ -182,19 +211,6 @@ class Input {
         }
       }
     }
-  }
-
- private:
-  static constexpr int kRows = kLayout.patch_rows();
-  static constexpr int kWarpRows = (kRows + kWarps - 1) / kWarps;
-  static constexpr int kRowWords = kLayout.row_words();
-  static constexpr int kRowChunks = kLayout.raw_row_chunks();
-  static constexpr int kCopies = kLayout.copies();
-  static constexpr int kRawBytes = kLayout.raw_bytes();
-  static constexpr int kPatchBytes = kLayout.patch_bytes();
-
-  __device__ static u16* raw(int stage) {
-    return reinterpret_cast<u16*>(shared_memory + stage * kRawBytes);
   }
 
   __device__ bool has_row(int i) const { return i < kRows / kWarps || warp_ + i * kWarps < kRows; }
@@ -242,10 +258,10 @@ class TileLoop {
     for (int index = blockIdx.x; index < problem_.tiles; index += gridDim.x) {
       const Tile tile(problem_, index);
       wait_for_copies<STAGES - 2>();
-      input_.unpack(tile, stage, Input::patch(which));
+      const u32* patch = input_.complete(tile, stage, which);
       __syncthreads();
       start(index + (STAGES - 1) * gridDim.x, free_stage, request);
-      use(tile, stage, Input::patch(which));
+      use(tile, stage, patch);
       free_stage = stage;
       stage = stage == STAGES - 1 ? 0 : stage + 1;
       which ^= 1;

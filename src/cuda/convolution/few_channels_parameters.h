@@ -78,19 +78,22 @@ struct FewChannelsLayout {
     return pieces(copies() * copy_pitch() * 4, 128) * 128;
   }
 
+  // Pixels of whole chunks arrive in place, so a raw patch is used as it is.
+  GLASSDNN_SHARED constexpr bool unpacks() const { return channels % 8 != 0; }
   // A raw row is the aligned chunks of x around a patch row, which may start at any of 8 elements.
   GLASSDNN_SHARED constexpr int raw_row_chunks() const {
+    if (!unpacks()) return row_pitch() / 4;
     return pieces(7 + 2 * row_words() + copies() - 1, 8);
   }
   GLASSDNN_SHARED constexpr int raw_bytes() const {
     return pieces(patch_rows() * raw_row_chunks() * 16, 128) * 128;
   }
 
-  // `stages` raw patches and two patches.
+  // `stages` raw patches, and two patches to unpack them into.
   GLASSDNN_SHARED constexpr int input_bytes() const {
-    return stages * raw_bytes() + 2 * patch_bytes();
+    return stages * raw_bytes() + (unpacks() ? 2 * patch_bytes() : 0);
   }
-  // The filters pass through the two patches' place.
+  // At the start, the filters follow the raw patches.
   GLASSDNN_SHARED constexpr int forward_bytes() const {
     const int at_start = stages * raw_bytes() + block_filters * window_elements() * 2;
     return at_start > input_bytes() ? at_start : input_bytes();
