@@ -270,6 +270,14 @@ def test_the_command_prints_json_and_fails_on_an_error(client, other_cudnn):
     assert "LICENSE/x cannot be written" in found["cache-unwritable"]
 
 
+@pytest.mark.parametrize(("mode", "is_unsafe"), [(0o755, False), (0o775, True), (0o757, True)])
+def test_a_cache_that_others_can_write(tmp_path, mode, is_unsafe):
+    tmp_path.chmod(mode)
+    result = run(*GLASSDNN, "doctor", "--json", "--no-import", env={"GLASSDNN_CACHE_DIR": tmp_path})
+    codes = {each["code"] for each in json.loads(result.stdout)["findings"]}
+    assert ("cache-unsafe" in codes) == is_unsafe
+
+
 def test_the_manual_explains_every_finding():
     sources = "".join(path.read_text() for path in (ROOT / "python/glassdnn/doctor").glob("*.py"))
     codes = set(re.findall(r'Finding\(\s*[^,]+,\s*"([a-z-]+)"', sources))

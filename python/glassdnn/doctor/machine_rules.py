@@ -2,7 +2,9 @@
 
 import difflib
 import os
+import stat
 from collections.abc import Iterator
+from pathlib import Path
 
 from glassdnn.cache import cache_folder
 from glassdnn.doctor.host import Host
@@ -26,6 +28,7 @@ def machine_findings(host: Host, report: Report) -> Iterator[Finding]:
     yield from _driver(host, report)
     yield from _compilers(host, report)
     yield from _settings(host)
+    yield from _cache(host)
     for run in report.convolutions:
         if run.error and "environment variable" in run.error:
             yield Finding("error", "bad-setting", run.error, "Unset the variable, or correct it.")
@@ -102,9 +105,25 @@ def _settings(host: Host) -> Iterator[Finding]:
             close = difflib.get_close_matches(name, SETTINGS, n=1, cutoff=0.8)
             fix = f"Did you mean {close[0]}?" if close else "Unset it."
             yield Finding("warning", "unknown-setting", f"{name} is not a setting.", fix)
-    if folder := cache_folder(host.environ):
-        existing = next(path for path in (folder, *folder.parents) if os.path.exists(path))
-        if not (os.path.isdir(existing) and os.access(existing, os.W_OK)):
-            message = f"The cache {folder} cannot be written, so each run compiles its kernels."
-            fix = "Set GLASSDNN_CACHE_DIR to a folder of your own."
-            yield Finding("warning", "cache-unwritable", message, fix)
+
+
+def _cache(host: Host) -> Iterator[Finding]:
+    folder = cache_folder(host.environ)
+    if folder is None:
+        return
+    existing = next(path for path in (folder, *folder.parents) if os.path.exists(path))
+    if not (os.path.isdir(existing) and os.access(existing, os.W_OK)):
+        message = f"The cache {folder} cannot be written, so each run compiles its kernels."
+        fix = "Set GLASSDNN_CACHE_DIR to a folder of your own."
+        yield Finding("warning", "cache-unwritable", message, fix)
+    elif not host.windows and existing == folder and _others_can_write(folder):
+        message = f"Other users can write the cache {folder}, so each run compiles its kernels."
+        fix = "Run `chmod go-w` on it, or set GLASSDNN_CACHE_DIR to a folder of your own."
+        yield Finding("warning", "cache-unsafe", message, fix)
+
+
+def _others_can_write(folder: Path) -> bool:
+    """The rule of the library's platform.cpp."""
+    status = folder.stat()
+    is_shared = bool(status.st_mode & (stat.S_IWGRP | stat.S_IWOTH))
+    return is_shared or status.st_uid not in (0, os.geteuid())
