@@ -30,7 +30,7 @@ def chart(rows: list[tuple[str, float, float]]) -> str:
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{bottom + 30}" '
         'font-family="sans-serif" font-size="13" fill="#222">',
         '<rect width="100%" height="100%" fill="#fff"/>',
-        text(WIDTH / 2, 22, "Speed against autotuned cuDNN 9.19 on an H200", "middle"),
+        text(WIDTH / 2, 22, "Speed against autotuned cuDNN 9.19 on an H100", "middle"),
         text(WIDTH / 2, 40, "Bars are whole suites. Dots are their slowest cases.", "middle"),
     ]
     for tick in (1, 2, 4, 8):
