@@ -155,16 +155,15 @@ class Input {
     });
   }
 
-  // Completes this warp's rows of a tile's patch, once this thread's copies have arrived.
-  // `which` of the two patches is free.
-  __device__ const u32* complete(const Tile& tile, int stage, int which) const {
-    if constexpr (kUnpacks) {
-      u32* patch = reinterpret_cast<u32*>(spare()) + which * kPatchWords;
-      unpack(tile, stage, patch);
-      return patch;
-    } else {
-      return reinterpret_cast<const u32*>(raw(stage));
-    }
+  // Where a tile's patch is: in its stage, or if it is unpacked, in `which` of the two places.
+  __device__ static u32* patch(int stage, int which) {
+    return reinterpret_cast<u32*>(
+        shared_memory + (kUnpacks ? STAGES * kRawBytes + which * kPatchBytes : stage * kRawBytes));
+  }
+
+  // Completes this warp's rows of that patch, once this thread's copies have arrived.
+  __device__ void complete(const Tile& tile, int stage, int which) const {
+    if constexpr (kUnpacks) unpack(tile, stage, patch(stage, which));
   }
 
  private:
@@ -174,7 +173,7 @@ class Input {
   static constexpr int kRowChunks = kLayout.raw_row_chunks();
   static constexpr int kCopies = kLayout.copies();
   static constexpr int kRawBytes = kLayout.raw_bytes();
-  static constexpr int kPatchWords = kLayout.patch_bytes() / 4;
+  static constexpr int kPatchBytes = kLayout.patch_bytes();
 
   __device__ static u16* raw(int stage) {
     return reinterpret_cast<u16*>(shared_memory + stage * kRawBytes);
@@ -258,10 +257,10 @@ class TileLoop {
     for (int index = blockIdx.x; index < problem_.tiles; index += gridDim.x) {
       const Tile tile(problem_, index);
       wait_for_copies<STAGES - 2>();
-      const u32* patch = input_.complete(tile, stage, which);
+      input_.complete(tile, stage, which);
       __syncthreads();
       start(index + (STAGES - 1) * gridDim.x, free_stage, request);
-      use(tile, stage, patch);
+      use(tile, stage, Input::patch(stage, which));
       free_stage = stage;
       stage = stage == STAGES - 1 ? 0 : stage + 1;
       which ^= 1;
