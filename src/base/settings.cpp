@@ -24,10 +24,12 @@ void read(const char* name, Field& field, Parse parse) {
   }
 }
 
+template <int kLeast>
 int parse_count(std::string_view text) {
   constexpr int kLimit = 4096;
   const int64_t count = parse_integer(text);
-  GLASSDNN_REQUIRE(count > 0 && count <= kLimit, "{} is not between 1 and {}", count, kLimit);
+  GLASSDNN_REQUIRE(count >= kLeast && count <= kLimit, "{} is not between {} and {}", count, kLeast,
+                   kLimit);
   return static_cast<int>(count);
 }
 
@@ -94,9 +96,11 @@ Settings read_settings() {
   Settings result;
   read("GLASSDNN_DEVICE", result.device, parse_enum<DeviceKind>);
   read("GLASSDNN_TIER", result.tier, parse_enum<Tier>);
-  read("GLASSDNN_CANDIDATES", result.candidates, parse_count);
-  read("GLASSDNN_ARCH", result.architecture, parse_count);
-  read("GLASSDNN_THREADS", result.threads, parse_count);
+  read("GLASSDNN_CANDIDATES", result.candidates, parse_count<1>);
+  read("GLASSDNN_ARCH", result.architecture, parse_count<1>);
+  // Hopper's engines need room for a cluster of two blocks.
+  read("GLASSDNN_MULTIPROCESSORS", result.multiprocessors, parse_count<2>);
+  read("GLASSDNN_THREADS", result.threads, parse_count<1>);
   read("GLASSDNN_LOG", result.log, parse_enum<LogLevel>);
   result.log_file = variable("GLASSDNN_LOG_FILE");
   result.nvrtc = variable("GLASSDNN_NVRTC");

@@ -30,6 +30,12 @@ int native_architecture(int device) {
   return 10 * attribute(device, Attribute::kMajor) + attribute(device, Attribute::kMinor);
 }
 
+int multiprocessors_to_use(int device) {
+  const int own = attribute(device, Attribute::kMultiprocessors);
+  const int limit = settings().multiprocessors;
+  return limit == 0 ? own : std::min(own, limit);
+}
+
 DeviceDescription describe(int device) {
   const int native = native_architecture(device);
   const int wanted = settings().architecture;
@@ -46,7 +52,7 @@ DeviceDescription describe(int device) {
   return {
       .kind = DeviceKind::kCuda,
       .architecture = wanted == 0 ? native : wanted,
-      .multiprocessors = attribute(device, Attribute::kMultiprocessors),
+      .multiprocessors = multiprocessors_to_use(device),
       .shared_bytes_per_block = shared_bytes(Attribute::kSharedBytesPerBlock, 1),
       .shared_bytes_per_multiprocessor = shared_bytes(Attribute::kSharedBytesPerMultiprocessor, 0),
       .l2_bytes = attribute(device, Attribute::kL2Bytes)};

@@ -3,6 +3,7 @@
 #include <climits>
 
 #include "base/error.h"
+#include "cuda/gpu.h"
 #include "tests/driver/client.h"
 #include "tests/random/cases.h"
 #include "tests/support/environment.h"
@@ -31,9 +32,7 @@ bool has_many_launches(const Problem& problem) {
   return rnn != nullptr && rnn->steps > 1000;
 }
 
-TEST(Launches, OfRandomProblemsAreValidAndCanBeCaptured) {
-  const int64_t first = integer_variable("GLASSDNN_TEST_SEED", 0);
-  const int64_t count = integer_variable("GLASSDNN_TEST_RANDOM", 1500);
+void expect_random_problems_to_launch(int64_t first, int64_t count) {
   for (int64_t seed = first; seed < first + count; ++seed) {
     // Half go to the H100, which has the most engines.
     const auto card = static_cast<int>(seed % 2 == 0 ? 0 : 1 + seed / 2 % 5);
@@ -42,7 +41,25 @@ TEST(Launches, OfRandomProblemsAreValidAndCanBeCaptured) {
     const Case test = random_case(seed, seed % 3 == 0 ? Size::kMedium : Size::kHuge);
     if (!has_many_launches(test.problem)) expect_all_launch(test, handle_on(card), seed % 7 == 0);
   }
+}
+
+TEST(Launches, OfRandomProblemsAreValidAndCanBeCaptured) {
+  expect_random_problems_to_launch(integer_variable("GLASSDNN_TEST_SEED", 0),
+                                   integer_variable("GLASSDNN_TEST_RANDOM", 1500));
   EXPECT_EQ(simulated::machine().allocations, 0);
+}
+
+using LaunchesDeathTest = FreshProcess;
+
+TEST_F(LaunchesDeathTest, AreValidWithALimitOfTwoMultiprocessors) {
+  const auto launch = [] {
+    set_variable("GLASSDNN_MULTIPROCESSORS", "2");
+    expect_random_problems_to_launch(0, 500);
+    GLASSDNN_REQUIRE(!HasFailure(), "a launch was refused");
+    const int count = cuda::gpu_at(0).description().multiprocessors;
+    GLASSDNN_REQUIRE(count == 2, "engines plan for {} multiprocessors", count);
+  };
+  EXPECT_EXIT(exit_after(launch), testing::ExitedWithCode(0), "");
 }
 
 TEST(Launches, OfProblemsThatOthersRefuseAreValid) {

@@ -247,6 +247,11 @@ Cases small_cases() {
   table.both(sized("fp16", 70, 131, 64, 2) + " right=0" + kPadded);
   table.backward(sized("fp16", 40, 70, 40) + " bias=fp16:1x1x40x70 dbias=fp16:1x1x40x70");
   table.forward(paged("fp16", "4x1x64", "2x16x64", 20));
+  // Hopper's backward pass in one, two and three sweeps. Each has eight works, so that a block
+  // reuses every stage with GLASSDNN_MULTIPROCESSORS=2.
+  table.both(sized("fp16", 20, 70, 128, 4));
+  table.both(sized("fp16", 70, 70, 64, 4) + " bias=fp16:1x1x70x70");
+  table.both(sized("fp16", 20, 20, 256, 4));
   return table.cases;
 }
 

@@ -164,6 +164,7 @@ Cases fused_convolutions() {
 
 Cases small_products() {
   return {{product("bf16", "NT", {2, 72, 136, 72})},
+          {product("bf16", "NN", {12, 72, 72, 40})},
           {product("tf32", "NN", {1, 40, 72, 600})},
           {product("fp16", "TN", {1, 35, 21, 19})}};
 }

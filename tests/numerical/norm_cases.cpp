@@ -147,6 +147,7 @@ Cases large_norms() {
 Cases small_norms() {
   Cases cases;
   for (const int64_t length : {40, 2051, 20000}) add_passes(cases, rows(kBFloat16, 5, length));
+  add_passes(cases, rows(kBFloat16, 70, 2048));
   return cases;
 }
 

@@ -15,7 +15,7 @@ Cases small_subset() {
            "x=bf16:2x72x9x9:nhwc w=bf16:136x72x3x3:nhwc stride=2x2 pad=1x1",
            "x=bf16:3x128x7x7:nhwc w=bf16:256x128x1x1:nhwc",
            "x=bf16:2x24x9x21:nhwc w=bf16:16x24x1x1:nhwc",
-           "x=bf16:2x64x17x19:nhwc w=bf16:64x64x3x3:nhwc pad=1x1",
+           "x=bf16:4x64x17x19:nhwc w=bf16:64x64x3x3:nhwc pad=1x1",
            "x=bf16:2x3x21x23:nhwc w=bf16:64x3x7x7:nhwc stride=2x2 pad=3x3",
            "x=bf16:2x32x9x10:nhwc w=bf16:32x1x3x3:nhwc pad=1x1",
            "x=fp32:2x6x9x10 w=fp32:6x1x3x3 pad=1x1",
@@ -24,11 +24,18 @@ Cases small_subset() {
            "x=fp16:2x40x8x8 w=fp16:72x40x1x1",
            "x=fp32:2x32x8x8 w=fp32:64x32x3x3 pad=1x1 tf32=1",
            "x=fp32:2x64x8x8 w=fp32:64x64x3x3 pad=1x1",
+           // Many shallow tiles, of which a block takes several with GLASSDNN_MULTIPROCESSORS=2.
+           "x=bf16:4x64x24x24:nhwc w=bf16:64x64x1x1:nhwc",
+           "x=fp16:8x40x16x16 w=fp16:72x40x1x1",
+           "x=bf16:8x8x32x32:nhwc w=bf16:16x8x1x1:nhwc",
+           "x=bf16:8x3x32x32:nhwc w=bf16:16x3x3x3:nhwc stride=2x2 pad=1x1",
+           "x=bf16:16x32x14x14:nhwc w=bf16:32x4x3x3:nhwc pad=1x1",
        }) {
     add("conv", names_of(Convolution::Pass{}), fields);
   }
-  for (const char* fields : {"x=bf16:5x72x7x9:nhwc", "x=fp32:5x6x8x10", "x=bf16:3x24x7x7",
-                             "x=fp64:9x37x1x1 per_activation=1"}) {
+  for (const char* fields :
+       {"x=bf16:5x72x7x9:nhwc", "x=fp32:5x6x8x10", "x=bf16:3x24x7x7", "x=bf16:8x256x14x14:nhwc",
+        "x=fp32:8x40x14x14", "x=fp64:9x37x1x1 per_activation=1"}) {
     add("batch_norm", names_of(BatchNorm::Pass{}), fields);
   }
   constexpr std::pair<const char*, const char*> kBothWays[] = {

@@ -46,6 +46,7 @@ def test_reported_version(library, value, expected):
         ("REPORT_VERSION", "10.0", "'10.0' is not a version of cuDNN 9"),
         ("REPORT_VERSION", "9.100", "'9.100' is not a version of cuDNN 9"),
         ("REPORT_VERSION", "8907", "'8907' is not a version of cuDNN 9"),
+        ("MULTIPROCESSORS", "1", "1 is not between 2 and 4096"),
         ("CHECK", "inf", "'inf' is not one of off, nan"),
         ("CACHE_LIMIT_MIB", "1G", "'1G' is not an integer"),
         ("CACHE_LIMIT_MIB", "0", "0 is not between 1 and"),

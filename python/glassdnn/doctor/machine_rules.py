@@ -14,8 +14,8 @@ SETTINGS = tuple(
     f"GLASSDNN_{name}"
     for name in (
         *("ARCH", "BENCH_PEER", "CACHE_DIR", "CACHE_LIMIT_MIB", "CANDIDATES", "CHECK", "DEVICE"),
-        *("LIBRARY", "LOG", "LOG_FILE", "NVRTC", "PROFILE_DIR", "REPORT_VERSION", "THREADS"),
-        "TIER",
+        *("LIBRARY", "LOG", "LOG_FILE", "MULTIPROCESSORS", "NVRTC", "PROFILE_DIR"),
+        *("REPORT_VERSION", "THREADS", "TIER"),
     )
 )
 

@@ -114,6 +114,7 @@ __device__ void for_each_work(Orders orders, Visit visit) {
     const Work work{uniform(own.sample),  uniform(own.head), uniform(own.first_row),
                     uniform(own.end_row), uniform(own.rows), uniform(own.columns),
                     uniform(own.low),     uniform(own.high)};
+    __syncwarp();  // Every lane reads the order, but only one releases it.
     release(orders);
     if (!work.exists()) return;
     visit(work);

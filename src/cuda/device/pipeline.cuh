@@ -54,8 +54,10 @@ struct Barrier {
   __device__ void arrive() const {
     asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address) : "memory");
   }
-  // Each warp arrives once, at this barrier in each of the cluster's kBlocks blocks. With a branch
-  // here, the compiler would keep the state of surrounding loops out of the uniform registers.
+  // Each warp arrives once, at this barrier in each of the cluster's kBlocks blocks. The other
+  // lanes' own loads and stores are ordered before that only by a __syncwarp() or a barrier. With a
+  // branch here, the compiler would keep the state of surrounding loops out of the uniform
+  // registers.
   template <int kBlocks = 1>
   __device__ void arrive_once_per_warp() const {
     const u32 lane = threadIdx.x % 32;
