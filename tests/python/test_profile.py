@@ -70,6 +70,8 @@ def test_a_stopped_program_has_a_profile(number, send):
         stderr=subprocess.DEVNULL,
         text=True,
         start_new_session=True,
+        # A shell's background jobs inherit SIGINT as ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         process.stdout.readline()
         send(process.pid, number)
