@@ -97,13 +97,6 @@ class Held {
   u32 fragments_[kDepthSlices][4];
 };
 
-// Frees the stage that a warp has read.
-template <class Stages>
-__device__ void release(Stages& ring) {
-  ring.empty().arrive_once_per_warp();
-  ring.advance();
-}
-
 // Calls visit(work) for each of the block's works. Whole warps do this.
 template <class Visit>
 __device__ void for_each_work(Orders orders, Visit visit) {
@@ -114,8 +107,7 @@ __device__ void for_each_work(Orders orders, Visit visit) {
     const Work work{uniform(own.sample),  uniform(own.head), uniform(own.first_row),
                     uniform(own.end_row), uniform(own.rows), uniform(own.columns),
                     uniform(own.low),     uniform(own.high)};
-    __syncwarp();  // Every lane reads the order, but only one releases it.
-    release(orders);
+    orders.release();
     if (!work.exists()) return;
     visit(work);
     __syncwarp();  // Shows the compiler that the state of this loop is uniform.

@@ -65,7 +65,7 @@ class JointSweeper {
         stage(square);
       }
     }
-    for (HeldRing& ring : held_) release(ring);
+    for (HeldRing& ring : held_) ring.release();
   }
 
  private:
@@ -123,10 +123,10 @@ class JointSweeper {
     wgmma_commit();
     turns_.pass_on();
     wgmma_wait<1>();
-    release(qk_);
-    release(v_);
+    qk_.release();
+    v_.release();
     wgmma_wait<0>();
-    release(gradients_);
+    gradients_.release();
     results.pin();
     square.pin();
   }

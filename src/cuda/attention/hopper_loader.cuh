@@ -10,12 +10,34 @@ constexpr int kStreamedQkBytes = Tiling::tile_bytes(COLUMNS, QK_SIZE);
 constexpr int kStreamedVBytes = Tiling::tile_bytes(COLUMNS, V_SIZE);
 constexpr int kRowTermsBytes = kHoldsKeys ? COLUMNS / 2 * sizeof(TermPair) : 0;
 static_assert(kRowTermsBytes <= kTiling.row_term_room());
+constexpr bool kTermsFollowV = kHoldsKeys && kHasVResult;
+constexpr bool kTermsFollowQk = kHoldsKeys && !kHasVResult;
 
-using Orders = Ring<2, sizeof(Work)>;
-using HeldRing = Ring<HELD_STAGES, kTiling.held_stage_bytes()>;
-using QkRing = Ring<QK_STAGES, kTiling.qk_stage_bytes()>;
-using VRing = Ring<V_STAGES, kTiling.v_stage_bytes()>;
-using GradientRing = Ring<kGradientStages, kTiling.gradient_stage_bytes()>;
+// One lane releases a stage that its warp has read as a whole. Orders and row terms are read by
+// each lane's own loads, which racecheck sees ordered only by that lane's own arrival.
+template <int kStages, int kStageBytes, bool kLanesRead = false>
+struct WarpRing : Ring<kStages, kStageBytes> {
+  using Base = Ring<kStages, kStageBytes>;
+  using Base::Base;
+
+  __device__ void initialize(int consumer_warps, int producers = 1) const {
+    Base::initialize(consumer_warps * (kLanesRead ? 32 : 1), producers);
+  }
+  __device__ void release() {
+    if constexpr (kLanesRead) {
+      Base::empty().arrive();
+    } else {
+      Base::empty().arrive_once_per_warp();
+    }
+    Base::advance();
+  }
+};
+
+using Orders = WarpRing<2, sizeof(Work), true>;
+using HeldRing = WarpRing<HELD_STAGES, kTiling.held_stage_bytes()>;
+using QkRing = WarpRing<QK_STAGES, kTiling.qk_stage_bytes(), kTermsFollowQk>;
+using VRing = WarpRing<V_STAGES, kTiling.v_stage_bytes(), kTermsFollowV>;
+using GradientRing = WarpRing<kGradientStages, kTiling.gradient_stage_bytes()>;
 using SquareRing = Ring<kSquareStages, kSumSquareBytes>;
 
 template <class T>
@@ -174,11 +196,11 @@ class Loader {
         const int tile = kSumsOverRows ? tiles.begin + step : tiles.end - 1 - step;
         // First the operand whose stages are released first.
         if constexpr (kHasVResult) {
-          load_streamed<QK_SIZE, false>(qk_, qk, work, head, tile);
-          load_streamed<V_SIZE, kHoldsKeys>(v_, v, work, head, tile);
+          load_streamed<QK_SIZE, kTermsFollowQk>(qk_, qk, work, head, tile);
+          load_streamed<V_SIZE, kTermsFollowV>(v_, v, work, head, tile);
         } else {
-          load_streamed<V_SIZE, false>(v_, v, work, head, tile);
-          load_streamed<QK_SIZE, kHoldsKeys>(qk_, qk, work, head, tile);
+          load_streamed<V_SIZE, kTermsFollowV>(v_, v, work, head, tile);
+          load_streamed<QK_SIZE, kTermsFollowQk>(qk_, qk, work, head, tile);
         }
         if (kHeldLate && head == heads.begin && step == 0) load_held<1>(work);
       }

@@ -97,8 +97,8 @@ class Sweeper {
       release_gathered();
     }
     wgmma_wait<0>();
-    if constexpr (!kHasQkResult) release(qk_);
-    if constexpr (!kHasVResult) release(v_);
+    if constexpr (!kHasQkResult) qk_.release();
+    if constexpr (!kHasVResult) v_.release();
     tile.scores.pin();
     if constexpr (kHasQkResult) tile.weight_gradients.pin();
     if constexpr (!kFirst) results.pin();
@@ -123,7 +123,7 @@ class Sweeper {
     results.gather(qk_, v_);
     turns_.pass_on();
     wgmma_wait<1>();
-    release(qk_);
+    qk_.release();
     tile.scores.pin();
     weigh->later(tile, [&] {
       // This wait is over at once, but keeps the compiler from delaying what comes before it.
@@ -152,19 +152,19 @@ class Sweeper {
       turns_.take();
       turns_.pass_on();
       qk_.wait_until_full();
-      release(qk_);
+      qk_.release();
       v_.wait_until_full();
-      release(v_);
+      v_.release();
     }
   }
 
   __device__ void release_gathered() {
-    if constexpr (kHasQkResult) release(qk_);
-    if constexpr (kHasVResult) release(v_);
+    if constexpr (kHasQkResult) qk_.release();
+    if constexpr (kHasVResult) v_.release();
   }
   __device__ void release_held() {
     __syncwarp();
-    release(held_);
+    held_.release();
   }
 
   int warpgroup_;

@@ -11,8 +11,9 @@ constexpr int kGradientBytes = kPatchPixels * kLineBytes;
 constexpr int kConsumerThreads = kHaloWindow * kWarpgroupThreads;
 constexpr int kRowColumns = kHaloWindow * kLineElements;
 
-// A stage holds a patch of dy, then its halo of x.
-using Stages = Ring<STAGES, kGradientBytes + kAlignedHaloBytes>;
+// A stage holds a halo of x, then its patch of dy. compute-sanitizer takes the halo's overlapping
+// panels for consecutive ones, and would see them leave shared memory if they came last.
+using Stages = Ring<STAGES, kAlignedHaloBytes + kGradientBytes>;
 
 struct Share {
   int filter, channel, split;
@@ -36,8 +37,8 @@ __device__ void load_patches(const TensorMap& gradient, const TensorMap& source,
   for (int step = 0; step < patches; ++step, stages.advance()) {
     const Pixel<2> patch = patch_of(shape, share.patches.first + step);
     stages.begin_filling(kGradientBytes + kHaloBytes);
-    load_box(stages.at(0).streaming(), gradient, share.filter, patch);
-    load_box(stages.at(kGradientBytes).streaming(), source, channel, halo_of(shape, patch));
+    load_box(stages.at(kAlignedHaloBytes).streaming(), gradient, share.filter, patch);
+    load_box(stages.at(0).streaming(), source, channel, halo_of(shape, patch));
   }
 }
 
@@ -68,9 +69,8 @@ extern "C" __global__ __launch_bounds__(kConsumerThreads + 32, 1) void halo_filt
   Accumulator<kRowColumns> sums;
   const auto multiply_stage = [&](u32 data, bool is_first) {
     wgmma_begin();
-    const Operand<kAcrossDepth> left{data};
-    const Operand<kAcrossDepth> right{data + kGradientBytes + window_row * kHaloRowBytes,
-                                      kHaloRowBytes, kLineBytes};
+    const Operand<kAcrossDepth> left{data + kAlignedHaloBytes};
+    const Operand<kAcrossDepth> right{data + window_row * kHaloRowBytes, kHaloRowBytes, kLineBytes};
 #pragma unroll
     for (int slice = 0; slice < kPatchPixels / kInstructionDepth; ++slice) {
       wgmma<Element>(sums, left.slice(slice), right.slice(slice), slice > 0 || !is_first);
