@@ -5,8 +5,10 @@
 
 #include "cudnn_adv.h"
 #include "cudnn_cnn.h"
+#include "cudnn_gnn_ops.h"
 #include "cudnn_graph.h"
 #include "cudnn_ops.h"
+#include "cudnn_subquadratic_ops.h"
 #include "cudnn_version.h"
 
 #endif /* CUDNN_H_ */

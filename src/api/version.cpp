@@ -28,6 +28,7 @@ cudnnStatus_t cudnnGraphVersionCheck() { return CUDNN_STATUS_SUCCESS; }
 cudnnStatus_t cudnnOpsVersionCheck() { return CUDNN_STATUS_SUCCESS; }
 cudnnStatus_t cudnnCnnVersionCheck() { return CUDNN_STATUS_SUCCESS; }
 cudnnStatus_t cudnnAdvVersionCheck() { return CUDNN_STATUS_SUCCESS; }
+cudnnStatus_t cudnnSubquadraticOpsVersionCheck() { return CUDNN_STATUS_SUCCESS; }
 
 }  // extern "C"
 }  // namespace glassdnn::api
