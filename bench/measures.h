@@ -37,6 +37,7 @@ Measures<Attention> measures(const Attention& problem);
 Measures<Rnn> measures(const Rnn& problem);
 Measures<Resample> measures(const Resample& problem);
 Measures<IndexedCopy> measures(const IndexedCopy& problem);
+Measures<CausalConvolution> measures(const CausalConvolution& problem);
 
 // What the function that `pick` returns from the problem's measures gives, if there is one.
 template <class Result, class Pick, class... More>

@@ -27,9 +27,9 @@ int slicing_axis(const Problem& problem) {
   if (const auto* transform = std::get_if<Transform>(&problem)) {
     if (transform->x.dim(0) != transform->y.dim(0)) return kWhole;
   }
-  const bool is_second = std::holds_alternative<BatchNorm>(problem) ||
-                         std::holds_alternative<BiasGradient>(problem) ||
-                         std::holds_alternative<Ctc>(problem);
+  const bool is_second =
+      std::holds_alternative<BatchNorm>(problem) || std::holds_alternative<BiasGradient>(problem) ||
+      std::holds_alternative<CausalConvolution>(problem) || std::holds_alternative<Ctc>(problem);
   return is_second ? 1 : 0;
 }
 

@@ -1,5 +1,8 @@
 #include "api/handle.h"
 
+#include <map>
+#include <mutex>
+
 #include "api/arguments.h"
 #include "api/guard.h"
 #include "cpu/cpu_device.h"
@@ -23,6 +26,15 @@ Device& device_of(DeviceKind kind) {
 Device& default_device() {
   if (const auto chosen = settings().device) return device_of(*chosen);
   return device_of(cuda::gpu_is_present() ? DeviceKind::kCuda : DeviceKind::kCpu);
+}
+
+cudnnContext& shared_handle() {
+  Device& device = default_device();
+  // Never destroyed: clients call us from their own static destructors.
+  static auto* const kHandles = new std::map<Device*, cudnnContext>();
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  return kHandles->try_emplace(&device, device).first->second;
 }
 
 extern "C" {

@@ -17,4 +17,8 @@ namespace glassdnn::api {
 // The device of cudnnCreate, and of backend descriptors that are given no handle.
 Device& default_device();
 
+// Holds the plans of the calls that take no handle. All threads share the default device's, so its
+// stream is never set.
+cudnnContext& shared_handle();
+
 }  // namespace glassdnn::api

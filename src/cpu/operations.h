@@ -32,6 +32,7 @@ void run(const Attention& problem, const Arguments& arguments);
 void run(const Rnn& problem, const Arguments& arguments);
 void run(const IndexedCopy& problem, const Arguments& arguments);
 void run(const Resample& problem, const Arguments& arguments);
+void run(const CausalConvolution& problem, const Arguments& arguments);
 
 double activate(const ActivationFunction& function, double x);
 

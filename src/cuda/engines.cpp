@@ -57,6 +57,9 @@ std::span<const Engine* const> Gpu::engines() const {
       &stepwise_rnn(),
       &general_indexed_copy(),
       &general_resample(),
+      &channels_first_causal(),
+      &channels_last_causal(),
+      &general_causal(),
   };
   return kEngines;
 }

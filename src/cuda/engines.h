@@ -55,5 +55,8 @@ const Engine& persistent_rnn();
 const Engine& stepwise_rnn();
 const Engine& general_indexed_copy();
 const Engine& general_resample();
+const Engine& channels_first_causal();
+const Engine& channels_last_causal();
+const Engine& general_causal();
 
 }  // namespace glassdnn::cuda

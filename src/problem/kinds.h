@@ -29,6 +29,7 @@ struct Attention;
 struct Rnn;
 struct Resample;
 struct IndexedCopy;
+struct CausalConvolution;
 
 // Any one of them.
 struct Problem;

@@ -8,6 +8,7 @@
 #include "problem/attention.h"
 #include "problem/batch_norm.h"
 #include "problem/broadcast.h"
+#include "problem/causal_convolution.h"
 #include "problem/convolution.h"
 #include "problem/ctc.h"
 #include "problem/dropout.h"
@@ -26,10 +27,10 @@
 
 namespace glassdnn {
 
-using ProblemKinds =
-    std::variant<Convolution, BatchNorm, Activation, Pooling, Softmax, TensorAdd, BiasGradient,
-                 Arithmetic, Reduction, Transform, Im2Col, Lrn, Lcn, Dropout, AffineGrid, Sampler,
-                 Ctc, Pointwise, Norm, Matmul, Attention, Rnn, IndexedCopy, Resample>;
+using ProblemKinds = std::variant<Convolution, BatchNorm, Activation, Pooling, Softmax, TensorAdd,
+                                  BiasGradient, Arithmetic, Reduction, Transform, Im2Col, Lrn, Lcn,
+                                  Dropout, AffineGrid, Sampler, Ctc, Pointwise, Norm, Matmul,
+                                  Attention, Rnn, IndexedCopy, Resample, CausalConvolution>;
 
 // What to compute, without the data or the scaling factors.
 struct Problem : ProblemKinds {

@@ -265,6 +265,24 @@ Uses list(const Ctc& problem, const Scalars& /*scalars*/) {
           {Ctc::kInputLengths, "input lengths", per_sample(DataType::kInt32, 1), Role::kInput}};
 }
 
+Uses list(const CausalConvolution& problem, const Scalars& /*scalars*/) {
+  using enum CausalConvolution::Operand;
+  const auto use = [&](CausalConvolution::Operand operand, std::string_view name, Role role) {
+    return Use{operand, name, problem.tensor(operand), role};
+  };
+  return {use(kX, "x", Role::kInput),
+          use(kY, "y", problem.is_forward() ? Role::kOutput : Role::kInput),
+          use(kDy, "dy", Role::kInput),
+          use(kDx, "dx", Role::kOutput),
+          use(kGated, "gated", Role::kOutput),
+          use(kW, "w", Role::kInput),
+          use(kBias, "bias", Role::kInput),
+          use(kProjection, "projection", Role::kInput),
+          use(kDw, "dw", Role::kBoth),
+          use(kDbias, "dbias", Role::kBoth),
+          use(kDprojection, "dprojection", Role::kBoth)};
+}
+
 }  // namespace
 
 std::vector<Use> uses_of(const Problem& problem, std::span<const double> scalars) {

@@ -152,6 +152,14 @@ TEST(HugeGpu, Attention) {
   });
 }
 
+TEST(HugeGpu, CausalConvolution) {
+  expect_all_right({
+      "causal_conv fwd x=bf16:3x64x4001 w=bf16:1x64x4",
+      "causal_conv fwd x=bf16:3x64x4001:nhwc w=bf16:1x64x4:nhwc",
+      "causal_conv fwd x=bf16:3x32x3x4000 w=bf16:1x32x7 projection=bf16:1x32x3x3",
+  });
+}
+
 TEST(ClassicHugeGpu, MapsAndReductions) {
   expect_all_right({
       "activation fwd x=fp16:3x32x100x100 act=relu",

@@ -165,6 +165,29 @@ void expect_gradients(const Problem& forward, const Problem& backward,
   }
 }
 
+TEST(Reference, CausalGradientsMatchFiniteDifferences) {
+  using enum CausalConvolution::Operand;
+  for (const char* fields : {"x=fp64:2x3x9 w=fp64:1x3x4", "x=fp64:2x3x5 w=fp64:1x3x7 silu=1",
+                             "x=fp64:2x2x3x9 w=fp64:1x2x4 projection=fp64:1x2x3x3"}) {
+    const Problem forward = parse_problem(format("causal_conv fwd {}", fields));
+    expect_gradients(forward, parse_problem(format("causal_conv bwd {}", fields)),
+                     {{kX, kDx}, {kW, kDw}, {kBias, kDbias}, {kProjection, kDprojection}},
+                     std::get<CausalConvolution>(forward).is_gated() ? kGated : kY, kDy);
+  }
+}
+
+TEST(Reference, CausalConvolutionIsADepthwiseOnePaddedInFront) {
+  Random random(1);
+  const Values x = random.reals(2 * 3 * 9);
+  const Values w = random.reals(3 * 4);
+  auto causal = evaluated(parse_problem("causal_conv fwd x=fp64:2x3x9 w=fp64:1x3x4"),
+                          {{CausalConvolution::kX, x}, {CausalConvolution::kW, w}});
+  const Problem padded = parse_problem("conv fwd x=fp64:2x3x9 w=fp64:3x1x4 pad=3 pad_end=0");
+  const Values expected = convolve_by_definition(std::get<Convolution>(padded),
+                                                 {{Convolution::kX, x}, {Convolution::kW, w}});
+  EXPECT_EQ(difference({2, 3, 9}, causal[CausalConvolution::kY], expected, 1e-14), "");
+}
+
 // By the forward pass's input.
 std::map<int, int> gradients_of(const Problem& mapping) {
   std::map<int, int> gradients{{Mapping::kX, Mapping::kDx}};

@@ -53,6 +53,8 @@ double flops_of(const Kind& problem) {
     return problem.flops();
   } else if constexpr (std::is_same_v<Kind, Pooling>) {
     return 16.0 * problem.y.elements() * problem.window.product();
+  } else if constexpr (std::is_same_v<Kind, CausalConvolution>) {
+    return 6.0 * problem.x.elements() * (problem.taps() + problem.projection_taps());
   } else if constexpr (std::is_same_v<Kind, Lcn>) {
     return 16.0 * problem.x.elements() * std::pow(problem.window, problem.x.rank() - 2);
   } else {

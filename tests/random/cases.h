@@ -34,5 +34,6 @@ Case draw(Dice& dice, Im2Col problem);
 Case draw(Dice& dice, Dropout problem);
 Case draw(Dice& dice, Pointwise problem);
 Case draw(Dice& dice, IndexedCopy problem);
+Case draw(Dice& dice, CausalConvolution problem);
 
 }  // namespace glassdnn::tests

@@ -127,4 +127,27 @@ Case draw(Dice& dice, Rnn problem) {
   return {.problem = problem, .scaled = dice.chance(0.2), .reals_only = true};
 }
 
+Case draw(Dice& dice, CausalConvolution problem) {
+  const DataType type = dice.real_type();
+  const Dims dims{dice.extent(6), dice.width(48), dice.width(600)};
+  const int64_t taps = dice.integer(1, dice.pick<int64_t>({4, 4, 8, 40, problem.kMostTaps}));
+  problem.direction = dice.any<Direction>();
+  if (dice.chance(0.3)) {
+    constexpr int kRows = CausalConvolution::kProjections;
+    const int64_t projection_taps =
+        dice.integer(1, dice.pick<int64_t>({4, 4, problem.kMostProjectionTaps}));
+    problem.x = Tensor::channels_first(type, {dims[0], dims[1], kRows, dims[2]});
+    problem.w = Tensor::channels_first(type, {1, dims[1], taps});
+    problem.projection = Tensor::channels_first(type, {1, dims[1], kRows, projection_taps});
+  } else {
+    const auto layout = dice.pick({Tensor::channels_first, Tensor::channels_last});
+    problem.x = layout(type, dims);
+    problem.w = layout(type, {1, dims[1], taps});
+    problem.silu = dice.chance(0.5);
+  }
+  if (dice.chance(0.15)) problem.x = problem.x.with_alignment(size_of(type) * dice.pick({1, 2}));
+  if (dice.chance(0.15)) problem.w = misaligned(problem.w);
+  return {problem};
+}
+
 }  // namespace glassdnn::tests

@@ -64,5 +64,6 @@ Rules<Attention> rules(const Attention& problem);
 Rules<Rnn> rules(const Rnn& problem);
 Rules<Resample> rules(const Resample& problem);
 Rules<IndexedCopy> rules(const IndexedCopy& problem);
+Rules<CausalConvolution> rules(const CausalConvolution& problem);
 
 }  // namespace glassdnn::tests

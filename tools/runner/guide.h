@@ -38,6 +38,7 @@ Guide<Attention> guide(const Attention& problem);
 Guide<Rnn> guide(const Rnn& problem);
 Guide<Resample> guide(const Resample& problem);
 Guide<IndexedCopy> guide(const IndexedCopy& problem);
+Guide<CausalConvolution> guide(const CausalConvolution& problem);
 
 template <class Kind>
 concept Guided = requires(const Kind& problem) {

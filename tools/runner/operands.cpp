@@ -36,11 +36,7 @@ bool scales_in_place(const Arithmetic& problem) {
 }
 
 Operands list(const auto& problem, const Scalars& scalars) {
-  Operands operands;
-  for (const Use& use : uses_of(problem, scalars)) {
-    operands.push_back({use.operand, use.name, use.tensor, static_cast<Role>(use.role)});
-  }
-  return operands;
+  return used_operands(problem, scalars);
 }
 
 Operands list(const Guided auto& problem, const Scalars& scalars) {
@@ -120,6 +116,14 @@ void convert(int64_t count, DataType from, const void* source, DataType to, void
 
 Scalars usual_scalars(const Problem& problem) {
   return std::visit([](const auto& typed) { return usual(typed); }, problem);
+}
+
+std::vector<Operand> used_operands(const Problem& problem, const Scalars& scalars) {
+  Operands operands;
+  for (const Use& use : uses_of(problem, scalars)) {
+    operands.push_back({use.operand, use.name, use.tensor, static_cast<Role>(use.role)});
+  }
+  return operands;
 }
 
 std::vector<Operand> operands_of(const Problem& problem, const Scalars& scalars) {

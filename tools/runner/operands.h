@@ -31,6 +31,9 @@ struct Operand {
 // Scaling works in place, and lists y alone.
 std::vector<Operand> operands_of(const Problem& problem, const Scalars& scalars);
 
+// The library's own list of them, for guides that have nothing to change in it.
+std::vector<Operand> used_operands(const Problem& problem, const Scalars& scalars);
+
 // Whether the convolution is plain alpha and beta blending: its only epilogue is an addend in the
 // result's layout. The result is then both read and written, and kAddend is not listed.
 bool blends(const Convolution& convolution);

@@ -7,6 +7,10 @@ Call::Call(const char* function, cudnnHandle_t handle)
   arguments_.stream = handle->stream;
 }
 
+Call::Call(const char* function, cudaStream_t stream) : Call(function, &shared_handle()) {
+  arguments_.stream = stream;
+}
+
 void Call::bind(int operand, std::string_view name, const void* data, Tensor& tensor) {
   bind(operand, name, data, tensor.type());
   tensor = tensor.at(data);
@@ -44,7 +48,7 @@ void Call::run_within(const Problem& problem, void* workspace, size_t workspace_
 
 Placed Call::scratch(const Tensor& tensor) {
   handle_->device->enter();
-  scratch_.push_back(handle_->device->allocate(tensor.span_bytes(), handle_->stream));
+  scratch_.push_back(handle_->device->allocate(tensor.span_bytes(), arguments_.stream));
   return {tensor.at(scratch_.back().get()), scratch_.back().get()};
 }
 
@@ -53,7 +57,7 @@ void Call::copy(const Placed& x, const Placed& y, double alpha, double beta, con
   problem.complete();
   handle_->plans.plan(problem)->run_with_scratch(
       function_,
-      {.operands = {x.data, y.data}, .scalars = {alpha, beta}, .stream = handle_->stream});
+      {.operands = {x.data, y.data}, .scalars = {alpha, beta}, .stream = arguments_.stream});
 }
 
 void Call::detach(int operand, Tensor& tensor, const void* result) {

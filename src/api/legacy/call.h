@@ -16,6 +16,8 @@ struct Placed {
 class Call {
  public:
   Call(const char* function, cudnnHandle_t handle);
+  // For a function that takes no handle. It runs on the calling thread's default device.
+  Call(const char* function, cudaStream_t stream);
 
   // Also gives `tensor` the alignment that `data` has.
   void bind(int operand, std::string_view name, const void* data, Tensor& tensor);

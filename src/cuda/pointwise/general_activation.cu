@@ -1,30 +1,21 @@
 // Activations and their gradients. Macros: those of map.cuh, ACTIVATION, BACKWARD, and LEAKS for a
 // ReLU with a slope.
 #include "cuda/device/activation.cuh"
+#include "cuda/device/quick_sigmoid.cuh"
 #include "cuda/pointwise/map.cuh"
 
 // The hardware's approximations err by a small fraction of a 16-bit result's last place.
 constexpr bool kApproximates = sizeof(RESULT) == 2;
 
-// 1 / (1 + 2^exponent), in three instructions.
-__device__ float approximate_falling_sigmoid(float exponent) {
-  float power, result;
-  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(exponent));
-  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(1 + power));
-  return result;
-}
-
-constexpr float kLog2E = 1.44269504f;
-
 __device__ Real sigmoid(Real x) {
-  if constexpr (kApproximates) return approximate_falling_sigmoid(-kLog2E * x);
+  if constexpr (kApproximates) return quick_falling_sigmoid(-kLog2E * x);
   return 1 / (1 + exp(-x));
 }
 
 // The instruction tanh.approx may miss by a whole place of fp16. Here the subtraction and the
 // shortcut near 0 both stay within a relative 5e-5.
 __device__ float approximate_tanh(float x) {
-  const float far = 1 - 2 * approximate_falling_sigmoid(2 * kLog2E * x);
+  const float far = 1 - 2 * quick_falling_sigmoid(2 * kLog2E * x);
   return fabsf(x) < 0x1p-7f ? x : far;
 }
 

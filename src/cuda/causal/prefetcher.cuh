@@ -1,0 +1,52 @@
+// Keeps a thread's next STAGES vectors of each input in flight, in shared memory and not in
+// registers. A thread reads only what it copied itself, so there is no barrier.
+#pragma once
+
+#include "cuda/causal/values.cuh"
+#include "cuda/device/mma.cuh"
+
+// `Source` has fetch(input, slot), which starts one copy, and advance().
+template <class Source>
+class Prefetcher {
+ public:
+  __device__ Prefetcher(const Source& source, int steps) : source_(source), unfetched_(steps) {
+#pragma unroll 1
+    for (int stage = 0; stage < STAGES - 1; ++stage) fetch(stage);
+  }
+
+  __device__ void next(Values (&inputs)[kInputs]) {
+    fetch((stage_ + STAGES - 1) % STAGES);  // The one that the last step read.
+    wait_for_copies<STAGES - 1>();
+#pragma unroll
+    for (int input = 0; input < kInputs; ++input) inputs[input] = unpack(*slot(stage_, input));
+    stage_ = (stage_ + 1) % STAGES;
+  }
+
+ private:
+  __device__ static Packed* slot(u32 stage, int input) {
+    __shared__ Packed ring[STAGES][kInputs][kStreamThreads];
+    return &ring[stage][input][threadIdx.x];
+  }
+
+  // Past the end the groups are empty, so that the same wait serves every step.
+  __device__ void fetch(u32 stage) {
+    if (unfetched_-- > 0) {
+#pragma unroll
+      for (int input = 0; input < kInputs; ++input) source_.fetch(input, slot(stage, input));
+      source_.advance();
+    }
+    commit_copies();
+  }
+
+  Source source_;
+  int unfetched_;
+  u32 stage_ = 0;
+};
+
+__device__ inline void copy_or_clear(bool exists, Packed* slot, const T* from) {
+  if (exists) {
+    start_staging(slot, Packed::at(from, 0));
+  } else {
+    *slot = {};
+  }
+}

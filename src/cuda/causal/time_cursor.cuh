@@ -1,0 +1,76 @@
+// Tiles along time. Each slot of a tile holds one vector of consecutive positions. The first BEHIND
+// slots are a halo, the next OWNED ones make results, and the rest are a halo again. Tiles overlap
+// by their halos, so none depends on another.
+//
+// ALIGNED says that every vector is whole and aligned, or else in a gap.
+#pragma once
+
+#include "cuda/causal/values.cuh"
+
+__device__ inline bool is_owned(int slot) { return slot >= BEHIND && slot < BEHIND + OWNED; }
+
+__device__ inline int tiles_of_part(const TimeWalk& walk, i64 part) {
+  return min(i64(walk.tiles_per_part), walk.tiles - part * walk.tiles_per_part);
+}
+
+// The place of one slot's vector, tile after tile.
+class TimeCursor {
+ public:
+  __device__ TimeCursor(const Operands& p, const TimeWalk& walk, i64 channel, i64 part, int slot)
+      : p_(p), walk_(walk) {
+    const u64 place = part * walk.tiles_per_part * OWNED + slot + walk.gap - BEHIND;
+    sequence_ = place / pitch() * sample_stride() + (CHANNELS_LAST ? channel : channel * p.length);
+    vector_ = int(place % pitch()) - walk.gap;
+  }
+
+  __device__ void advance() {
+    sequence_ += walk_.step_offset;
+    vector_ += walk_.step_vectors;
+    if (vector_ >= walk_.vectors) {
+      sequence_ += sample_stride();
+      vector_ -= pitch();
+    }
+  }
+
+  __device__ bool exists() const { return vector_ >= 0 && sequence_ < p_.elements; }
+
+  __device__ Extent extent() const {
+    const int end = exists() ? min(p_.length - position(), i64(kVector)) : 0;
+    return {vector_ == 0 ? phase() : 0, end, stride()};
+  }
+
+  __device__ const T* input(int index) const {
+    return static_cast<const T*>(p_.inputs[index]) + offset(index < kRowsOfX ? kRowsOfX : 1);
+  }
+
+  __device__ Packed load(int index) const {
+    if constexpr (ALIGNED) return exists() ? *Packed::at(input(index), 0) : Packed{};
+    return gather(input(index), extent());
+  }
+
+  __device__ void store(const Values (&outputs)[kOutputs]) const {
+#pragma unroll
+    for (int index = 0; index < kOutputs; ++index) {
+      T* to = static_cast<T*>(p_.outputs[index]) + offset(BACKWARD ? kRowsOfX : 1);
+      if constexpr (ALIGNED) {
+        if (exists()) *Packed::at(to, 0) = outputs[index].packed();
+      } else {
+        scatter(outputs[index].packed(), to, extent());
+      }
+    }
+  }
+
+ private:
+  __device__ u32 pitch() const { return walk_.gap + walk_.vectors; }
+  __device__ i64 sample_stride() const { return i64(p_.channels) * p_.length; }
+  __device__ i64 stride() const { return CHANNELS_LAST ? p_.channels : 1; }
+  // Vectors are aligned in y, not in their sequence, so that any length has few partial ones.
+  __device__ int phase() const { return ALIGNED || CHANNELS_LAST ? 0 : u32(sequence_) % kVector; }
+  __device__ i64 position() const { return i64(vector_) * kVector - phase(); }
+  __device__ i64 offset(int rows) const { return sequence_ * rows + position() * stride(); }
+
+  const Operands& p_;
+  const TimeWalk& walk_;
+  i64 sequence_;  // Where it starts in y.
+  int vector_;    // Negative in the gap.
+};

@@ -1,0 +1,120 @@
+// What one thread holds of a tensor. Macros: the element TYPE, the elements in a VECTOR, the TAPS,
+// PROJECTION_TAPS (0 unless gated), BACKWARD, SILU and CHANNELS_LAST.
+#pragma once
+
+#include "cuda/causal/parameters.h"
+#include "cuda/device/quick_sigmoid.cuh"
+#include "cuda/device/staging.cuh"
+
+using namespace glassdnn::cuda::causal;
+using T = TYPE;
+using Real = Wide<T>;
+using Packed = Run<T, VECTOR>;
+
+constexpr int kVector = VECTOR;
+constexpr bool kGated = PROJECTION_TAPS > 0;
+constexpr int kRowsOfX = kGated ? 3 : 1;
+constexpr int kInputs = kRowsOfX + (BACKWARD ? 1 + kGated : 0);
+constexpr int kOutputs = BACKWARD ? kRowsOfX : 1 + kGated;
+
+struct Values {
+  Real at[kVector];
+
+  template <class Value>
+  __device__ static Values of(Value value) {
+    Values values;
+#pragma unroll
+    for (int i = 0; i < kVector; ++i) values.at[i] = value(i);
+    return values;
+  }
+  __device__ static Values all(Real value) {
+    return of([=](int) { return value; });
+  }
+
+  __device__ Values operator+(const Values& other) const {
+    return of([&](int i) { return at[i] + other.at[i]; });
+  }
+  __device__ Values operator*(const Values& other) const {
+    return of([&](int i) { return at[i] * other.at[i]; });
+  }
+  __device__ Real sum() const {
+    Real total = at[0];
+#pragma unroll
+    for (int i = 1; i < kVector; ++i) total += at[i];
+    return total;
+  }
+  __device__ Packed packed() const { return Packed::of(at); }
+};
+
+__device__ inline Values unpack(Packed packed) {
+  return Values::of([&](int i) { return packed[i]; });
+}
+
+__device__ inline float sigmoid(float z) { return quick_falling_sigmoid(-kLog2E * z); }
+__device__ inline double sigmoid(double z) { return 1 / (1 + exp(-z)); }
+
+__device__ inline Values silu(const Values& z) {
+  return Values::of([&](int i) { return z.at[i] * sigmoid(z.at[i]); });
+}
+
+__device__ inline Values silu_slope(const Values& z) {
+  return Values::of([&](int i) {
+    const Real gate = sigmoid(z.at[i]);
+    return gate * (1 + z.at[i] * (1 - gate));
+  });
+}
+
+// Which elements of a vector exist, and how far apart they lie.
+struct Extent {
+  int first = 0, end = kVector;
+  i64 stride = 1;
+
+  __device__ bool has(int i) const { return i >= first && i < end; }
+  __device__ bool is_one_access(const T* address) const {
+    return first == 0 && end == kVector && stride == 1 && u64(address) % sizeof(Packed) == 0;
+  }
+};
+
+// At any alignment. Elements that do not exist are 0.
+__device__ inline Packed gather(const T* from, Extent extent) {
+  if (extent.is_one_access(from)) return *Packed::at(from, 0);
+  Vector<T, kVector> elements{};
+#pragma unroll
+  for (int i = 0; i < kVector; ++i) {
+    if (extent.has(i)) elements.at[i] = from[i * extent.stride];
+  }
+  Packed packed;
+  memcpy(&packed, &elements, sizeof packed);
+  return packed;
+}
+
+__device__ inline void scatter(Packed packed, T* to, Extent extent) {
+  if (extent.is_one_access(to)) {
+    *Packed::at(to, 0) = packed;
+    return;
+  }
+  Vector<T, kVector> elements;
+  memcpy(&elements, &packed, sizeof packed);
+#pragma unroll
+  for (int i = 0; i < kVector; ++i) {
+    if (extent.has(i)) to[i * extent.stride] = elements.at[i];
+  }
+}
+
+// Where a channel's values start in w, bias and the projection, or in a row of partial sums.
+struct ParameterOffsets {
+  i64 w, tap_stride, bias, projection;
+  i64 dbias, dprojection;
+
+  __device__ ParameterOffsets(const Operands& p, i64 channel)
+      : w(CHANNELS_LAST ? channel : channel * TAPS),
+        tap_stride(CHANNELS_LAST ? p.channels : 1),
+        bias(channel),
+        projection(channel * kRowsOfX * PROJECTION_TAPS),
+        dbias(i64(p.channels) * TAPS + bias),
+        dprojection(i64(p.channels) * (TAPS + 1) + projection) {}
+};
+
+__device__ inline Real* partial_row(const Operands& p, i64 part) {
+  return static_cast<Real*>(p.partials) + part * p.partial_length;
+}
