@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "cpu/attention.h"
 #include "measures.h"
+#include "runner/attention_graph.h"
 
 namespace glassdnn::bench {
 namespace {
@@ -22,13 +23,12 @@ std::vector<double> normal_period(double mean, double deviation) {
 }
 
 // From the full extent down to half of it.
-std::vector<double> lengths(int64_t extent) {
-  std::vector<double> values;
-  for (const int64_t eighths : {0, 3, 1, 4, 2}) {
-    const int64_t length = extent - extent * eighths / 8;
-    values.push_back(static_cast<double>(length));
-  }
-  return values;
+std::vector<double> indices(const Attention& problem, int operand) {
+  return runner::index_values(problem, operand, [&](bool of_keys, int64_t sample) {
+    constexpr std::array kEighths{0, 3, 1, 4, 2};
+    const int64_t extent = of_keys ? problem.keys : problem.queries();
+    return extent - extent * kEighths[sample % kEighths.size()] / 8;
+  });
 }
 
 // The backward pass gets an o and stats of the usual size instead of the true ones. One key's
@@ -40,9 +40,8 @@ std::vector<double> period(const Attention& problem, const runner::Operand& oper
     case kStats:
       return normal_period(std::log(problem.keys) + 0.5, 0.1);
     case kQueryLengths:
-      return lengths(problem.queries());
     case kKeyLengths:
-      return lengths(problem.keys);
+      return indices(problem, operand.index);
     case kKPages:
     case kVPages: {
       std::vector<double> pages((operand.index == kKPages ? problem.k : problem.v).dim(0));
@@ -59,7 +58,8 @@ std::vector<double> period(const Attention& problem, const runner::Operand& oper
     case kDeviceScale:
       return {1 / std::sqrt(problem.qk_size())};
     default:
-      return {};
+      return operand.index >= kFirstOffsets ? indices(problem, operand.index)
+                                            : std::vector<double>();
   }
 }
 

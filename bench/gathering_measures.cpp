@@ -2,7 +2,8 @@
 
 namespace glassdnn::bench {
 
-// These two kinds are steps of graphs alone, and have no benchmark.
+// These kinds are steps of graphs alone, and have no benchmark.
+Measures<GroupedReduction> measures(const GroupedReduction& /*problem*/) { return {}; }
 Measures<IndexedCopy> measures(const IndexedCopy& /*problem*/) { return {}; }
 Measures<Resample> measures(const Resample& /*problem*/) { return {}; }
 

@@ -36,6 +36,7 @@ Measures<Matmul> measures(const Matmul& problem);
 Measures<Attention> measures(const Attention& problem);
 Measures<Rnn> measures(const Rnn& problem);
 Measures<Resample> measures(const Resample& problem);
+Measures<GroupedReduction> measures(const GroupedReduction& problem);
 Measures<IndexedCopy> measures(const IndexedCopy& problem);
 Measures<CausalConvolution> measures(const CausalConvolution& problem);
 

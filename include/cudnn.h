@@ -1,4 +1,4 @@
-/* The cuDNN 9.19 C API, as glassdnn declares it. The declarations are under glassdnn/, by topic. */
+/* The cuDNN 9.29 C API, as glassdnn declares it. The declarations are under glassdnn/, by topic. */
 
 #ifndef CUDNN_H_
 #define CUDNN_H_

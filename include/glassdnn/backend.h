@@ -61,6 +61,13 @@ typedef enum {
   CUDNN_BACKEND_OPERATION_SDPA_FWD_DESCRIPTOR = 41,
   CUDNN_BACKEND_OPERATION_MOE_GROUPED_MATMUL_DESCRIPTOR = 42,
   CUDNN_BACKEND_OPERATION_SDPA_BWD_DESCRIPTOR = 43,
+  CUDNN_BACKEND_OPERATION_DIAGONAL_BAND_MASK_DESCRIPTOR = 44,
+  CUDNN_BACKEND_OPERATION_SOFTMAX_DESCRIPTOR = 45,
+  CUDNN_BACKEND_OPERATION_TRANSPOSE_DESCRIPTOR = 46,
+  CUDNN_BACKEND_OPERATION_SLICE_DESCRIPTOR = 47,
+  CUDNN_BACKEND_OPERATION_MOE_GROUPED_MATMUL_BWD_DESCRIPTOR = 48,
+  CUDNN_BACKEND_OPERATION_ROPE_FWD_DESCRIPTOR = 49,
+  CUDNN_BACKEND_OPERATION_ROPE_BWD_DESCRIPTOR = 50,
 } cudnnBackendDescriptorType_t;
 
 cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t descriptorType,
@@ -82,6 +89,11 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t const descriptor
                                        void* arrayOfElements);
 
 /* Running an execution plan on a variant pack. */
+
+cudnnStatus_t cudnnGetExecutionPlanWorkspaceSize(cudnnHandle_t handle,
+                                                 cudnnBackendDescriptor_t executionPlan,
+                                                 cudnnBackendDescriptor_t variantPack,
+                                                 size_t* workspaceSizeInBytes);
 
 cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t executionPlan,
                                   cudnnBackendDescriptor_t variantPack);

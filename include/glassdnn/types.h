@@ -36,6 +36,8 @@ typedef enum {
   CUDNN_DATA_UINT32 = 19,
   CUDNN_DATA_COMPLEX_FP32 = 20,
   CUDNN_DATA_COMPLEX_FP64 = 21,
+  CUDNN_DATA_BYTE_BOOLEAN = 22,
+  CUDNN_DATA_FP8_E5M3 = 23,
 } cudnnDataType_t;
 
 typedef enum {

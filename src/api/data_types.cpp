@@ -11,21 +11,21 @@ struct TypeFacts {
 };
 
 // By the value of cudnnDataType_t. The elements of a vectorized type are its scalars.
-constexpr std::array<TypeFacts, CUDNN_DATA_COMPLEX_FP64 + 1> kTypes{{
-    {"FLOAT", 32},         {"DOUBLE", 64},  {"HALF", 16},
-    {"INT8", 8},           {"INT32", 32},   {"INT8x4", 8},
-    {"UINT8", 8},          {"UINT8x4", 8},  {"INT8x32", 8},
-    {"BFLOAT16", 16},      {"INT64", 64},   {"BOOLEAN", 1},
-    {"FP8_E4M3", 8},       {"FP8_E5M2", 8}, {"FAST_FLOAT_FOR_FP8", 32},
-    {"FP8_E8M0", 8},       {"FP4_E2M1", 4}, {"INT4", 4},
-    {"UINT4", 4},          {"UINT32", 32},  {"COMPLEX_FP32", 64},
-    {"COMPLEX_FP64", 128},
+constexpr std::array<TypeFacts, CUDNN_DATA_FP8_E5M3 + 1> kTypes{{
+    {"FLOAT", 32},         {"DOUBLE", 64},      {"HALF", 16},
+    {"INT8", 8},           {"INT32", 32},       {"INT8x4", 8},
+    {"UINT8", 8},          {"UINT8x4", 8},      {"INT8x32", 8},
+    {"BFLOAT16", 16},      {"INT64", 64},       {"BOOLEAN", 1},
+    {"FP8_E4M3", 8},       {"FP8_E5M2", 8},     {"FAST_FLOAT_FOR_FP8", 32},
+    {"FP8_E8M0", 8},       {"FP4_E2M1", 4},     {"INT4", 4},
+    {"UINT4", 4},          {"UINT32", 32},      {"COMPLEX_FP32", 64},
+    {"COMPLEX_FP64", 128}, {"BYTE_BOOLEAN", 8}, {"FP8_E5M3", 8},
 }};
 
 }  // namespace
 
 cudnnDataType_t checked_type(std::string_view name, cudnnDataType_t type) {
-  return checked_enum(name, type, CUDNN_DATA_COMPLEX_FP64);
+  return checked_enum(name, type, CUDNN_DATA_FP8_E5M3);
 }
 
 int bits_of(cudnnDataType_t type) { return kTypes[type].bits; }
@@ -84,12 +84,13 @@ DataType supported_type(std::string_view name, cudnnDataType_t type) {
 
 std::optional<DataType> find_graph_type(cudnnDataType_t type) {
   if (type == CUDNN_DATA_INT64) return DataType::kInt64;
-  if (type == CUDNN_DATA_BOOLEAN) return DataType::kBoolean;
+  if (type == CUDNN_DATA_BOOLEAN || type == CUDNN_DATA_BYTE_BOOLEAN) return DataType::kBoolean;
   return find_scalar_type(type);
 }
 
 void refuse_graph_type(std::string_view name, cudnnDataType_t type) {
-  const bool is_narrow_float = type >= CUDNN_DATA_FP8_E4M3 && type <= CUDNN_DATA_FP4_E2M1;
+  const bool is_narrow_float =
+      (type >= CUDNN_DATA_FP8_E4M3 && type <= CUDNN_DATA_FP4_E2M1) || type == CUDNN_DATA_FP8_E5M3;
   fail(Status::kUnsupportedDataType, "{} has type CUDNN_DATA_{}, but {} types are not supported",
        name, kTypes[type].name,
        is_narrow_float ? "FP8, FP4 and block-scaled" : "4-bit, unsigned 32-bit and complex");

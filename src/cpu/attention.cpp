@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <numbers>
 #include <numeric>
 
 #include "cpu/operations.h"
@@ -24,8 +25,11 @@ void add_multiple(std::span<double> sums, double factor, const std::vector<doubl
   for (size_t i = 0; i < sums.size(); ++i) sums[i] += factor * row[i];
 }
 
-bool is_ragged(const Attention& problem, Operand operand) {
-  return operand < Attention::kRaggedOperands && problem.ragged[operand] != IndexType::kNone;
+int64_t length_of(const AttentionInputs& inputs, Operand lengths, IndexType cumulative,
+                  int64_t sample) {
+  if (cumulative == IndexType::kNone) return inputs.integer(lengths, IndexType::kInt32, sample);
+  return inputs.integer(lengths, cumulative, sample + 1) -
+         inputs.integer(lengths, cumulative, sample);
 }
 
 struct Results {
@@ -36,7 +40,7 @@ struct Results {
   void store_row(Operand operand, const Index& at, int64_t length,
                  std::span<const double> values) const {
     const Tensor& tensor = inputs.problem.tensor(operand);
-    if (!tensor.present() || (at[2] >= length && is_ragged(inputs.problem, operand))) return;
+    if (!tensor.present() || (at[2] >= length && inputs.problem.is_ragged(operand))) return;
     const int64_t first = inputs.offset(operand, at[0], at[1], at[2], 0);
     for (int64_t column = 0; column < std::ssize(values); ++column) {
       store_element(tensor.type(), arguments.operands[operand], first + column * tensor.stride(3),
@@ -50,13 +54,14 @@ void forward_head(const Results& results, int64_t sample, int64_t head) {
   const int64_t length = results.inputs.query_count(sample);
   if (problem.only_above > 0 && length <= problem.only_above) return;
   const AttentionHead formulas(results.inputs, sample, head);
+  const double stats_scale = problem.log2_stats ? std::numbers::log2e : 1;
   for (int64_t query = 0; query < std::max(problem.queries(), length); ++query) {
     const auto [o, max, sum] = formulas.forward(query);
     const Index at{sample, head, query};
     results.store_row(kO, at, length, o);
     results.store_row(kMax, at, length, std::array{max});
     results.store_row(kSum, at, length, std::array{sum});
-    results.store_row(kStats, at, length, std::array{max + std::log(sum)});
+    results.store_row(kStats, at, length, std::array{(max + std::log(sum)) * stats_scale});
   }
 }
 
@@ -143,21 +148,23 @@ void backward(const Results& results) {
 int64_t AttentionInputs::offset(Operand operand, int64_t sample, int64_t head, int64_t row,
                                 int64_t column) const {
   const Tensor& tensor = problem.tensor(operand);
-  const int64_t first = is_ragged(problem, operand) ? integer(Attention::offsets_of(operand),
-                                                              problem.ragged[operand], sample)
-                                                    : sample * tensor.stride(0);
+  const int64_t first = problem.is_ragged(operand) ? integer(Attention::offsets_of(operand),
+                                                             problem.ragged[operand], sample) *
+                                                         problem.multiplier[operand]
+                                                   : sample * tensor.stride(0);
   return first + head * tensor.stride(1) + row * tensor.stride(2) + column * tensor.stride(3);
 }
 
 int64_t AttentionInputs::query_count(int64_t sample) const {
   if (!problem.has_query_lengths) return problem.queries();
-  return std::clamp<int64_t>(integer(kQueryLengths, IndexType::kInt32, sample), 0,
+  return std::clamp<int64_t>(length_of(*this, kQueryLengths, problem.query_cumulative, sample), 0,
                              problem.only_above > 0 ? Attention::kExtentLimit : problem.queries());
 }
 
 int64_t AttentionInputs::key_count(int64_t sample) const {
   if (!problem.has_key_lengths) return problem.keys;
-  return std::clamp<int64_t>(integer(kKeyLengths, IndexType::kInt32, sample), 0, problem.keys);
+  return std::clamp<int64_t>(length_of(*this, kKeyLengths, problem.key_cumulative, sample), 0,
+                             problem.keys);
 }
 
 AttentionHead::AttentionHead(const AttentionInputs& inputs, int64_t sample, int64_t head)

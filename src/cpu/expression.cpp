@@ -72,6 +72,11 @@ double unary(Operator operation, double x) {
   // clang-format on
 }
 
+template <class Number>
+Number with_sign_of(Number divisor, Number remainder) {
+  return remainder != 0 && (remainder < 0) != (divisor < 0) ? remainder + divisor : remainder;
+}
+
 double binary(Operator operation, double a, double b) {
   const bool has_nan = std::isnan(a) || std::isnan(b);
   // clang-format off
@@ -81,6 +86,7 @@ double binary(Operator operation, double a, double b) {
     case kMul:       return a * b;
     case kDiv:       return a / b;
     case kMod:       return std::fmod(a, b);
+    case kFloorMod:  return with_sign_of(b, std::fmod(a, b));
     case kAddSquare: return a + b * b;
     case kMin:       return std::fmin(a, b);
     case kMax:       return std::fmax(a, b);
@@ -105,6 +111,7 @@ int64_t on_integers(Operator operation, int64_t a, int64_t b) {
     case kMul:       return left * right;
     case kDiv:       return b == 0 || b == -1 ? left * right : a / b;
     case kMod:       return b == 0 || b == -1 ? 0 : a % b;
+    case kFloorMod:  return with_sign_of(b, on_integers(kMod, a, b));
     case kAddSquare: return left + right * right;
     case kMin:
     case kMinNan:    return std::min(a, b);

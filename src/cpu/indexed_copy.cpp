@@ -11,8 +11,8 @@ namespace {
 
 // Where an element of the ragged tensor lies, if its entry reaches that far.
 std::optional<int64_t> ragged_offset(const IndexedCopy& problem, const View& offsets, Index index) {
-  const auto start = static_cast<int64_t>(offsets[{index[0]}]);
-  const auto end = static_cast<int64_t>(offsets[{index[0] + 1}]);
+  const auto start = static_cast<int64_t>(offsets[{index[0]}]) * problem.multiplier;
+  const auto end = static_cast<int64_t>(offsets[{index[0] + 1}]) * problem.multiplier;
   const int axis = problem.sequence_axis();
   if (start < 0 || index[axis] * problem.ragged().stride(axis) >= end - start) return std::nullopt;
   index[0] = 0;

@@ -17,6 +17,7 @@ void run(const TensorAdd& problem, const Arguments& arguments);
 void run(const BiasGradient& problem, const Arguments& arguments);
 void run(const Arithmetic& problem, const Arguments& arguments);
 void run(const Reduction& problem, const Arguments& arguments);
+void run(const GroupedReduction& problem, const Arguments& arguments);
 void run(const Transform& problem, const Arguments& arguments);
 void run(const Im2Col& problem, const Arguments& arguments);
 void run(const Lrn& problem, const Arguments& arguments);

@@ -134,6 +134,24 @@ void run(const Reduction& problem, const Arguments& arguments) {
   });
 }
 
+void run(const GroupedReduction& problem, const Arguments& arguments) {
+  const View x(problem.x, arguments.operands[GroupedReduction::kX]);
+  const View y(problem.y, arguments.operands[GroupedReduction::kY]);
+  const View offsets(problem.offsets, arguments.operands[GroupedReduction::kOffsets]);
+  const Reduction each{.operation = problem.operation, .propagates_nan = true};
+  const int64_t rows = problem.x.dim(0);
+  const auto first_row = [&](int64_t group) {
+    if (group >= problem.offsets.dim(0)) return rows;
+    return std::clamp<int64_t>(static_cast<int64_t>(offsets[{group}]), 0, rows);
+  };
+  for_each_element(problem.y.dims(), [&](const Index& at) {
+    const int64_t begin = first_row(at[0]), end = first_row(at[0] + 1);
+    if (end <= begin) return y.store(at, problem.of_nothing());
+    const Box terms{{end - begin, 1}, {begin, at[1]}};
+    y.store(at, each.chooses() ? choose(each, x, terms).value : total(each.operation, x, terms));
+  });
+}
+
 void run(const Transform& problem, const Arguments& arguments) {
   const View x(problem.x, arguments.operands[Transform::kX]);
   const auto y = blended(problem, {problem.y, arguments.operands[Transform::kY]}, arguments);

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "cuda/gpu.h"
+#include "plan/selection.h"
 
 namespace glassdnn::cuda {
 
@@ -28,5 +29,9 @@ class AbsentGpu : public Gpu {
 
   DeviceDescription description_;
 };
+
+// What a run of the candidate would launch. It compiles nothing.
+std::vector<LaunchShape> launches_of(const Problem& problem, const Candidate& candidate,
+                                     const DeviceDescription& device);
 
 }  // namespace glassdnn::cuda

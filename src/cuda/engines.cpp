@@ -55,6 +55,7 @@ std::span<const Engine* const> Gpu::engines() const {
       &general_attention(),
       &persistent_rnn(),
       &stepwise_rnn(),
+      &general_grouped_reduction(),
       &general_indexed_copy(),
       &general_resample(),
       &channels_first_causal(),

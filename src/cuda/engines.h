@@ -53,6 +53,7 @@ const Engine& mma_attention();
 const Engine& general_attention();
 const Engine& persistent_rnn();
 const Engine& stepwise_rnn();
+const Engine& general_grouped_reduction();
 const Engine& general_indexed_copy();
 const Engine& general_resample();
 const Engine& channels_first_causal();

@@ -27,9 +27,10 @@ bool is_dense_list(const Value& value) {
 Assumptions::Product product_of(const Values& scalars) {
   Assumptions::Product product;
   for (const Value* scalar : scalars) {
-    expect(!scalar->is_device(), "the gradient's factors are in device memory, and may disagree");
+    expect(scalar->is_host() || scalar->is_constant(),
+           "the gradient's factors are in device memory, and may disagree");
     if (scalar->is_constant()) {
-      product.constant *= scalar->number;
+      product.constant *= number_of(*scalar);
     } else {
       product.numbers.push_back({scalar->uid, scalar->type()});
     }
@@ -56,52 +57,65 @@ bool Assumptions::operator()(const HostReader& read) const {
          std::ranges::all_of(integers, is_whole, value) && std::ranges::all_of(equalities, agree);
 }
 
-bool Builder::is(Operand operand, const Value& value) const {
-  return has(operand) && flow_->same(*operands_[operand], value);
+const Value* Builder::find(int operand) const {
+  const auto found = std::ranges::find(operands_, operand, &AttentionNode::Operand::index);
+  return found == operands_.end() ? nullptr : &found->value;
 }
 
-bool Builder::bind(int operand, const Value& value) {
-  expect(value.is_device() && value.lanes == 1, "an operand is not a plain tensor in memory");
-  if (const Value* earlier = operands_.at(operand)) {
+bool Builder::is(Operand operand, const Value& value) const {
+  return has(operand) && flow_->same(*find(operand), value);
+}
+
+bool Builder::bind(const AttentionNode::Operand& operand) {
+  const Value& value = operand.value;
+  expect((value.is_device() || value.is_virtual()) && value.lanes == 1,
+         "an operand is not a plain tensor in memory");
+  if (const Value* earlier = find(operand.index)) {
     expect(earlier->uid == value.uid, "two tensors play the same part");
     return false;
   }
-  operands_[operand] = &value;
-  step_.bindings.push_back({operand, value.uid, value.tensor.alignment()});
+  operands_.push_back(operand);
   return true;
 }
 
-void Builder::tensor(Operand operand, const Value& value, const Tensor& layout) {
+void Builder::tensor(const AttentionNode::Operand& given, const Tensor& layout) {
+  const auto operand = static_cast<Operand>(given.index);
   expect(layout.rank() == 4, "an operand has not four axes");
-  if (!bind(operand, value)) {
+  if (!bind(given)) {
     return expect(problem_.tensor(operand) == layout, "an operand is used in two orientations");
   }
   problem_.tensor(operand) = layout;
-  if (const Value* offsets = value.ragged_offsets.get()) {
+  if (const Value* offsets = given.value.ragged_offsets.get()) {
     expect(operand < Attention::kRaggedOperands, "a bias or a mask is ragged");
     expect(flow_->is_input(*offsets) && is_dense_list(*offsets) &&
                offsets->tensor.elements() > layout.dim(0),
            "ragged offsets are not a dense list with one more than there are samples");
     problem_.ragged[operand] = index_type_of(*offsets);
-    bind(Attention::offsets_of(operand), *offsets);
+    problem_.multiplier[operand] = given.value.ragged_multiplier;
+    bind({Attention::offsets_of(operand), *offsets});
   }
 }
 
 void Builder::input(Operand operand, const Value& value, bool is_transposed) {
   const Value& stored = flow_->source(value);
   expect(flow_->is_input(stored), "an operand is computed by the graph");
-  tensor(operand, stored, is_transposed ? transposed(stored.tensor) : stored.tensor);
+  tensor({.index = operand, .value = stored, .is_transposed = is_transposed},
+         is_transposed ? transposed(stored.tensor) : stored.tensor);
 }
 
+// The front end gives a virtual gradient its intermediate type, which is usually fp32.
 void Builder::result(Operand operand, const Value& value) {
-  tensor(operand, value, value.tensor);
-  written_.push_back(value.uid);
+  const bool converts =
+      value.is_virtual() && (operand == kDq || operand == kDk || operand == kDv || operand == kO);
+  const Tensor& own = value.tensor;
+  tensor({.index = operand, .value = value, .is_result = true},
+         converts ? Tensor(problem_.type(), own.dims(), own.strides()) : own);
 }
 
 void Builder::array(Operand operand, const Value& value) {
   const Value& stored = flow_->source(value);
   expect(flow_->is_input(stored), "lengths, slopes or sinks are computed by the graph");
-  bind(operand, stored);
+  bind({operand, stored});
 }
 
 void Builder::factor(Attention::Scalar scalar, const Values& scalars) {
@@ -109,12 +123,12 @@ void Builder::factor(Attention::Scalar scalar, const Values& scalars) {
   const Value* value = scalars.empty() ? nullptr : scalars[0];
   const bool is_scale = scalar == Attention::kScale;
   if (value == nullptr || value->is_constant()) {
-    step_.scalars[scalar] = value == nullptr ? 1 : value->number;
+    scalars_.scalars[scalar] = value == nullptr ? 1 : number_of(*value);
   } else if (value->is_host()) {
-    step_.host_terms.push_back({scalar, value->uid, value->type()});
+    scalars_.host_terms.push_back({scalar, value->uid, value->type()});
   } else {
     (is_scale ? problem_.device_scale : problem_.device_dropout_scale) = true;
-    bind(is_scale ? kDeviceScale : kDeviceDropoutScale, *value);
+    bind({is_scale ? kDeviceScale : kDeviceDropoutScale, *value});
   }
 }
 
@@ -123,29 +137,33 @@ void Builder::integer(Attention::Scalar scalar, const Value& value) {
   const IndexType type = index_type_of(value);
   const bool is_seed = scalar == Attention::kSeed;
   if (value.is_constant()) {
-    step_.scalars[scalar] =
+    scalars_.scalars[scalar] =
         type == IndexType::kInt64 ? value.number : int64_scalar(static_cast<int64_t>(value.number));
   } else if (value.is_host()) {
-    step_.host_terms.push_back({scalar, value.uid, value.type(), 1, true});
+    scalars_.host_terms.push_back({scalar, value.uid, value.type(), 1, true});
   } else {
     (is_seed ? problem_.device_seed : problem_.device_offset) = type;
-    bind(is_seed ? kDeviceSeed : kDeviceOffset, value);
+    bind({is_seed ? kDeviceSeed : kDeviceOffset, value});
   }
 }
 
 void Builder::add_to_bound(Attention::Scalar scalar, double constant) {
-  step_.scalars[scalar] += constant;
+  scalars_.scalars[scalar] += constant;
 }
 
 void Builder::add_to_bound(Attention::Scalar scalar, const Value& by_value, int coefficient) {
   problem_.scalar_bounds = true;
-  step_.host_terms.push_back(
+  scalars_.host_terms.push_back(
       {scalar, by_value.uid, by_value.type(), static_cast<double>(coefficient)});
   if (!is_integer(by_value.type()))
     assumptions_.integers.push_back({by_value.uid, by_value.type()});
 }
 
 void Builder::assume_minus_infinity(const Value& value) {
+  if (value.is_constant()) {
+    return expect(number_of(value) <= kAsGoodAsMinusInfinity,
+                  "a mask's fill does not hide a score");
+  }
   expect(value.is_host(), "a mask's fill is not passed by value");
   assumptions_.minus_infinities.push_back({value.uid, value.type()});
 }
@@ -165,14 +183,16 @@ bool Builder::is_skipped(const Value& value) const {
 }
 
 bool Builder::writes(const Value& value) const {
-  return std::ranges::count(written_, value.uid) > 0;
+  return std::ranges::any_of(operands_, [&](const AttentionNode::Operand& operand) {
+    return operand.is_result && operand.value.uid == value.uid;
+  });
 }
 
 // The problem has only flags for these operands, so it cannot check them itself.
 void Builder::check_arrays() const {
   const DataType real = compute_type_of(problem_.type());
   const auto check = [&](Operand operand, DataType type, const Dims& dims, const char* reason) {
-    const Value* value = operands_[operand];
+    const Value* value = find(operand);
     if (value == nullptr) return;
     const bool fits =
         value->dims() == dims || (dims.product() == 1 && value->dims().product() == 1);
@@ -193,7 +213,18 @@ void Builder::check_arrays() const {
          "an operation asks for more precision than the inputs have");
 }
 
-Program Builder::finish() {
+IndexType Builder::read_totals(Operand lengths) {
+  const auto operand = std::ranges::find(operands_, lengths, &AttentionNode::Operand::index);
+  const Value* totals = operand == operands_.end() ? nullptr : flow_->totals_of(operand->value);
+  if (totals == nullptr || !totals->is_device() || !is_dense_list(*totals) ||
+      size_of(totals->type()) < 4) {
+    return IndexType::kNone;
+  }
+  operand->value = *totals;
+  return index_type_of(*totals);
+}
+
+AttentionNode Builder::finish() {
   problem_.has_query_lengths = has(kQueryLengths);
   problem_.has_key_lengths = has(kKeyLengths);
   problem_.has_slopes = has(kSlopes);
@@ -201,11 +232,11 @@ Program Builder::finish() {
   problem_.complete();
   problem_.validate();
   check_arrays();
-  step_.problem = problem_;
-  Program program;
-  program.steps.push_back(std::move(step_));
-  if (!assumptions_.empty()) program.holds = std::move(assumptions_);
-  return program;
+  problem_.query_cumulative = read_totals(kQueryLengths);
+  problem_.key_cumulative = read_totals(kKeyLengths);
+  AttentionNode node{problem_, scalars_, operands_};
+  if (!assumptions_.empty()) node.holds = assumptions_;
+  return node;
 }
 
 }  // namespace glassdnn::graph::attention

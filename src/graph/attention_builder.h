@@ -23,7 +23,7 @@ struct Assumptions {
   bool operator()(const HostReader& read) const;
 };
 
-// Gathers an Attention step. Every function gives up the match if the problem cannot say what it is
+// Gathers an AttentionNode. Every function gives up the match if the problem cannot say what it is
 // told. An operand may be given again, but only as the same tensor.
 class Builder {
  public:
@@ -33,7 +33,7 @@ class Builder {
 
   const Flow& flow() const { return *flow_; }
   Attention& problem() { return problem_; }
-  bool has(Operand operand) const { return operands_[operand] != nullptr; }
+  bool has(Operand operand) const { return find(operand) != nullptr; }
   bool is(Operand operand, const Value& value) const;
 
   // A tensor of the problem that the graph reads, or one that it writes.
@@ -59,20 +59,23 @@ class Builder {
   bool writes(const Value& value) const;
 
   // Throws if the problem is invalid.
-  Program finish();
+  AttentionNode finish();
 
  private:
+  const Value* find(int operand) const;
   // False if the operand has that tensor already.
-  bool bind(int operand, const Value& value);
-  void tensor(Operand operand, const Value& value, const Tensor& layout);
+  bool bind(const AttentionNode::Operand& operand);
+  void tensor(const AttentionNode::Operand& operand, const Tensor& layout);
+  // Binds the running totals that the lengths come from, if the problem can read those.
+  IndexType read_totals(Operand lengths);
   void check_arrays() const;
 
   const Flow* flow_;
   Attention problem_;
-  Step step_;
+  Sources scalars_;
   Assumptions assumptions_;
-  std::array<const Value*, std::tuple_size_v<decltype(Arguments::operands)>> operands_{};
-  std::vector<int64_t> written_, skipped_;
+  std::vector<AttentionNode::Operand> operands_;
+  std::vector<int64_t> skipped_;
 };
 
 }  // namespace glassdnn::graph::attention

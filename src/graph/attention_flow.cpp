@@ -5,6 +5,13 @@ namespace {
 
 bool is_real(const auto& node) { return !is_integer(node.precision) && !is_integer(node.y.type()); }
 
+bool ends_flow(const Node& node) {
+  if (const auto* reshape = std::get_if<ReshapeNode>(&node)) return reshape->is_logical;
+  return std::holds_alternative<SliceNode>(node) || std::holds_alternative<TransposeNode>(node) ||
+         std::holds_alternative<RopeNode>(node) || std::holds_alternative<LengthsNode>(node) ||
+         std::holds_alternative<AttentionNode>(node);
+}
+
 // The axes of extent above 1, from the outermost.
 Dims significant_order(const Tensor& tensor) {
   Dims order;
@@ -30,11 +37,24 @@ bool is_transposition(const Tensor& x, const Tensor& y) {
   return y.dims() == expected.dims() && significant_order(y) == significant_order(expected);
 }
 
-Flow::Flow(const Graph& graph) {
+Flow::Flow(const Graph& graph, const Value* scores) : scores_(scores) {
+  std::unordered_set<int64_t> read_by_any;
   for (const Node& node : graph) {
+    for (const Value* input : inputs_of(node)) read_by_any.insert(input->uid);
+    for (const Value* output : outputs_of(node)) {
+      expect(!read_by_any.contains(output->uid), "a tensor is updated in place");
+    }
+    if (const auto* lengths = std::get_if<LengthsNode>(&node)) {
+      totals_[lengths->y.uid] = &lengths->totals;
+    }
+    if (ends_flow(node)) {
+      for (const Value* input : inputs_of(node)) {
+        if (input->is_virtual() && writers_.contains(input->uid)) results_.push_back(input);
+      }
+      continue;
+    }
     for (const Value* input : inputs_of(node)) read_.insert(input->uid);
     for (const Value* output : outputs_of(node)) {
-      expect(!is_read(*output), "a tensor is updated in place");
       writers_[output->uid] = &node;
       if (!output->is_virtual()) results_.push_back(output);
     }
@@ -46,6 +66,15 @@ Flow::Flow(const Graph& graph) {
         },
         node);
   }
+}
+
+bool Flow::is_input(const Value& value) const {
+  return writer(value) == nullptr && (scores_ == nullptr || value != *scores_);
+}
+
+const Value* Flow::totals_of(const Value& lengths) const {
+  const auto found = totals_.find(lengths.uid);
+  return lengths.is_virtual() && found != totals_.end() ? found->second : nullptr;
 }
 
 const Node* Flow::writer(const Value& value) const {

@@ -31,14 +31,20 @@ struct Oriented {
 
 // Lookups see through conversions between floating-point types: the type of an intermediate tensor
 // is the least precision that the client accepts.
+//
+// Slices, transposes, RoPE and the like are never part of attention. The flow ends at them: their
+// results count as inputs, and what they read counts as a result.
 class Flow {
  public:
-  explicit Flow(const Graph& graph);
+  // `scores` is what a subgraph of modifiers starts from, which is no input.
+  explicit Flow(const Graph& graph, const Value* scores = nullptr);
 
-  // The stored tensors that the graph writes.
+  // The tensors that the graph writes for others to read.
   const Values& results() const { return results_; }
   bool is_read(const Value& value) const { return read_.contains(value.uid); }
-  bool is_input(const Value& value) const { return writer(value) == nullptr; }
+  bool is_input(const Value& value) const;
+  // What `lengths` are the differences of, or null.
+  const Value* totals_of(const Value& lengths) const;
   // Whether some operation asks for fp64 arithmetic.
   bool computes_in_fp64() const { return computes_in_fp64_; }
 
@@ -72,6 +78,8 @@ class Flow {
  private:
   std::unordered_map<int64_t, const Node*> writers_;
   std::unordered_set<int64_t> read_;
+  std::unordered_map<int64_t, const Value*> totals_;
+  const Value* scores_;
   Values results_;
   bool computes_in_fp64_ = false;
   // A tensor that is used twice is walked twice, so the work could grow exponentially.

@@ -75,23 +75,6 @@ const Value* stats_in(const Value& terms, const Links& links) {
   return nullptr;
 }
 
-// -terms, or zero for a query that is padding or sees nothing. The terms are not numbers there.
-Value true_terms(const Value& terms, const Value& stats, const Value& lengths, Rewriter& graph) {
-  graph.compute_in(compute_type_of(stats.type()));
-  const Value negated = graph.apply(Operator::kNeg, {terms});
-  Value counts = graph.apply(Operator::kNotEqual, {stats, constant(-HUGE_VAL)});
-  if (lengths.present()) {
-    const Value query = graph.temporary_like(terms, DataType::kInt32);
-    graph.add(PointwiseNode{.operation = Operator::kIndex,
-                            .inputs = {terms},
-                            .y = query,
-                            .precision = DataType::kInt32,
-                            .axis = kQueryAxis});
-    counts = graph.apply(Operator::kAnd, {counts, graph.apply(Operator::kLess, {query, lengths})});
-  }
-  return graph.apply(Operator::kSelect, {negated, constant(0), counts});
-}
-
 // The front end spells a sink's gradient without its minus sign.
 Graph correct_sink_gradient(Graph graph) {
   if (std::ranges::none_of(graph, sums_each_head)) return graph;
@@ -103,7 +86,7 @@ Graph correct_sink_gradient(Graph graph) {
     if (sums_each_head(node)) {
       Value& terms = std::get<ReductionNode>(node).x;
       if (const Value* stats = stats_in(terms, links)) {
-        terms = true_terms(terms, *stats, lengths, corrected);
+        terms = sink_gradient_terms(terms, *stats, lengths, corrected);
       }
     }
     corrected.add(std::move(node));
@@ -112,6 +95,18 @@ Graph correct_sink_gradient(Graph graph) {
 }
 
 }  // namespace
+
+Value sink_gradient_terms(const Value& terms, const Value& stats, const Value& lengths,
+                          Rewriter& graph) {
+  graph.compute_in(compute_type_of(stats.type()));
+  const Value negated = graph.apply(Operator::kNeg, {terms});
+  Value counts = graph.apply(Operator::kNotEqual, {stats, constant(-HUGE_VAL)});
+  if (lengths.present()) {
+    const Value query = graph.index(terms, kQueryAxis);
+    counts = graph.apply(Operator::kAnd, {counts, graph.apply(Operator::kLess, {query, lengths})});
+  }
+  return graph.apply(Operator::kSelect, {negated, constant(0), counts});
+}
 
 bool takes_misdescribed_maxima(const Node& node) {
   const auto* larger = std::get_if<PointwiseNode>(&node);
@@ -140,7 +135,7 @@ void correct_maxima(Graph& graph) {
 }
 
 Graph correct_backward_pass(Graph graph) {
-  if (std::ranges::count_if(graph, is_product) < kBackwardProducts) return graph;
+  if (count_of<MatmulNode>(graph) < kBackwardProducts) return graph;
   correct_transpositions(graph);
   return correct_sink_gradient(std::move(graph));
 }

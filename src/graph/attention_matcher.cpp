@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <map>
+#include <numbers>
 
 #include "base/log.h"
 #include "graph/attention_scores.h"
-#include "graph/lowering.h"
+#include "graph/links.h"
 
 namespace glassdnn::graph {
 namespace attention {
@@ -16,35 +17,40 @@ using enum Scores::Axis;
 constexpr auto kSumOf = Reduction::Operation::kAdd;
 
 void match_operation(const SdpaNode& node, Builder& builder) {
+  using Operands = std::initializer_list<std::pair<Attention::Operand, const Value*>>;
+  Attention& problem = builder.problem();
   const bool is_backward = node.direction == Direction::kBackward;
-  if (is_backward) builder.problem().pass = Attention::Pass::kBackward;
-  const std::array<std::pair<Attention::Operand, const Value*>, 12> tensors{{
-      {kQ, &node.q},
-      {kK, &node.k},
-      {kV, &node.v},
-      {kO, &node.o},
-      {kStats, &node.stats},
-      {kDo, &node.d_o},
-      {kDq, &node.dq},
-      {kDk, &node.dk},
-      {kDv, &node.dv},
-      {kKPages, &node.k_pages},
-      {kVPages, &node.v_pages},
-      {kBlockMask, &node.block_mask},
-  }};
-  const Values results =
-      is_backward ? Values{&node.dq, &node.dk, &node.dv} : Values{&node.o, &node.stats};
-  for (const auto& [operand, value] : tensors) {
-    if (!value->present() || (operand == kStats && value->is_virtual())) continue;
-    if (std::ranges::count(results, value) > 0) {
-      builder.result(operand, *value);
-    } else {
-      builder.input(operand, *value);
+  if (is_backward) problem.pass = Attention::Pass::kBackward;
+  const auto take = [&](Operands operands, bool are_results) {
+    for (const auto& [operand, value] : operands) {
+      if (!value->present()) continue;
+      are_results ? builder.result(operand, *value) : builder.input(operand, *value);
     }
-  }
-  if (node.query_lengths.present()) builder.array(kQueryLengths, node.query_lengths);
-  if (node.key_lengths.present()) builder.array(kKeyLengths, node.key_lengths);
+  };
+  take({{kQ, &node.q}, {kK, &node.k}, {kV, &node.v}, {kDo, &node.d_o}}, false);
+  take({{kKPages, &node.k_pages}, {kVPages, &node.v_pages}, {kBlockMask, &node.block_mask}}, false);
+  take({{kO, &node.o}, {kStats, &node.stats}}, !is_backward);
+  take({{kMax, &node.max}, {kSum, &node.sum}, {kDbias, &node.dbias}}, true);
+  take({{kDq, &node.dq}, {kDk, &node.dk}, {kDv, &node.dv}}, true);
+  problem.log2_stats = node.log2_stats && node.stats.present();
+  if (node.queries.each.present()) builder.array(kQueryLengths, node.queries.each);
+  if (node.keys.each.present()) builder.array(kKeyLengths, node.keys.each);
+  if (node.sink.present() && !is_backward) builder.array(kSink, node.sink);
   builder.factor(Attention::kScale, node.scale.present() ? Values{&node.scale} : Values{});
+  if (node.keep < 1) {
+    const Value factor = constant(1 / node.keep);
+    problem.keep = node.keep;
+    builder.factor(Attention::kDropoutScale, {&factor});
+    builder.integer(Attention::kSeed, node.seed);
+    builder.integer(Attention::kOffset, node.offset);
+  }
+  if (!node.scores.present()) return;
+  const Flow& flow = builder.flow();
+  expect(flow.results().empty(), "a score modifier has a result of its own");
+  Scores scores(builder, node.scores.dims());
+  expect(flow.same(scores.match_modifiers(node.modified), node.scores),
+         "a score modifier is neither a bias, ALiBi nor a mask");
+  expect(builder.has(kBias) || !node.dbias.present(), "no modifier adds a bias");
 }
 
 // o = (exp(s - max) / sum * mask * dropout scale) v, and stats = max + log(sum).
@@ -110,14 +116,24 @@ class Forward {
   }
 
   void take_statistic(const Value& result) {
-    const Value* other = Flow::beside(flow_->real(result, Operator::kAdd), [&](const Value& term) {
+    const Value* natural =
+        Flow::beside(flow_->real(result, Operator::kMul), [](const Value& factor) {
+          return factor.is_constant() && factor.number == std::numbers::log2e;
+        });
+    const PointwiseNode* total =
+        flow_->real(natural != nullptr ? *natural : result, Operator::kAdd);
+    const Value* other = Flow::beside(total, [&](const Value& term) {
       const PointwiseNode* logarithm = flow_->real(term, Operator::kLog);
       return logarithm != nullptr && flow_->same(logarithm->inputs[0], *sum_);
     });
     const auto take = [&](Attention::Operand operand, bool is_it) {
-      if (is_it && !builder_->has(operand)) builder_->result(operand, result);
+      if (!is_it || builder_->has(operand)) return false;
+      builder_->result(operand, result);
+      return true;
     };
-    take(kStats, other != nullptr && flow_->same(*other, *max_));
+    if (take(kStats, other != nullptr && flow_->same(*other, *max_))) {
+      builder_->problem().log2_stats = natural != nullptr;
+    }
     take(kMax, flow_->same(result, *max_));
     take(kSum, flow_->same(result, *sum_));
   }
@@ -268,41 +284,64 @@ void match_composite(const Graph& graph, Builder& builder) {
   expect(false, "no product takes probabilities");
 }
 
-// The nodes for the stored results that attention does not give. They may read those that it does.
-Graph remainder_of(const Graph& graph, const Builder& builder) {
-  const Flow& flow = builder.flow();
-  std::vector<bool> is_needed(graph.size());
-  Values open = flow.results();
-  std::erase_if(open, [&](const Value* result) { return builder.is_skipped(*result); });
+// Marks the nodes that `open` needs, up to what attention writes. Returns whether it got that far.
+bool mark_sources(Values open, const Graph& graph, const Links& links, const Builder& builder,
+                  std::vector<bool>& is_needed) {
+  bool needs_attention = false;
   while (!open.empty()) {
-    const Node* node = builder.writes(*open.back()) ? nullptr : flow.writer(*open.back());
+    const bool is_fused = builder.writes(*open.back());
+    needs_attention |= is_fused;
+    const Node* node = is_fused ? nullptr : links.writer(*open.back());
     open.pop_back();
     if (node == nullptr || is_needed[node - graph.data()]) continue;
     is_needed[node - graph.data()] = true;
     for (const Value* input : inputs_of(*node)) open.push_back(input);
   }
-  Graph remainder;
-  for (size_t index = 0; index < graph.size(); ++index) {
-    if (is_needed[index]) remainder.push_back(graph[index]);
-  }
-  return remainder;
+  return needs_attention;
 }
 
-Program match(const Graph& graph, const SdpaNode* operation) {
-  const Flow flow(graph);
-  Builder builder(flow);
-  if (operation != nullptr) {
-    match_operation(*operation, builder);
-  } else {
-    match_composite(graph, builder);
+// The nodes for the operands, then attention, then those for the stored results that it lacks.
+Graph around(const Node& attention, const Graph& graph, const Builder& builder) {
+  const Links links(graph);
+  std::vector<bool> is_before(graph.size());
+  expect(!mark_sources(inputs_of(attention), graph, links, builder, is_before),
+         "an operand is computed from a result");
+  Values stored;
+  for (const Node& node : graph) {
+    for (const Value* output : outputs_of(node)) {
+      if (!output->is_virtual() && !builder.is_skipped(*output)) stored.push_back(output);
+    }
   }
-  Program program = builder.finish();
-  if (Graph remainder = remainder_of(graph, builder); !remainder.empty()) {
-    const Program rest = lower(std::move(remainder), Matching::kNoAssumptions);
-    program.steps.insert(program.steps.end(), rest.steps.begin(), rest.steps.end());
-    program.temporary_bytes = rest.temporary_bytes;
+  std::vector<bool> is_needed = is_before;
+  mark_sources(stored, graph, links, builder, is_needed);
+  Graph fused;
+  for (size_t index = 0; index < graph.size(); ++index) {
+    if (is_before[index]) fused.push_back(graph[index]);
   }
-  return program;
+  fused.push_back(attention);
+  for (size_t index = 0; index < graph.size(); ++index) {
+    if (is_needed[index] && !is_before[index]) fused.push_back(graph[index]);
+  }
+  return fused;
+}
+
+AttentionNode finish(Builder& builder, Matching matching) {
+  AttentionNode node = builder.finish();
+  expect(matching == Matching::kAll || !node.holds, "its by-value tensors are not attention's");
+  return node;
+}
+
+// Null if the match is given up.
+template <class Match>
+std::optional<std::invoke_result_t<Match>> attempt(const Match& match) {
+  try {
+    return match();
+  } catch (const Error& error) {
+    if (logging(LogLevel::kDeclines)) {
+      log_line(format("  the graph is not fused as attention: {}", error.what()));
+    }
+    return std::nullopt;
+  }
 }
 
 // A Tensor keeps no stride for an axis of extent 1, so this raises the extent of the queries to 2.
@@ -326,22 +365,27 @@ void restore_query_strides(const Graph& graph, const Sources& sources, Attention
 }  // namespace
 }  // namespace attention
 
-std::optional<Program> match_attention(const Graph& graph) {
-  const SdpaNode* operation = nullptr;
-  int products = 0;
-  for (const Node& node : graph) {
-    if (operation == nullptr) operation = std::get_if<SdpaNode>(&node);
-    products += std::holds_alternative<MatmulNode>(node) ? 1 : 0;
+Graph fuse_attention(Graph graph, Matching matching) {
+  while (count_of<MatmulNode>(graph) >= 2) {
+    std::optional<Graph> fused = attention::attempt([&] {
+      const attention::Flow flow(graph);
+      attention::Builder builder(flow);
+      attention::match_composite(graph, builder);
+      return attention::around(attention::finish(builder, matching), graph, builder);
+    });
+    if (!fused || count_of<MatmulNode>(*fused) == count_of<MatmulNode>(graph)) break;
+    graph = *std::move(fused);
   }
-  if (operation == nullptr && products < 2) return std::nullopt;
-  try {
-    return attention::match(graph, operation);
-  } catch (const Error& error) {
-    if (logging(LogLevel::kDeclines)) {
-      log_line(format("  the graph is not fused as attention: {}", error.what()));
-    }
-    return std::nullopt;
-  }
+  return graph;
+}
+
+std::optional<AttentionNode> match_attention(const SdpaNode& node, Matching matching) {
+  return attention::attempt([&] {
+    const attention::Flow flow(node.modifiers, &node.scores);
+    attention::Builder builder(flow);
+    attention::match_operation(node, builder);
+    return attention::finish(builder, matching);
+  });
 }
 
 void allow_overlong_queries(const Graph& graph, Program& program) {

@@ -2,17 +2,18 @@
 
 #include <optional>
 
-#include "graph/graph.h"
-#include "graph/program.h"
+#include "graph/lowering.h"
 
 namespace glassdnn::graph {
 
-// The program of a graph that is attention, forward or backward, as one operation or spelled out.
-// Null for any other graph. The nodes are valid, and in data-flow order.
-//
-// The first step is the Attention problem. Later ones give any other stored result, such as a dump
-// of the dropout mask.
-std::optional<Program> match_attention(const Graph& graph);
+// Replaces each attention that the graph spells out, forward or backward, with an AttentionNode.
+// The nodes for any other result stay, such as a dump of the dropout mask. The graph is valid, and
+// stays in data-flow order.
+Graph fuse_attention(Graph graph, Matching matching);
+
+// Null unless one problem can do all that the node does, its mask dump and the sink's gradient
+// apart. Its modifiers are spelled out and in data-flow order, after those that give its lengths.
+std::optional<AttentionNode> match_attention(const SdpaNode& node, Matching matching);
 
 // With dynamic shapes, cuDNN lets ragged samples have more queries than their tensor's extent, and
 // the Python module of its front end relies on that. This adds a step for such samples.

@@ -1,6 +1,7 @@
 #include "graph/attention_scores.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace glassdnn::graph::attention {
 namespace {
@@ -19,7 +20,8 @@ struct Scores::Linear {
     int coefficient;
   };
 
-  int row = 0, column = 0, constant = 0;
+  int row = 0, column = 0;
+  int64_t constant = 0;
   std::vector<Term> by_value, in_memory;
 };
 
@@ -29,7 +31,7 @@ Scores::Scores(Builder& builder, const Dims& dims)
   builder.problem().keys = dims[3];
 }
 
-Values Scores::match(const Value& top) {
+const Value& Scores::match_modifiers(const Value& top) {
   const Value* value = &top;
   for (const Value* next = value; next != nullptr;) {
     value = next;
@@ -41,7 +43,11 @@ Values Scores::match(const Value& top) {
                builder_->is(kQueryLengths, *band_lengths_[1]),
            "the diagonal follows other lengths than the padding mask");
   }
-  const Factors factors = flow_->factors(*value);
+  return *value;
+}
+
+Values Scores::match(const Value& top) {
+  const Factors factors = flow_->factors(match_modifiers(top));
   expect(factors.tensors.size() == 1, "the scores are multiplied by a tensor");
   const MatmulNode& qk = product(*factors.tensors[0], kRows, kColumns, kNeither);
   operand(kQ, qk.a, false);
@@ -112,7 +118,7 @@ bool Scores::take_alibi(const Value& value) const {
   const Value* slopes = Flow::beside(flow_->real(value, Operator::kMul), [&](const Value& factor) {
     Linear distance;
     return add_terms(factor, 1, distance) && distance.row == -1 && distance.column == 1 &&
-           distance.by_value.empty() && distance.in_memory.empty();
+           distance.constant == 0 && distance.by_value.empty() && distance.in_memory.empty();
   });
   if (slopes == nullptr) return false;
   expect(!builder_->has(kSlopes), "ALiBi is applied twice");
@@ -191,9 +197,15 @@ bool Scores::add_terms(const Value& value, int sign, Linear& sum) const {
     return type == DataType::kInt32 || type == DataType::kInt64 || type == DataType::kFloat64 ||
            (type == DataType::kFloat32 && std::max(dims_[2], dims_[3]) <= kExactInFp32);
   };
+  if (value.is_constant()) {
+    const double number = number_of(value);
+    if (number != std::floor(number) || std::abs(number) > Attention::kExtentLimit) return false;
+    sum.constant += sign * static_cast<int64_t>(number);
+    return true;
+  }
   if (flow_->is_input(value)) {
     (value.is_host() ? sum.by_value : sum.in_memory).push_back({&value, sign});
-    return !value.is_constant();
+    return true;
   }
   // Not through Flow's lookups, which pass over conversions that may round an index.
   const auto* node = std::get_if<PointwiseNode>(flow_->writer(value));

@@ -18,6 +18,8 @@ class Scores {
   // Takes in q, k and all that is done to their product up to `top`: the scale, then in any order
   // a bias, ALiBi, masks and, backward, the subtraction of the statistics. Returns the scale.
   Values match(const Value& top);
+  // The same without the scale and the product. Returns what the first modification takes.
+  const Value& match_modifiers(const Value& top);
 
   // The product that gives `value`, whose overrides of m, n and k must be the lengths of these axes
   // of the scores. Call match() first.

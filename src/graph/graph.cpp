@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "base/error.h"
 #include "graph/links.h"
@@ -13,7 +14,8 @@ namespace {
 // Finds each node's sources, and lists the nodes so that their sources come first.
 class DataFlow {
  public:
-  explicit DataFlow(const Graph& graph) : marks_(graph.size(), Mark::kNew) {
+  DataFlow(const Graph& graph, bool is_subgraph)
+      : is_subgraph_(is_subgraph), marks_(graph.size(), Mark::kNew) {
     for (const Node& node : graph) {
       inputs_.push_back(inputs_of(node));
       for (const Value* input : inputs_.back()) note(*input);
@@ -38,8 +40,9 @@ class DataFlow {
   }
 
   void note_writer(const Value& value, size_t node) {
+    GLASSDNN_REQUIRE(value.is_device() || value.is_virtual(), "{} is the result of an operation",
+                     to_string(value));
     note(value);
-    GLASSDNN_REQUIRE(!value.is_host(), "{} is the result of an operation", to_string(value));
     const auto [writer, is_first] = writers_.emplace(value.uid, node);
     GLASSDNN_REQUIRE(is_first, "{} is written by operations {} and {}", to_string(value),
                      writer->second, node);
@@ -73,8 +76,8 @@ class DataFlow {
   void visit_writer(const Value& input, size_t reader) {
     const auto writer = writers_.find(input.uid);
     if (writer == writers_.end()) {
-      GLASSDNN_REQUIRE(!input.is_virtual(), "{} is read, but no operation writes it",
-                       to_string(input));
+      GLASSDNN_REQUIRE(is_subgraph_ || !input.is_virtual(),
+                       "{} is read, but no operation writes it", to_string(input));
     } else if (input.is_virtual() || !feeds(reader, writer->second)) {
       GLASSDNN_REQUIRE(marks_[writer->second] != Mark::kOpen, "the graph has a cycle through {}",
                        to_string(input));
@@ -90,12 +93,23 @@ class DataFlow {
     order_.push_back(node);
   }
 
+  bool is_subgraph_;
   std::vector<std::vector<const Value*>> inputs_;
   std::map<int64_t, const Value*> values_;
   std::map<int64_t, size_t> writers_;
   std::vector<Mark> marks_;
   std::vector<size_t> order_;
 };
+
+Graph ordered(Graph graph, bool is_subgraph) {
+  GLASSDNN_REQUIRE(!graph.empty(), "the graph has no operations");
+  const std::vector<size_t> order = DataFlow(graph, is_subgraph).order();
+  if (std::ranges::is_sorted(order)) return graph;
+  Graph sorted;
+  sorted.reserve(graph.size());
+  for (const size_t node : order) sorted.push_back(std::move(graph[node]));
+  return sorted;
+}
 
 Ports list_ports(std::vector<Value>& inputs, Value& output) {
   Ports ports{{}, {&output}};
@@ -176,20 +190,56 @@ Ports NormWeightGradientNode::ports() {
           {&scale_gradient, &bias_gradient, &dy_factor, &x_factor, &term}};
 }
 
+Dims SliceNode::result_dims() const {
+  Dims dims = start;
+  for (int axis = 0; axis < dims.size(); ++axis) {
+    dims[axis] = (limit[axis] - start[axis] - 1) / step[axis] + 1;
+  }
+  return dims;
+}
+
+Dims SdpaNode::score_dims() const {
+  if (scores.present()) return scores.dims();
+  const auto room = [](const Value& rows, const Value& table) {
+    return rows.dims()[2] * (table.present() ? table.dims()[2] : 1);
+  };
+  return {q.dims()[0], q.dims()[1], q.dims()[2], std::min(room(k, k_pages), room(v, v_pages))};
+}
+
 Ports SdpaNode::ports() {
-  Ports ports{
-      {&q, &k, &v, &scale, &query_lengths, &key_lengths, &block_mask, &k_pages, &v_pages, &d_o},
-      {&dq, &dk, &dv}};
+  Ports ports{{&q, &k, &v, &scale, &sink, &queries.each, &queries.totals, &keys.each, &keys.totals,
+               &seed, &offset, &block_mask, &k_pages, &v_pages, &d_o},
+              {&max, &sum, &mask_dump, &dq, &dk, &dv, &dbias, &dsink}};
   std::vector<Value*>& side = direction == Direction::kForward ? ports.outputs : ports.inputs;
   side.insert(side.end(), {&o, &stats});
+  std::set<int64_t> own{scores.uid};
+  for (Node& modifier : modifiers) {
+    for (Value* output : ports_of(modifier).outputs) {
+      own.insert(output->uid);
+      if (!output->is_virtual()) ports.outputs.push_back(output);
+    }
+  }
+  for (Node& modifier : modifiers) {
+    for (Value* input : ports_of(modifier).inputs) {
+      if (!own.contains(input->uid)) ports.inputs.push_back(input);
+    }
+  }
+  return ports;
+}
+
+Ports AttentionNode::ports() {
+  Ports ports;
+  for (Operand& operand : operands) {
+    (operand.is_result ? ports.outputs : ports.inputs).push_back(&operand.value);
+  }
   return ports;
 }
 
 Ports ports_of(Node& node) {
   Ports ports = std::visit([](auto& typed) { return typed.ports(); }, node);
-  for (std::vector<Value*>* side : {&ports.inputs, &ports.outputs}) {
-    std::erase_if(*side, [](Value* value) { return !value->present() || value->is_constant(); });
-  }
+  std::erase_if(ports.inputs,
+                [](Value* value) { return !value->present() || value->is_constant(); });
+  std::erase_if(ports.outputs, [](Value* value) { return !value->present(); });
   return ports;
 }
 
@@ -203,14 +253,17 @@ std::vector<const Value*> outputs_of(const Node& node) {
   return {ports.outputs.begin(), ports.outputs.end()};
 }
 
-Graph in_data_flow_order(Graph graph) {
-  GLASSDNN_REQUIRE(!graph.empty(), "the graph has no operations");
-  const std::vector<size_t> order = DataFlow(graph).order();
-  if (std::ranges::is_sorted(order)) return graph;
-  Graph ordered;
-  ordered.reserve(graph.size());
-  for (const size_t node : order) ordered.push_back(std::move(graph[node]));
-  return ordered;
+Graph in_data_flow_order(Graph graph) { return ordered(std::move(graph), false); }
+
+Graph subgraph_in_data_flow_order(Graph graph) { return ordered(std::move(graph), true); }
+
+bool reads_unwritten_virtual_tensor(const Graph& graph) {
+  const Links links(graph);
+  return std::ranges::any_of(graph, [&](const Node& node) {
+    return std::ranges::any_of(inputs_of(node), [&](const Value* input) {
+      return input->is_virtual() && links.writer(*input) == nullptr;
+    });
+  });
 }
 
 Links::Links(const Graph& graph) {

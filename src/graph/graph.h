@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <variant>
 #include <vector>
 
+#include "graph/program.h"
 #include "graph/value.h"
 #include "problem/arithmetic.h"
 #include "problem/convolution.h"
@@ -12,6 +14,10 @@
 // The operations of a graph. A Value that is not present is an operand that is left out.
 
 namespace glassdnn::graph {
+
+struct Node;
+// The nodes may be in any order.
+using Graph = std::vector<Node>;
 
 struct Ports {
   std::vector<Value*> inputs, outputs;
@@ -71,12 +77,91 @@ struct ReductionNode {
   Ports ports() { return {{&x}, {&y}}; }
 };
 
+// x is 1 x rows x columns, and y is groups x (rows or 1) x (columns or 1). y[g] combines the rows
+// of group g, as in GroupedReduction. If y keeps the rows, the others give what an empty group
+// does.
+struct GroupedReductionNode {
+  Reduction::Operation operation = Reduction::Operation::kAdd;
+  Value x, offsets, y;
+  DataType precision = DataType::kFloat32;
+
+  Ports ports() { return {{&x, &offsets}, {&y}}; }
+};
+
 // y has the elements of x, where each tensor counts them in its own axis_order(). Swapping two
 // extents and their strides therefore transposes.
 struct ReshapeNode {
   Value x, y;
+  // Both count their elements row-major instead, whatever their strides.
+  bool is_logical = false;
 
   Ports ports() { return {{&x}, {&y}}; }
+};
+
+// Axis i of y is axis permutation[i] of x.
+struct TransposeNode {
+  Value x, y;
+  Dims permutation;
+
+  Ports ports() { return {{&x}, {&y}}; }
+};
+
+// On each axis, y[i] = x[start + i * step], for the positions below `limit`.
+struct SliceNode {
+  Value x, y;
+  Dims start, limit, step;
+
+  Dims result_dims() const;
+  Ports ports() { return {{&x}, {&y}}; }
+};
+
+// y[b] = totals[b + 1] - totals[b], along axis 0.
+struct LengthsNode {
+  Value totals, y;
+
+  Ports ports() { return {{&totals}, {&y}}; }
+};
+
+// Rotary position embedding of batch x heads x positions x size. The last `width` elements of each
+// row are a low and a high half. With t = angles[position, 0, 0, i], or -t backward:
+//   y_low[i] = scale * (x_low[i] cos t - x_high[i] sin t)
+//   y_high[i] = scale * (x_high[i] cos t + x_low[i] sin t)
+// The elements before them are only scaled.
+struct RopeNode {
+  Direction direction = Direction::kForward;
+  Value x, angles, y;
+  double scale = 1;
+  int64_t width = 0;
+
+  Ports ports() { return {{&x, &angles}, {&y}}; }
+};
+
+// Over the last axis, with the sink and the optional statistics of problem/attention.h.
+struct SoftmaxNode {
+  Value x, sink, y, stats, max, sum;
+  bool log2_stats = false;
+
+  Ports ports() { return {{&x, &sink}, {&y, &stats, &max, &sum}}; }
+};
+
+// The samples' lengths along one axis, or the running totals of those from 0 on.
+struct Lengths {
+  Value each, totals;
+};
+
+// y = x where a comparison holds, and `fill` elsewhere. For row i, column j and
+// d = key length - query length, where what is absent counts as 0:
+//   with a left bound    comparison(j - d + left, i)
+//   without              comparison(i + d + right, j)
+struct BandMaskNode {
+  Value x, fill, left, right, y;
+  Lengths queries, keys;
+  Operator comparison = Operator::kGreaterEqual;
+
+  Ports ports() {
+    return {{&x, &fill, &left, &right, &queries.each, &queries.totals, &keys.each, &keys.totals},
+            {&y}};
+  }
 };
 
 struct ConcatNode {
@@ -170,21 +255,60 @@ struct PagedLoadNode {
 // Attention as one operation. Tensors are batch x heads x positions x size, k included.
 struct SdpaNode {
   Direction direction = Direction::kForward;
-  Value q, k, v, o, stats, scale, query_lengths, key_lengths;
-  Value block_mask, k_pages, v_pages;  // Forward only.
-  Value d_o, dq, dk, dv;               // Backward only.
+  Value q, k, v, o, stats, scale, sink;
+  Lengths queries, keys;
+  // If not empty, these nodes turn the scaled `scores` into `modified`. Their virtual results are
+  // private to this node.
+  Graph modifiers;
+  Value scores, modified;
+  // Below 1, the probability that dropout keeps an element.
+  float keep = 1;
+  Value seed, offset;
+  // Forward only.
+  Value block_mask, k_pages, v_pages, max, sum, mask_dump;
+  bool log2_stats = false;
+  // Backward only.
+  Value d_o, dq, dk, dv, dbias, dsink;
+
+  // Those of the scores.
+  Dims score_dims() const;
+  // With what the modifiers exchange with the rest of the graph.
+  Ports ports();
+};
+
+// What the matcher leaves in place of attention. Lowering binds the operands.
+struct AttentionNode {
+  struct Operand {
+    int index;
+    Value value;
+    bool is_result = false, is_transposed = false;
+  };
+
+  Attention problem;
+  Sources scalars;
+  std::vector<Operand> operands;
+  decltype(Program::holds) holds;
 
   Ports ports();
 };
 
-using Node = std::variant<ConvolutionNode, MatmulNode, PointwiseNode, ReductionNode, ReshapeNode,
-                          ConcatNode, ResampleNode, NormNode, StatisticsNode, NormFinalizeNode,
-                          NormWeightGradientNode, PagedLoadNode, SdpaNode>;
+using NodeKinds =
+    std::variant<ConvolutionNode, MatmulNode, PointwiseNode, ReductionNode, GroupedReductionNode,
+                 ReshapeNode, TransposeNode, SliceNode, ConcatNode, LengthsNode, RopeNode,
+                 SoftmaxNode, BandMaskNode, ResampleNode, NormNode, StatisticsNode,
+                 NormFinalizeNode, NormWeightGradientNode, PagedLoadNode, SdpaNode, AttentionNode>;
 
-// The nodes may be in any order.
-using Graph = std::vector<Node>;
+struct Node : NodeKinds {
+  using NodeKinds::NodeKinds;
+};
 
-// These leave out constants and the operands that are absent.
+template <class Kind>
+int count_of(const Graph& graph) {
+  return static_cast<int>(std::ranges::count_if(
+      graph, [](const Node& node) { return std::holds_alternative<Kind>(node); }));
+}
+
+// These leave out constant inputs, and the operands that are absent.
 Ports ports_of(Node& node);
 std::vector<const Value*> inputs_of(const Node& node);
 std::vector<const Value*> outputs_of(const Node& node);
@@ -196,5 +320,8 @@ void validate(const Node& node);
 // tensor, which is written at most once, and exactly once if it is virtual. An operation may read
 // the old contents of a stored tensor that it writes, or that it helps to compute.
 Graph in_data_flow_order(Graph graph);
+// The same for a subgraph, which may read virtual tensors that it does not write.
+Graph subgraph_in_data_flow_order(Graph graph);
+bool reads_unwritten_virtual_tensor(const Graph& graph);
 
 }  // namespace glassdnn::graph

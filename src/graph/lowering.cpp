@@ -1,55 +1,21 @@
 #include "graph/lowering.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "base/error.h"
+#include "graph/attention_expansion.h"
+#include "graph/attention_flow.h"
 #include "graph/attention_idioms.h"
 #include "graph/attention_matcher.h"
 #include "graph/convolution_matcher.h"
 #include "graph/fuser.h"
 #include "graph/rewriter.h"
+#include "graph/view_steps.h"
 
 namespace glassdnn::graph {
 namespace {
-
-// Strides that give the elements of `from`, counted in `from_order`, the extents and the order of
-// `to`. Empty if two axes would have to merge that are not neighbours in memory.
-Dims strides_of_view(const Tensor& from, const Dims& from_order, const Tensor& to) {
-  Dims strides = Dims::filled(to.rank(), 0);
-  const Dims to_order = axis_order(to);
-  // What is left of a run of evenly spaced elements, which axes take from the innermost on.
-  int64_t run = 1, step = 0;
-  int next = from.rank() - 1;
-  for (int place = to.rank() - 1; place >= 0; --place) {
-    const int axis = static_cast<int>(to_order[place]);
-    while (run % to.dim(axis) != 0) {
-      const int source = static_cast<int>(from_order[next--]);
-      if (run == 1) step = from.stride(source);
-      if (from.stride(source) != step * run) return {};
-      run *= from.dim(source);
-    }
-    strides[axis] = step;
-    step *= to.dim(axis);
-    run /= to.dim(axis);
-  }
-  return strides;
-}
-
-void add_steps(const ReshapeNode& node, bool reads_old_contents, ProgramBuilder& program) {
-  const Dims order = axis_order(node.x.tensor);
-  Place x = program.read(node.x);
-  if (reads_old_contents || strides_of_view(x.tensor, order, node.y.tensor).empty()) {
-    const Place dense = program.temporary(dense_in_order(node.x.type(), node.x.dims(), order));
-    program.copy(std::exchange(x, dense), dense);
-  }
-  const Place y = x.view(node.y.dims(), strides_of_view(x.tensor, order, node.y.tensor));
-  if (node.y.is_virtual()) {
-    program.alias(node.y, y);
-  } else {
-    program.copy(y, program.write(node.y));
-  }
-}
 
 void add_steps(const ConcatNode& node, ProgramBuilder& program) {
   const Place y = program.write(node.y);
@@ -218,39 +184,59 @@ void add_steps(const NormNode& node, ProgramBuilder& program) {
   program.add(std::move(draft));
 }
 
-// The matcher sees the node alone, with a stored tensor standing in for each that needs a place.
-void add_steps(SdpaNode node, ProgramBuilder& program) {
-  std::map<int64_t, Binding> stand_ins;
-  const auto stand_in = [&](Value& value, const Place& place) {
-    stand_ins[value.uid] = place.binding;
-    value = {.uid = value.uid, .tensor = place.tensor};
-  };
-  for (Value* lengths : {&node.query_lengths, &node.key_lengths}) {
-    if (!lengths->present()) continue;
-    const Tensor dense = Tensor::channels_first(DataType::kInt32, lengths->dims());
-    stand_in(*lengths, program.read_as(*lengths, dense.with_alignment(size_of(dense.type()))));
-  }
-  const Ports ports = node.ports();
-  for (Value* input : ports.inputs) {
-    if (input->is_virtual() || input->lanes > 1) stand_in(*input, program.read(*input));
-  }
-  for (Value* output : ports.outputs) {
-    if (output->is_virtual() || output->lanes > 1) stand_in(*output, program.write(*output));
-  }
-  std::optional<Program> matched = match_attention({node});
-  if (!matched) {
-    fail(Status::kUnsupportedGraph, "no engine takes attention with the queries {}",
-         to_string(node.q));
-  }
-  Draft draft{std::move(matched->steps.front())};
-  draft.flops = kind_if<Attention>(draft.step.problem)->flops();
-  for (Binding& binding : draft.step.bindings) {
-    const auto found = stand_ins.find(binding.uid);
-    if (found == stand_ins.end()) continue;
-    found->second.operand = binding.operand;
-    binding = found->second;
-  }
+void add_steps(const GroupedReductionNode& node, ProgramBuilder& program) {
+  const Place y = program.write(node.y), offsets = program.read(node.offsets);
+  const Dims &dims = y.tensor.dims(), &strides = y.tensor.strides();
+  Draft draft;
+  draft.step.problem = GroupedReduction{
+      .operation = node.operation,
+      .x = draft.bind(GroupedReduction::kX, program.read(node.x).with_rank(2)),
+      .y = draft.bind(GroupedReduction::kY, y.view({dims[0], dims[2]}, {strides[0], strides[2]})),
+      .offsets = draft.bind(GroupedReduction::kOffsets,
+                            offsets.view({offsets.tensor.dim(0)}, {offsets.tensor.stride(0)}))};
   program.add(std::move(draft));
+}
+
+// The problem works along axis 1.
+void add_steps(const SoftmaxNode& node, ProgramBuilder& program) {
+  const auto turned = [](const Place& given) {
+    const Place place = given.with_rank(std::max(given.tensor.rank(), 2));
+    Dims dims = place.tensor.dims(), strides = place.tensor.strides();
+    std::rotate(&dims[1], &dims[dims.size() - 1], &dims[0] + dims.size());
+    std::rotate(&strides[1], &strides[dims.size() - 1], &strides[0] + dims.size());
+    return place.view(dims, strides);
+  };
+  Draft draft;
+  Softmax problem;
+  problem.x = draft.bind(Softmax::kX, turned(program.read(node.x)));
+  problem.y = draft.bind(Softmax::kY, turned(program.write(node.y)));
+  draft.step.problem = problem;
+  draft.step.scalars[Softmax::kAlpha] = 1;
+  program.add(std::move(draft));
+}
+
+// The problem reads ragged tensors where they are. If it works on the client's inputs alone, it is
+// the main step, whatever else the graph computes.
+void add_steps(const AttentionNode& node, const Links& links, ProgramBuilder& program) {
+  Draft draft{{node.scalars}};
+  Attention problem = node.problem;
+  bool leads = true;
+  for (const auto& [index, value, is_result, is_transposed] : node.operands) {
+    leads = leads && !value.is_virtual() && (is_result || links.writer(value) == nullptr);
+    if (value.is_device() && !value.is_bits) {
+      draft.step.bindings.push_back({index, value.uid, value.tensor.alignment()});
+    } else if (index > Attention::kBlockMask) {
+      draft.bind(index, program.read_as(value, value.tensor));
+    } else {
+      Tensor& tensor = problem.tensor(static_cast<Attention::Operand>(index));
+      tensor = draft.bind(index, is_result ? program.write_as(value, tensor) : program.read(value));
+      if (is_transposed) tensor = attention::transposed(tensor);
+    }
+  }
+  draft.flops = leads ? HUGE_VAL : problem.flops();
+  draft.step.problem = problem;
+  program.add(std::move(draft));
+  if (node.holds) program.assume(node.holds);
 }
 
 Program step_by_step(const Graph& graph) {
@@ -265,7 +251,9 @@ Program step_by_step(const Graph& graph) {
     fuser.flush();
     std::visit(
         [&]<class Kind>(const Kind& typed) {
-          if constexpr (std::is_same_v<Kind, ReshapeNode>) {
+          if constexpr (std::is_same_v<Kind, AttentionNode>) {
+            add_steps(typed, links, program);
+          } else if constexpr (requires { add_steps(typed, true, program); }) {
             add_steps(typed, links.reads_old_contents(node), program);
           } else if constexpr (requires { add_steps(typed, program); }) {
             add_steps(typed, program);
@@ -285,10 +273,8 @@ Program step_by_step(const Graph& graph) {
 Program lower(Graph graph, Matching matching) {
   attention::correct_maxima(graph);
   for (const Node& node : graph) validate(node);
-  graph = attention::correct_backward_pass(in_data_flow_order(std::move(graph)));
-  if (auto program = match_attention(graph)) {
-    if (matching == Matching::kAll || !program->holds) return *std::move(program);
-  }
+  graph = expand_attention(in_data_flow_order(std::move(graph)), matching);
+  graph = fuse_attention(attention::correct_backward_pass(std::move(graph)), matching);
   if (auto program = match_convolution(graph)) return *std::move(program);
   return step_by_step(legalize(fold_into_batch_norms(guard_masked_scores(std::move(graph)))));
 }

@@ -81,8 +81,8 @@ class Layouts {
   void infer(const ReductionNode& node) { shrink_like(node.x, node.y); }
 
   void infer(const ReshapeNode& node) {
-    const bool transposes =
-        node.x.tensor.rank() >= 2 && node.y.dims() == with_last_two_swapped(node.x.dims());
+    const bool transposes = !node.is_logical && node.x.tensor.rank() >= 2 &&
+                            node.y.dims() == with_last_two_swapped(node.x.dims());
     if (transposes) set(node.y, with_last_two_swapped(dims(node.x)));
   }
 
@@ -113,12 +113,59 @@ class Layouts {
     set(node.y, result);
   }
 
-  void infer(const SdpaNode& node) {
-    if (node.stats.present()) shrink_like(node.q, node.stats);
+  void infer(const TransposeNode& node) {
+    Dims result;
+    for (const int64_t axis : node.permutation)
+      result.push_back(dims(node.x)[static_cast<int>(axis)]);
+    set(node.y, result);
+  }
+
+  // An axis that is taken whole stays so.
+  void infer(SliceNode& node) {
+    for (int axis = 0; axis < node.limit.size(); ++axis) {
+      if (node.start[axis] == 0 && node.limit[axis] == node.x.dims()[axis]) {
+        node.limit[axis] = dims(node.x)[axis];
+      }
+    }
+    set(node.y, node.result_dims());
+  }
+
+  void infer(const RopeNode& node) { set(node.y, dims(node.x)); }
+  void infer(const BandMaskNode& node) { set(node.y, dims(node.x)); }
+
+  void infer(const SoftmaxNode& node) {
+    set(node.y, dims(node.x));
+    for (const Value* statistic : {&node.stats, &node.max, &node.sum}) {
+      if (statistic->present()) set(*statistic, row_dims(dims(node.x)));
+    }
+  }
+
+  void infer(SdpaNode& node) {
+    for (const Value* statistic : {&node.stats, &node.max, &node.sum}) {
+      if (statistic->present()) set(*statistic, row_dims(dims(node.q)));
+    }
+    if (node.modifiers.empty()) return;
+    SdpaNode plain{
+        .q = node.q, .k = node.k, .v = node.v, .k_pages = node.k_pages, .v_pages = node.v_pages};
+    const int64_t old_room = plain.score_dims()[3];
+    for (Value* value : plain.ports().inputs) {
+      if (value->present()) apply(*value);
+    }
+    Dims result = plain.score_dims();
+    // The client may have named fewer keys than the pages hold.
+    if (result[3] == old_room) result[3] = node.scores.dims()[3];
+    set(node.scores, result);
+    for (Node& modifier : node.modifiers) infer_any(modifier);
   }
 
   // The virtual results of other operations change only if the client names them.
-  void infer(const auto& /*node*/) {}
+  void infer_any(Node& node) {
+    std::visit(
+        [&](auto& each) {
+          if constexpr (requires { infer(each); }) infer(each);
+        },
+        node);
+  }
 
   void apply(Value& value) const {
     if (const auto found = layouts_.find(value.uid); found != layouts_.end()) {
@@ -164,6 +211,11 @@ void for_each_value(Graph& graph, const auto& visit) {
     const Ports ports = ports_of(node);
     for (Value* value : ports.inputs) visit(*value);
     for (Value* value : ports.outputs) visit(*value);
+    auto* attention = std::get_if<SdpaNode>(&node);
+    if (attention == nullptr || attention->modifiers.empty()) continue;
+    visit(attention->scores);
+    visit(attention->modified);
+    for_each_value(attention->modifiers, visit);
   }
 }
 
@@ -174,13 +226,11 @@ Graph with_new_shapes(Graph graph, std::span<const NewShape> shapes) {
   Layouts layouts(shapes);
   for_each_value(graph, [&](const Value& value) { layouts.take_named(value); });
   layouts.require_all_used();
-  const auto is_product = [](const Node& node) { return std::holds_alternative<MatmulNode>(node); };
-  const bool may_be_attention = std::ranges::count_if(graph, is_product) >= 2;
-  for (const Node& node : graph) {
-    if (may_be_attention && is_product(node)) {
-      layouts.restore_transposition(std::get<MatmulNode>(node).b);
-    }
-    std::visit([&](const auto& each) { layouts.infer(each); }, node);
+  const bool may_be_attention = count_of<MatmulNode>(graph) >= 2;
+  for (Node& node : graph) {
+    const auto* product = std::get_if<MatmulNode>(&node);
+    if (may_be_attention && product != nullptr) layouts.restore_transposition(product->b);
+    layouts.infer_any(node);
   }
   for_each_value(graph, [&](Value& value) { layouts.apply(value); });
   return graph;

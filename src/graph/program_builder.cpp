@@ -49,20 +49,6 @@ std::pair<Place, Place> split_lanes(const Value& value, const Place& plain) {
   return {client_place(value).view(dims, vector_strides), plain.view(dims, plain_strides)};
 }
 
-Draft map(const Expression& expression, const std::vector<Place>& inputs,
-          const std::vector<Place>& outputs) {
-  Draft draft;
-  Pointwise problem{.expression = expression};
-  for (int k = 0; k < std::ssize(inputs); ++k) {
-    problem.inputs.push_back(draft.bind(Pointwise::kFirstInput + k, inputs[k]));
-  }
-  for (int k = 0; k < std::ssize(outputs); ++k) {
-    problem.outputs.push_back(draft.bind(Pointwise::kFirstOutput + k, outputs[k]));
-  }
-  draft.step.problem = std::move(problem);
-  return draft;
-}
-
 // The steps during which a temporary is alive, and its bytes in the workspace.
 struct Span {
   size_t first_step = SIZE_MAX, last_step = 0;
@@ -94,8 +80,7 @@ int64_t assign_room(std::vector<Span>& spans) {
 }  // namespace
 
 bool is_plain(const Value& value) {
-  return value.is_device() && !value.ragged_offsets && value.lanes == 1 &&
-         value.type() != DataType::kBoolean;
+  return value.is_device() && !value.ragged_offsets && value.lanes == 1 && !value.is_bits;
 }
 
 Place Place::view(const Dims& dims, const Dims& strides, int64_t first) const {
@@ -127,6 +112,20 @@ void Draft::set_scalar(int scalar, const Value& value) {
   } else {
     step.scalars[scalar] = value.number;
   }
+}
+
+Draft pointwise_draft(const Expression& expression, const std::vector<Place>& inputs,
+                      const std::vector<Place>& outputs) {
+  Draft draft;
+  Pointwise problem{.expression = expression};
+  for (int k = 0; k < std::ssize(inputs); ++k) {
+    problem.inputs.push_back(draft.bind(Pointwise::kFirstInput + k, inputs[k]));
+  }
+  for (int k = 0; k < std::ssize(outputs); ++k) {
+    problem.outputs.push_back(draft.bind(Pointwise::kFirstOutput + k, outputs[k]));
+  }
+  draft.step.problem = std::move(problem);
+  return draft;
 }
 
 Place ProgramBuilder::read(const Value& value) {
@@ -181,7 +180,7 @@ void ProgramBuilder::copy(const std::vector<Place>& from, const std::vector<Plac
   ExpressionBuilder builder;
   std::vector<int> results(from.size());
   for (int k = 0; k < std::ssize(from); ++k) results[k] = builder.input(k, from[k].tensor.type());
-  add(map(builder.finish(results), from, to));
+  add(pointwise_draft(builder.finish(results), from, to));
 }
 
 void ProgramBuilder::commit() {
@@ -197,7 +196,7 @@ void ProgramBuilder::commit() {
 }
 
 Place ProgramBuilder::unpack(const Value& value) {
-  if (value.is_device() && value.type() == DataType::kBoolean) return unpack_bits(value);
+  if (value.is_bits) return unpack_bits(value);
   const Place plain = temporary(dense_layout(value));
   if (value.ragged_offsets) {
     copy_ragged(IndexedCopy::Mode::kUnpack, client_place(value), plain, value);
@@ -206,7 +205,7 @@ Place ProgramBuilder::unpack(const Value& value) {
     copy(vectors, scalars);
   } else {
     ExpressionBuilder builder;
-    Draft draft = map(builder.finish({builder.scalar(0, value.type())}), {}, {plain});
+    Draft draft = pointwise_draft(builder.finish({builder.scalar(0, value.type())}), {}, {plain});
     draft.set_scalar(0, value);
     add(std::move(draft));
   }
@@ -214,7 +213,7 @@ Place ProgramBuilder::unpack(const Value& value) {
 }
 
 void ProgramBuilder::pack(const Place& from, const Value& value) {
-  if (value.type() == DataType::kBoolean) {
+  if (value.is_bits) {
     pack_bits(from, value);
   } else if (value.ragged_offsets) {
     copy_ragged(IndexedCopy::Mode::kPack, from, client_place(value), value);
@@ -231,7 +230,8 @@ void ProgramBuilder::copy_ragged(IndexedCopy::Mode mode, const Place& x, const P
       IndexedCopy{.mode = mode,
                   .x = draft.bind(IndexedCopy::kX, x),
                   .y = draft.bind(IndexedCopy::kY, y),
-                  .offsets = draft.bind(IndexedCopy::kOffsets, read(*value.ragged_offsets))};
+                  .offsets = draft.bind(IndexedCopy::kOffsets, read(*value.ragged_offsets)),
+                  .multiplier = value.ragged_multiplier};
   add(std::move(draft));
 }
 
@@ -255,8 +255,9 @@ Place ProgramBuilder::unpack_bits(const Value& value) {
   const Place bytes = bytes_of(value, {1, 0});
   const Place bits =
       temporary(Tensor::channels_first(DataType::kBoolean, {bytes.tensor.dim(0), kByteBits}));
-  add(map(builder.finish({builder.apply(Operator::kGreaterEqual, kInt, {rest, weight})}), {bytes},
-          {bits}));
+  add(pointwise_draft(
+      builder.finish({builder.apply(Operator::kGreaterEqual, kInt, {rest, weight})}), {bytes},
+      {bits}));
   return bits.view(value.dims(), value.tensor.strides());
 }
 
@@ -284,7 +285,7 @@ void ProgramBuilder::pack_bits(const Place& from, const Value& value) {
         builder.apply(Operator::kSelect, kInt, {builder.constant(1 << bit, kInt), zero, is_set});
     byte = builder.apply(Operator::kAdd, kInt, {byte, term});
   }
-  Draft draft = map(builder.finish({byte}), inputs, {bytes});
+  Draft draft = pointwise_draft(builder.finish({byte}), inputs, {bytes});
   draft.step.scalars[0] = int64_scalar(value.tensor.elements());
   add(std::move(draft));
 }
@@ -294,6 +295,12 @@ Program ProgramBuilder::finish() {
   const auto work = [](const Draft& draft) { return std::pair(draft.flops, draft.elements); };
   program.main_step =
       static_cast<int>(std::ranges::max_element(drafts_, {}, work) - drafts_.begin());
+
+  if (!assumptions_.empty()) {
+    program.holds = [all = std::move(assumptions_)](const HostReader& read) {
+      return std::ranges::all_of(all, [&](const auto& holds) { return holds(read); });
+    };
+  }
 
   std::vector<Span> spans(temporary_bytes_.size());
   program.steps.reserve(drafts_.size());

@@ -34,6 +34,10 @@ struct Draft {
   void set_scalar(int scalar, const Value& value);
 };
 
+// Its scalars are yet to be set.
+Draft pointwise_draft(const Expression& expression, const std::vector<Place>& inputs,
+                      const std::vector<Place>& outputs);
+
 // Collects steps, and knows where each value lies between them.
 //
 // Problems take plain strided memory. A value that is anything else (ragged, vectorized, packed
@@ -57,6 +61,8 @@ class ProgramBuilder {
   void copy(const std::vector<Place>& from, const std::vector<Place>& to);
   void copy(const Place& from, const Place& to) { copy(std::vector{from}, std::vector{to}); }
   void commit();
+  // Adds to Program::holds.
+  void assume(const decltype(Program::holds)& holds) { assumptions_.push_back(holds); }
 
   // Lays the temporaries out in the workspace.
   Program finish();
@@ -77,6 +83,7 @@ class ProgramBuilder {
   std::vector<Draft> drafts_;
   std::map<int64_t, Place> places_;
   std::vector<Staged> staged_;
+  std::vector<decltype(Program::holds)> assumptions_;
   // Until finish(), a binding has its temporary's index here as its UID.
   std::vector<int64_t> temporary_bytes_;
 };

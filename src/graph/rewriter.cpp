@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "graph/fuser.h"
 #include "graph/links.h"
 #include "problem/fusion.h"
 
@@ -13,19 +14,6 @@ namespace {
 
 // Whether fp32 cannot hold every value of the type.
 bool is_wide(DataType type) { return size_of(type) == 8 || type == DataType::kInt32; }
-
-// The type in which two factors are multiplied. As in cuDNN, a virtual fp32 factor follows a 16-bit
-// one. Every other choice holds both exactly.
-DataType factor_type(const Value& first, const Value& second, DataType precision) {
-  const DataType a = first.type(), b = second.type();
-  if (a == DataType::kInt8 && b == a) return a;
-  if (precision == DataType::kFloat64 || is_wide(a) || is_wide(b)) return DataType::kFloat64;
-  if (is_integer(a)) return is_integer(b) ? DataType::kFloat64 : b;
-  if (is_integer(b) || a == b) return a;
-  if (a == DataType::kFloat32 && first.is_virtual()) return b;
-  if (b == DataType::kFloat32 && second.is_virtual()) return a;
-  return DataType::kFloat32;
-}
 
 // `ports` starts with the two factors.
 void convert_product(const Ports& ports, DataType precision, Rewriter& graph) {
@@ -76,19 +64,75 @@ void legalize(PointwiseNode node, Rewriter& graph) {
   graph.add(std::move(node));
 }
 
-void legalize(ReductionNode node, Rewriter& graph) {
+void convert_reduction(auto& node, Rewriter& graph) {
   const bool is_double =
       is_wide(node.x.type()) || is_wide(node.y.type()) || is_wide(node.precision);
   const DataType type = is_double ? DataType::kFloat64 : DataType::kFloat32;
   if (is_double || is_integer(node.x.type())) graph.convert_input(node.x, type);
   if (is_double || is_integer(node.y.type())) graph.convert_output(node.y, type);
+}
+
+void legalize(ReductionNode node, Rewriter& graph) {
+  convert_reduction(node, graph);
+  graph.add(std::move(node));
+}
+
+// What combines the results of reducing equal parts.
+Reduction::Operation merging(Reduction::Operation operation) {
+  return operation == Reduction::Operation::kMulNoZeros ? Reduction::Operation::kMul : operation;
+}
+
+// Each row keeps its own result, in its group's entry.
+void spread_over_groups(const GroupedReductionNode& node, Rewriter& graph) {
+  const int64_t groups = node.y.dims()[0], entries = node.offsets.dims()[0];
+  const auto list = [&](int64_t count) {
+    return graph.temporary(Tensor::channels_first(DataType::kInt32, {count, 1, 1}));
+  };
+  const Value given = list(entries), end = list(1), bounds = list(entries + 1);
+  graph.add(ReshapeNode{node.offsets, given, true});
+  graph.assign(end, constant(static_cast<double>(node.x.dims()[1]), DataType::kInt32));
+  graph.add(ConcatNode{{given, end}, bounds, 0});
+  const Value row = graph.index(node.y, 1);
+  const auto compare = [&](Operator comparison, int64_t first) {
+    const Value bound = list(groups);
+    graph.add(SliceNode{bounds, bound, {first, 0, 0}, {first + groups, 1, 1}, {1, 1, 1}});
+    return graph.apply(comparison, {row, bound});
+  };
+  const Value is_member = graph.apply(
+      Operator::kAnd, {compare(Operator::kGreaterEqual, 0), compare(Operator::kLess, 1)});
+  const Value rows = graph.reduce(node.operation, node.x, {1, node.y.dims()[1], node.y.dims()[2]});
+  const Value nothing = constant(GroupedReduction{node.operation}.of_nothing());
+  graph.assign(node.y, graph.apply(Operator::kSelect, {rows, nothing, is_member}));
+}
+
+// The problem reduces the rows of each group, and keeps the columns.
+void legalize(GroupedReductionNode node, Rewriter& graph) {
+  convert_reduction(node, graph);
+  graph.convert_input(node.offsets, DataType::kInt32);
+  graph.compute_in(compute_type_of(node.x.type()));
+  const Dims y = node.y.dims();
+  if (y[1] > 1) return spread_over_groups(node, graph);
+  if (const int64_t columns = node.x.dims()[2]; y[2] < columns) {
+    const Value each =
+        graph.temporary(Tensor::channels_first(compute_type_of(node.x.type()), {y[0], 1, columns}));
+    graph.reduce_into(std::exchange(node.y, each), merging(node.operation), each);
+  }
   graph.add(std::move(node));
 }
 
 // The conversion comes first, where it can join the group that computes x. A stored y is a copy,
 // which converts by itself.
-void legalize(ReshapeNode node, Rewriter& graph) {
+void legalize_view(auto node, Rewriter& graph) {
   if (node.y.is_virtual()) graph.convert_input(node.x, node.y.type());
+  graph.add(std::move(node));
+}
+
+void legalize(ReshapeNode node, Rewriter& graph) { legalize_view(std::move(node), graph); }
+void legalize(TransposeNode node, Rewriter& graph) { legalize_view(std::move(node), graph); }
+
+// Here it comes last, since x may be far larger.
+void legalize(SliceNode node, Rewriter& graph) {
+  if (node.y.is_virtual()) graph.convert_output(node.y, node.x.type());
   graph.add(std::move(node));
 }
 
@@ -103,36 +147,24 @@ void legalize(PagedLoadNode node, Rewriter& graph) {
   graph.add(std::move(node));
 }
 
-void legalize(ConcatNode node, Rewriter& graph) { graph.add(std::move(node)); }
-
-void legalize(SdpaNode node, Rewriter& graph) {
-  DataType type = factor_type(node.q, node.k, DataType::kFloat32);
-  if (is_integer(type)) type = DataType::kFloat32;
-  const auto convert = [&](std::initializer_list<Value*> values, DataType to, bool are_results) {
-    for (Value* value : values) {
-      are_results ? graph.convert_output(*value, to) : graph.convert_input(*value, to);
-    }
-  };
-  const bool is_forward = node.direction == Direction::kForward;
-  convert({&node.q, &node.k, &node.v, &node.d_o}, type, false);
-  convert({&node.dq, &node.dk, &node.dv}, type, true);
-  convert({&node.o}, type, is_forward);
-  convert({&node.stats}, compute_type_of(type), is_forward);
-  convert({&node.k_pages, &node.v_pages}, DataType::kInt32, false);
-  if (!node.scale.is_host()) graph.convert_input(node.scale, compute_type_of(type));
+void legalize(SoftmaxNode node, Rewriter& graph) {
+  if (node.x.type() != node.y.type() || is_integer(node.x.type())) {
+    const bool is_double = is_wide(node.x.type()) || is_wide(node.y.type());
+    const DataType type = is_double ? DataType::kFloat64 : DataType::kFloat32;
+    graph.convert_input(node.x, type);
+    graph.convert_output(node.y, type);
+  }
   graph.add(std::move(node));
 }
 
-// Only pointwise nodes, and norms that stay in one piece, can work in place.
-void copy_overwritten_inputs(Node& node, Rewriter& graph) {
-  const auto* norm = std::get_if<NormNode>(&node);
-  if (std::holds_alternative<PointwiseNode>(node) || (norm != nullptr && stays_whole(*norm)))
-    return;
-  const Ports ports = ports_of(node);
-  for (Value* input : ports.inputs) {
-    if (std::ranges::count(ports.outputs, input->uid, &Value::uid) == 0) continue;
-    const Value old = std::exchange(*input, graph.temporary_like(*input, input->type()));
-    graph.assign(*input, old);
+// A node's first input, and a product's second, give it its type and so must be tensors.
+void store_constants(Node& node, Rewriter& graph) {
+  if (std::holds_alternative<PointwiseNode>(node)) return;
+  const Ports ports = std::visit([](auto& typed) { return typed.ports(); }, node);
+  for (Value* input : std::span(ports.inputs).first(Fuser::takes(node) ? 2 : 1)) {
+    if (!input->is_constant()) continue;
+    const Value number = std::exchange(*input, graph.temporary_like(*input, input->type()));
+    graph.assign(*input, number);
   }
 }
 
@@ -178,6 +210,12 @@ Rewriter::Rewriter(const Graph& original) {
   }
 }
 
+Graph Rewriter::aside(const std::function<void()>& build) {
+  Graph kept = std::exchange(nodes_, {});
+  build();
+  return std::exchange(nodes_, std::move(kept));
+}
+
 Value Rewriter::temporary(const Tensor& layout) {
   while (used_uids_.contains(--last_uid_)) continue;
   return {.uid = last_uid_, .storage = Value::Storage::kVirtual, .tensor = layout};
@@ -193,6 +231,13 @@ Value Rewriter::apply(Operator operation, const std::vector<Value>& inputs) {
   };
   Value y = temporary_like(*std::ranges::max_element(inputs, {}, size), precision_);
   add(PointwiseNode{operation, inputs, y, precision_});
+  return y;
+}
+
+Value Rewriter::index(const Value& model, int axis) {
+  Value y = temporary_like(model, DataType::kInt32);
+  add(PointwiseNode{
+      .operation = Operator::kIndex, .y = y, .precision = DataType::kInt32, .axis = axis});
   return y;
 }
 
@@ -239,11 +284,35 @@ Graph Rewriter::finish() {
   return kept;
 }
 
+// As in cuDNN, a virtual fp32 factor follows a 16-bit
+// one. Every other choice holds both exactly.
+DataType factor_type(const Value& first, const Value& second, DataType precision) {
+  const DataType a = first.type(), b = second.type();
+  if (a == DataType::kInt8 && b == a) return a;
+  if (precision == DataType::kFloat64 || is_wide(a) || is_wide(b)) return DataType::kFloat64;
+  if (is_integer(a)) return is_integer(b) ? DataType::kFloat64 : b;
+  if (is_integer(b) || a == b) return a;
+  if (a == DataType::kFloat32 && first.is_virtual()) return b;
+  if (b == DataType::kFloat32 && second.is_virtual()) return a;
+  return DataType::kFloat32;
+}
+
+void copy_overwritten_inputs(Node& node, Rewriter& graph) {
+  const auto* norm = std::get_if<NormNode>(&node);
+  if (std::holds_alternative<PointwiseNode>(node) || (norm != nullptr && stays_whole(*norm)))
+    return;
+  const Ports ports = ports_of(node);
+  for (Value* input : ports.inputs) {
+    if (std::ranges::count(ports.outputs, input->uid, &Value::uid) == 0) continue;
+    const Value old = std::exchange(*input, graph.temporary_like(*input, input->type()));
+    graph.assign(*input, old);
+  }
+}
+
 // Such a row has a maximum and statistics of -inf and a sum of 0, and in padding its gradient may
 // be anything. Each node that would turn those into NaN passes the mark on instead.
 Graph guard_masked_scores(Graph graph) {
-  const auto is_matmul = [](const Node& node) { return std::holds_alternative<MatmulNode>(node); };
-  if (std::ranges::count_if(graph, is_matmul) < 2) return graph;
+  if (count_of<MatmulNode>(graph) < 2) return graph;
   const Links links(graph);
   Rewriter guarded(graph);
   bool has_softmax = false;
@@ -272,8 +341,17 @@ Graph guard_masked_scores(Graph graph) {
 Graph legalize(Graph graph) {
   Rewriter legal(graph);
   for (Node& node : graph) {
+    store_constants(node, legal);
     copy_overwritten_inputs(node, legal);
-    std::visit([&](auto& typed) { legalize(std::move(typed), legal); }, node);
+    std::visit(
+        [&](auto& typed) {
+          if constexpr (requires { legalize(std::move(typed), legal); }) {
+            legalize(std::move(typed), legal);
+          } else {
+            legal.add(std::move(typed));
+          }
+        },
+        node);
   }
   return legal.finish();
 }

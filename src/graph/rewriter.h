@@ -16,12 +16,16 @@ class Rewriter {
   void compute_in(DataType precision) { precision_ = precision; }
 
   void add(Node node) { nodes_.push_back(std::move(node)); }
+  // Returns the nodes that `build` adds, and leaves them out of the graph.
+  Graph aside(const std::function<void()>& build);
   Value temporary(const Tensor& layout);
   // Of the value's extents, with its axes in the same order.
   Value temporary_like(const Value& model, DataType type);
 
   // The result has the extents of the largest input, to which the others broadcast.
   Value apply(Operator operation, const std::vector<Value>& inputs);
+  // Each element's coordinate on an axis, in int32.
+  Value index(const Value& model, int axis);
   Value reduce(Reduction::Operation operation, const Value& x, const Dims& dims);
   // These two add nothing if y is absent. assign() converts and broadcasts.
   void reduce_into(const Value& y, Reduction::Operation operation, const Value& x);
@@ -43,6 +47,11 @@ class Rewriter {
 };
 
 // The rules that leave a graph with only such nodes as a problem takes directly.
+
+// Only pointwise nodes, and norms that stay in one piece, can work in place.
+void copy_overwritten_inputs(Node& node, Rewriter& graph);
+// The type in which two factors are multiplied.
+DataType factor_type(const Value& first, const Value& second, DataType precision);
 
 // Makes softmax give zeros for a row of scores that is all -inf, as fused attention does.
 Graph guard_masked_scores(Graph graph);

@@ -64,6 +64,10 @@ void require_integers(Values values) {
   }
 }
 
+void require_four_axes(const Value& value) {
+  GLASSDNN_REQUIRE(value.tensor.rank() == 4, "{} needs four axes", to_string(value));
+}
+
 void require_running_statistics(const Value& momentum, const Value& old, const Value& updated) {
   if (!updated.present()) return;
   require_present("updating a running statistic", "its old value and the averaging factor",
@@ -125,6 +129,92 @@ void check(const ReductionNode& node) {
   require_present("a reduction", "x and y", {&node.x, &node.y});
   require_divides(node.y, node.x, node.x.tensor.rank());
 }
+
+void check(const GroupedReductionNode& node) {
+  GLASSDNN_REQUIRE(node.x.tensor.rank() == 3 && node.x.dims()[0] == 1,
+                   "a grouped reduction takes 1 x rows x columns, not {}", to_string(node.x));
+  require_same_rank(node.x, {&node.y});
+  const Dims &x = node.x.dims(), &y = node.y.dims();
+  GLASSDNN_REQUIRE((y[1] == 1 || y[1] == x[1]) && (y[2] == 1 || y[2] == x[2]),
+                   "{} does not reduce to {}", to_string(node.x), to_string(node.y));
+  require_integers({&node.offsets});
+  const int64_t entries = node.offsets.dims()[0];
+  GLASSDNN_REQUIRE(
+      entries == node.offsets.tensor.elements() && (entries == y[0] || entries == y[0] + 1),
+      "{} needs an offset for each of {} groups, along axis 0", to_string(node.offsets), y[0]);
+}
+
+void check(const TransposeNode& node) {
+  const Dims& order = node.permutation;
+  Dims dims;
+  for (const int64_t axis : order) {
+    GLASSDNN_REQUIRE(order.size() == node.x.tensor.rank() && axis >= 0 && axis < order.size() &&
+                         std::ranges::count(order, axis) == 1,
+                     "{} is no permutation of the axes of {}", to_string(order), to_string(node.x));
+    dims.push_back(node.x.dims()[static_cast<int>(axis)]);
+  }
+  require_dims(dims, {&node.y});
+}
+
+void check(const SliceNode& node) {
+  const int rank = node.x.tensor.rank();
+  bool fits = node.start.size() == rank && node.limit.size() == rank && node.step.size() == rank;
+  for (int axis = 0; fits && axis < rank; ++axis) {
+    fits = node.start[axis] >= 0 && node.start[axis] < node.limit[axis] &&
+           node.limit[axis] <= node.x.dims()[axis] && node.step[axis] > 0;
+  }
+  GLASSDNN_REQUIRE(fits, "{} has no slice from {} to {} in steps of {}", to_string(node.x),
+                   to_string(node.start), to_string(node.limit), to_string(node.step));
+  require_dims(node.result_dims(), {&node.y});
+}
+
+void check(const RopeNode& node) {
+  require_four_axes(node.x);
+  require_dims(node.x.dims(), {&node.y});
+  const Dims &x = node.x.dims(), &angles = node.angles.dims();
+  GLASSDNN_REQUIRE(node.width > 0 && node.width <= x[3] && node.width % 2 == 0,
+                   "RoPE cannot rotate {} elements of each row of {}: it needs an even number",
+                   node.width, to_string(node.x));
+  GLASSDNN_REQUIRE(angles.size() == 4 && angles[0] >= x[2] && angles[1] * angles[2] == 1 &&
+                       angles[3] >= node.width / 2,
+                   "the angles are {}, but RoPE needs at least {}x1x1x{}", to_string(node.angles),
+                   x[2], node.width / 2);
+}
+
+void check(const SoftmaxNode& node) {
+  require_dims(node.x.dims(), {&node.y});
+  Value rows = node.x;
+  rows.tensor = Tensor::channels_first(rows.type(), row_dims(node.x.dims()));
+  require_broadcast(rows, {&node.sink});
+  for (const Value* statistic : {&node.stats, &node.max, &node.sum}) {
+    require_dims(rows.dims(), {statistic});
+  }
+  GLASSDNN_REQUIRE(node.stats.present() || !node.log2_stats,
+                   "statistics in base 2 are asked for, but have no tensor");
+}
+
+void check(const Lengths& lengths, int64_t samples) {
+  GLASSDNN_REQUIRE(!lengths.each.present() || !lengths.totals.present(),
+                   "lengths are given both as {} and cumulatively", to_string(lengths.each));
+  require_integers({&lengths.each, &lengths.totals});
+  require_dims({samples + 1, 1, 1, 1}, {&lengths.totals});
+}
+
+void check(const BandMaskNode& node) {
+  require_four_axes(node.x);
+  require_dims(node.x.dims(), {&node.y});
+  require_broadcast(node.x,
+                    {&node.fill, &node.left, &node.right, &node.queries.each, &node.keys.each});
+  for (const Lengths* lengths : {&node.queries, &node.keys}) check(*lengths, node.x.dims()[0]);
+  GLASSDNN_REQUIRE(is_comparison(node.comparison), "a band mask cannot compare with {}",
+                   name_of(node.comparison));
+  GLASSDNN_REQUIRE(!node.left.present() || !node.right.present(),
+                   "a band mask has one bound, but both are set: use two masks");
+}
+
+// Only lowering makes these.
+void check(const LengthsNode& /*node*/) {}
+void check(const AttentionNode& /*node*/) {}
 
 void check(const ReshapeNode& node) {
   require_present("a reshape", "x and y", {&node.x, &node.y});
@@ -234,7 +324,7 @@ void check(const NormWeightGradientNode& node) {
 void check(const PagedLoadNode& node) {
   require_present("a paged load", "a container, a page table, lengths and a result",
                   {&node.container, &node.table, &node.lengths, &node.y});
-  GLASSDNN_REQUIRE(node.y.tensor.rank() == 4, "{} needs four axes", to_string(node.y));
+  require_four_axes(node.y);
   require_same_rank(node.y, {&node.container, &node.table});
   require_integers({&node.table, &node.lengths});
   const Dims& y = node.y.dims();
@@ -253,12 +343,31 @@ void check_keys(const SdpaNode& node, const Value& keys, const Value& table, int
                    to_string(node.q), to_string(node.o));
 }
 
+void check_scores(const SdpaNode& node) {
+  const Dims &q = node.q.dims(), dims = node.score_dims();
+  const bool is_paged = node.k_pages.present() && node.v_pages.present();
+  const int64_t keys =
+      is_paged ? dims[dims.size() - 1] : (node.k_pages.present() ? node.v : node.k).dims()[2];
+  require_dims({q[0], q[1], q[2], keys}, {&node.scores, &node.modified, &node.mask_dump});
+  require_dims({q[0], q[1], q[2], 1}, {&node.max, &node.sum});
+  require_dims({1, q[1], 1, 1}, {&node.sink, &node.dsink});
+  GLASSDNN_REQUIRE(node.keep > 0 && node.keep <= 1,
+                   "the probability of dropout is {}, but must be from 0 to below 1",
+                   1 - node.keep);
+  if (node.keep < 1) require_present("dropout", "a seed and an offset", {&node.seed, &node.offset});
+  if (node.dsink.present()) require_present("the sink's gradient", "the sink", {&node.sink});
+  GLASSDNN_REQUIRE(!node.dbias.present() || !node.modifiers.empty(),
+                   "dBias needs a subgraph that adds a bias");
+  for (const Node& modifier : node.modifiers) validate(modifier);
+}
+
 void check(const SdpaNode& node) {
   require_present("attention", "Q, K, V and O", {&node.q, &node.k, &node.v, &node.o});
-  GLASSDNN_REQUIRE(node.q.tensor.rank() == 4, "{} needs four axes", to_string(node.q));
-  require_same_rank(node.q, {&node.k, &node.v, &node.o, &node.d_o, &node.dq, &node.dk, &node.dv});
-  require_single({&node.scale});
-  require_integers({&node.query_lengths, &node.key_lengths, &node.k_pages, &node.v_pages});
+  require_four_axes(node.q);
+  require_same_rank(node.q, {&node.k, &node.v, &node.o, &node.d_o, &node.dq, &node.dk, &node.dv,
+                             &node.k_pages, &node.v_pages});
+  require_single({&node.scale, &node.seed, &node.offset});
+  require_integers({&node.seed, &node.offset, &node.k_pages, &node.v_pages});
   const Dims& q = node.q.dims();
   check_keys(node, node.k, node.k_pages, q[3]);
   check_keys(node, node.v, node.v_pages, node.o.dims()[3]);
@@ -266,7 +375,9 @@ void check(const SdpaNode& node) {
       node.k_pages.present() || node.v_pages.present() || node.k.dims()[2] == node.v.dims()[2],
       "{} and {} differ in their positions", to_string(node.k), to_string(node.v));
   require_dims({q[0], q[1], q[2], node.v.dims()[3]}, {&node.o, &node.d_o});
-  require_dims({q[0], 1, 1, 1}, {&node.query_lengths, &node.key_lengths});
+  require_dims({q[0], 1, 1, 1}, {&node.queries.each, &node.keys.each});
+  for (const Lengths* lengths : {&node.queries, &node.keys}) check(*lengths, q[0]);
+  check_scores(node);
   require_dims(q, {&node.dq});
   require_dims(node.k.dims(), {&node.dk});
   require_dims(node.v.dims(), {&node.dv});

@@ -18,11 +18,13 @@ struct Value {
 
   int64_t uid = 0;
   Storage storage = Storage::kDevice;
-  // A stored tensor of booleans has one bit for each element, the lowest bit first.
   Tensor tensor;
-  // If not null, batch entry b starts offsets[b] elements into the data, and ends at
-  // offsets[b + 1]. The stride of axis 0 then means nothing.
+  // Stored booleans have one bit each, the lowest bit first, or else a byte.
+  bool is_bits = false;
+  // If not null, batch entry b starts offsets[b] * ragged_multiplier elements into the data, and
+  // ends where the next one starts. The stride of axis 0 then means nothing.
   std::shared_ptr<const Value> ragged_offsets = nullptr;
+  int64_t ragged_multiplier = 1;
   // A ragged tensor's strides as the client gave them. `tensor` drops those of axes of extent 1,
   // which a sample that passes the extent needs.
   Dims ragged_strides{};
@@ -44,8 +46,14 @@ struct Value {
 
 Value constant(double number, DataType type = DataType::kFloat32);
 
+// The number that a constant stands for, whatever its type.
+double number_of(const Value& constant);
+
 // As in "tensor 7 (virtual fp32:2x3)".
 std::string to_string(const Value& value);
+
+// With a last extent of 1.
+Dims row_dims(Dims dims);
 
 // The axes from the largest stride to the smallest. Axes of extent 1 come first.
 Dims axis_order(const Dims& dims, const Dims& strides);

@@ -88,4 +88,27 @@ constexpr std::array<std::string_view, 9> names_of(Reduction::Operation) {
   return {"add", "mul", "min", "max", "amax", "average", "norm1", "norm2", "mul_no_zeros"};
 }
 
+// y[g, :] combines the rows of x in group g, as Reduction does with `propagates_nan`. Both are
+// matrices of floating-point types. The group goes from row offsets[g] up to offsets[g + 1], or to
+// the end if the list has no such entry. Offsets are clamped to the rows that exist.
+struct GroupedReduction {
+  static constexpr std::string_view kName = "grouped_reduction";
+  enum Operand { kX, kY, kOffsets };
+
+  Reduction::Operation operation = Reduction::Operation::kAdd;
+  Tensor x, y;
+  Tensor offsets;  // One axis of int32.
+
+  static constexpr auto fields() {
+    using Self = GroupedReduction;
+    return std::tuple(Field("", &Self::operation), Field("x", &Self::x), Field("y", &Self::y),
+                      Field("offsets", &Self::offsets));
+  }
+  // What a group without rows gives: the operation's identity, and 0 for an average.
+  double of_nothing() const;
+  void complete();
+  void validate() const;
+  bool operator==(const GroupedReduction&) const = default;
+};
+
 }  // namespace glassdnn

@@ -10,7 +10,6 @@ namespace glassdnn {
 namespace {
 
 using enum Attention::Operand;
-using Ragged = Attention::Ragged;
 
 // In the order of the operands.
 constexpr std::array kTensors{&Attention::q,       &Attention::k,         &Attention::v,
@@ -36,8 +35,6 @@ constexpr std::array<std::string_view, kTensors.size()> kNames{"q",
                                                                "dBias",
                                                                "the dropout mask",
                                                                "the block mask"};
-constexpr auto kRaggedFields =
-    std::apply([](auto... field) { return std::array{field.member...}; }, Ragged::fields());
 
 // Dense, with heads and positions in the model's order.
 Tensor dense_in_order_of(const Tensor& model, const Dims& dims) {
@@ -92,6 +89,7 @@ class Validator {
       require({kStats}, true);
       require({kMax, kSum, kKPages, kVPages, kBlockMask}, false);
       GLASSDNN_REQUIRE(!problem_.has_sink, "the backward pass does not take a sink");
+      GLASSDNN_REQUIRE(!problem_.log2_stats, "the backward pass takes stats in base e");
     } else {
       require({kDbias}, false);
     }
@@ -142,12 +140,10 @@ class Validator {
   void check_distinct(Operand operand) const {
     const Tensor& tensor = problem_.tensor(operand);
     if (!tensor.present()) return;
-    const bool is_ragged =
-        operand < Attention::kRaggedOperands && problem_.ragged[operand] != IndexType::kNone;
-    require_distinct_elements(
-        kNames[operand],
-        is_ragged ? Tensor(tensor.type(), tensor.dims().from(1), tensor.strides().from(1))
-                  : tensor);
+    require_distinct_elements(kNames[operand], problem_.is_ragged(operand)
+                                                   ? Tensor(tensor.type(), tensor.dims().from(1),
+                                                            tensor.strides().from(1))
+                                                   : tensor);
   }
 
   void check_results() const {
@@ -190,9 +186,17 @@ class Validator {
   }
 
   void check_ragged() const {
+    GLASSDNN_REQUIRE(
+        (problem_.has_query_lengths || problem_.query_cumulative == IndexType::kNone) &&
+            (problem_.has_key_lengths || problem_.key_cumulative == IndexType::kNone),
+        "lengths are cumulative, but absent");
     for (int index = 0; index < Attention::kRaggedOperands; ++index) {
       const auto operand = static_cast<Operand>(index);
-      if (problem_.ragged[operand] == IndexType::kNone) continue;
+      const bool is_ragged = problem_.is_ragged(operand);
+      const int64_t multiplier = problem_.multiplier[operand];
+      GLASSDNN_REQUIRE(multiplier == 1 || (is_ragged && multiplier > 1 && multiplier <= INT_MAX),
+                       "{} cannot have a ragged multiplier of {}", kNames[operand], multiplier);
+      if (!is_ragged) continue;
       const bool is_paged = (operand == kK && has(kKPages)) || (operand == kV && has(kVPages));
       GLASSDNN_REQUIRE(has(operand) && !is_paged, "{} has ragged offsets, but is {}",
                        kNames[operand], is_paged ? "paged" : "absent");
@@ -209,10 +213,6 @@ class Validator {
 
 }  // namespace
 
-IndexType& Ragged::operator[](Operand operand) { return this->*kRaggedFields.at(operand); }
-
-IndexType Ragged::operator[](Operand operand) const { return this->*kRaggedFields.at(operand); }
-
 Tensor& Attention::tensor(Operand operand) { return this->*kTensors.at(operand); }
 
 const Tensor& Attention::tensor(Operand operand) const { return this->*kTensors.at(operand); }
@@ -228,8 +228,7 @@ std::array<int64_t, 2> Attention::bounds(double left_scalar, double right_scalar
 
 bool Attention::may_pass_extent() const {
   const auto is_bounded = [this](Operand operand) {
-    return tensor(operand).present() &&
-           (operand >= kRaggedOperands || ragged[operand] == IndexType::kNone);
+    return tensor(operand).present() && !is_ragged(operand);
   };
   return !is_backward() &&
          std::ranges::none_of(std::array{kQ, kO, kStats, kMax, kSum, kBias, kMask, kBlockMask},

@@ -76,14 +76,14 @@ struct Attention {
   // kSeed and kOffset hold the bits of a 64-bit integer: std::bit_cast<double>(value).
   enum Scalar { kScale, kDropoutScale, kSeed, kOffset, kLeft, kRight };
 
-  // Sample b of a ragged tensor begins at element offsets[b] instead of b * its batch stride, which
-  // is ignored. Offsets keep the alignment that the pointer and the other strides have in common.
-  struct Ragged {
-    IndexType q{}, k{}, v{}, o{}, stats{}, d_o{}, dq{}, dk{}, dv{}, max{}, sum{};
-    IndexType k_pages{}, v_pages{};
+  // One value for each operand that may be ragged.
+  template <class T, T kUsual>
+  struct EachRagged {
+    T q = kUsual, k = kUsual, v = kUsual, o = kUsual, stats = kUsual, d_o = kUsual, dq = kUsual,
+      dk = kUsual, dv = kUsual, max = kUsual, sum = kUsual, k_pages = kUsual, v_pages = kUsual;
 
     static constexpr auto fields() {
-      using Self = Ragged;
+      using Self = EachRagged;
       return std::tuple(Field("q", &Self::q), Field("k", &Self::k), Field("v", &Self::v),
                         Field("o", &Self::o), Field("stats", &Self::stats), Field("do", &Self::d_o),
                         Field("dq", &Self::dq), Field("dk", &Self::dk), Field("dv", &Self::dv),
@@ -91,10 +91,18 @@ struct Attention {
                         Field("k_pages", &Self::k_pages), Field("v_pages", &Self::v_pages));
     }
     // For the first kRaggedOperands operands.
-    IndexType& operator[](Operand operand);
-    IndexType operator[](Operand operand) const;
-    bool operator==(const Ragged&) const = default;
+    T& operator[](Operand operand) { return this->*member(operand); }
+    T operator[](Operand operand) const { return this->*member(operand); }
+    bool operator==(const EachRagged&) const = default;
+
+   private:
+    static T EachRagged::*member(Operand operand) {
+      static constexpr auto kMembers =
+          std::apply([](auto... field) { return std::array{field.member...}; }, fields());
+      return kMembers.at(operand);
+    }
   };
+  using Ragged = EachRagged<IndexType, IndexType::kNone>;
 
   Pass pass = Pass::kForward;
   // Of one floating-point type. The gradients are for the backward pass, and all required there.
@@ -102,9 +110,14 @@ struct Attention {
   // batch x heads x queries x 1, in the compute type. Each is an optional result of the forward
   // pass. The backward pass needs stats, and takes neither of the others.
   Tensor stats, max, sum;
+  // Forward only: stats are stored times log2(e).
+  bool log2_stats = false;
   // Optional, each of any floating-point type. They broadcast to batch x heads x queries x keys.
   Tensor bias, dbias;
+  // Sample b of a ragged tensor begins at element offsets[b] * its multiplier. Its batch stride is
+  // ignored. Samples keep the alignment that the pointer and the other strides have in common.
   Ragged ragged;
+  EachRagged<int64_t, 1> multiplier;
 
   // Forward only: int32, batch x 1 x entries x 1. With a table, k (or v) is pages x heads x
   // page size x size, and key j lies in page table[j / page size] at position j % page size.
@@ -114,6 +127,9 @@ struct Attention {
 
   // Whether there is a dense int32 array with a length per sample. Ragged tensors need theirs.
   bool has_query_lengths = false, has_key_lengths = false;
+  // If not kNone, that array has this type and one more entry, and length b is entry b + 1 minus
+  // entry b.
+  IndexType query_cumulative{}, key_cumulative{};
   // If positive, solves only the samples with more queries than this, whole, whatever the extent.
   // This needs may_pass_extent().
   int64_t only_above = 0;
@@ -147,10 +163,12 @@ struct Attention {
         Field("o", &Self::o), Field("do", &Self::d_o), Field("dq", &Self::dq),
         Field("dk", &Self::dk), Field("dv", &Self::dv), Field("stats", &Self::stats),
         Field("max", &Self::max), Field("sum", &Self::sum), Field("bias", &Self::bias),
-        Field("dbias", &Self::dbias), Field("ragged", &Self::ragged),
+        Field("dbias", &Self::dbias), Field("log2_stats", &Self::log2_stats),
+        Field("ragged", &Self::ragged), Field("multiplier", &Self::multiplier),
         Field("k_pages", &Self::k_pages), Field("v_pages", &Self::v_pages),
         Field("keys", &Self::keys), Field("q_lengths", &Self::has_query_lengths),
-        Field("k_lengths", &Self::has_key_lengths), Field("only_above", &Self::only_above),
+        Field("k_lengths", &Self::has_key_lengths), Field("q_cumulative", &Self::query_cumulative),
+        Field("k_cumulative", &Self::key_cumulative), Field("only_above", &Self::only_above),
         Field("left", &Self::left), Field("right", &Self::right),
         Field("scalar_bounds", &Self::scalar_bounds), Field("bottom_right", &Self::bottom_right),
         Field("block_mask", &Self::block_mask), Field("alibi", &Self::has_slopes),
@@ -169,6 +187,9 @@ struct Attention {
   int64_t v_size() const { return v.dim(3); }
   Dims score_dims() const { return {batch(), heads(), queries(), keys}; }
   bool is_ragged() const { return ragged != Ragged{}; }
+  bool is_ragged(Operand operand) const {
+    return operand < kRaggedOperands && ragged[operand] != IndexType::kNone;
+  }
   bool is_paged() const { return k_pages.present() || v_pages.present(); }
   bool draws_mask() const { return keep < 1; }
   bool has_dropout() const { return draws_mask() || mask.present(); }

@@ -26,8 +26,9 @@ constexpr std::array<Signature, kOperatorCount> kSignatures{{
     {"reciprocal", 1}, {"exp", 1}, {"log", 1}, {"sin", 1}, {"cos", 1}, {"tan", 1}, {"erf", 1},
     {"tanh", 1}, {"sigmoid", 1}, {"gelu", 1}, {"gelu_tanh", 1}, {"not", 1},
 
-    {"add", 2}, {"sub", 2}, {"mul", 2}, {"div", 2}, {"mod", 2}, {"add_square", 2}, {"min", 2},
-    {"max", 2}, {"min_nan", 2}, {"max_nan", 2}, {"pow", 2}, {"atan2", 2}, {"equal", 2},
+    {"add", 2}, {"sub", 2}, {"mul", 2}, {"div", 2}, {"mod", 2}, {"floor_mod", 2},
+    {"add_square", 2}, {"min", 2}, {"max", 2},
+    {"min_nan", 2}, {"max_nan", 2}, {"pow", 2}, {"atan2", 2}, {"equal", 2},
     {"not_equal", 2}, {"greater", 2}, {"greater_equal", 2}, {"less", 2}, {"less_equal", 2},
     {"and", 2}, {"or", 2}, {"select", 3},
 

@@ -47,6 +47,7 @@ enum class Operator : uint8_t {
   kMul,
   kDiv,        // Integers truncate, and give 0 where b is 0.
   kMod,        // Has the sign of a. Integers give 0 where b is 0.
+  kFloorMod,   // The same, with the sign of b.
   kAddSquare,  // a + b * b
   kMin,        // These two give the other argument where one is NaN,
   kMax,

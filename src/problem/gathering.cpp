@@ -1,6 +1,9 @@
 // The checks of the problems that compute where to read.
 
+#include <cmath>
+
 #include "base/error.h"
+#include "problem/arithmetic.h"
 #include "problem/indexed_copy.h"
 #include "problem/resample.h"
 
@@ -65,6 +68,8 @@ void IndexedCopy::validate() const {
     GLASSDNN_REQUIRE(x.dims() == y.dims() && x.rank() >= 2,
                      "x ({}) and y ({}) need the same extents, on two axes or more", to_string(x),
                      to_string(y));
+    GLASSDNN_REQUIRE(multiplier >= 1 && multiplier <= INT32_MAX, "the offsets' multiplier is {}",
+                     multiplier);
     return require_list("the offsets", offsets, x.dim(0) + 1);
   }
   GLASSDNN_REQUIRE(x.rank() == 4 && y.rank() == 4 && x.dim(1) == y.dim(1) && x.dim(3) == y.dim(3),
@@ -72,6 +77,33 @@ void IndexedCopy::validate() const {
   require_list("the table", table, y.dim(0));
   require_list("the lengths", lengths, y.dim(0));
   GLASSDNN_REQUIRE(table.rank() == 4, "the table ({}) needs four axes", to_string(table));
+}
+
+double GroupedReduction::of_nothing() const {
+  using enum Reduction::Operation;
+  if (operation == kMin || operation == kMax) return operation == kMin ? HUGE_VAL : -HUGE_VAL;
+  return operation == kMul || operation == kMulNoZeros ? 1 : 0;
+}
+
+void GroupedReduction::complete() {
+  if (!offsets.present() && y.present()) {
+    offsets = Tensor::channels_first(DataType::kInt32, {y.dim(0)});
+  }
+}
+
+void GroupedReduction::validate() const {
+  require_input("x", x);
+  require_output("y", y);
+  GLASSDNN_REQUIRE(x.rank() == 2 && y.rank() == 2 && x.dim(1) == y.dim(1),
+                   "x ({}) and y ({}) must be matrices with the same columns", to_string(x),
+                   to_string(y));
+  GLASSDNN_REQUIRE(compute_type_of(x.type()) == compute_type_of(y.type()),
+                   "x ({}) and y ({}) must both be fp64, or neither", to_string(x), to_string(y));
+  require_int_extents("x", x);
+  require_int_extents("y", y);
+  require_list("the offsets", offsets, y.dim(0));
+  GLASSDNN_REQUIRE(offsets.type() == DataType::kInt32 && offsets.rank() == 1,
+                   "the offsets ({}) must be one axis of int32", to_string(offsets));
 }
 
 int64_t ResampleWindow::start(int axis, int64_t p) const {

@@ -7,10 +7,10 @@ namespace glassdnn {
 // A copy whose addresses come from integers on the device. x and y have one type, and the arrays
 // of integers any integer type and strides.
 //
-// Ragged: x and y have equal extents. Entry b of the ragged one starts at element offsets[b], and
-//   its stride on axis 0 is ignored. The entry ends on sequence_axis() at the first position that
-//   would start at offsets[b + 1] or later. `unpack` reads a ragged x, and gives y zeros past that
-//   end. `pack` writes a ragged y up to that end.
+// Ragged: x and y have equal extents. Entry b of the ragged one starts at element offsets[b] *
+//   multiplier, and its stride on axis 0 is ignored. The entry ends on sequence_axis() at the first
+//   position that would start where the next entry does, or later. `unpack` reads a ragged x, and
+//   gives y zeros past that end. `pack` writes a ragged y up to that end.
 // Pages: y[b, h, s, d] = x[table[b, 0, s / x's extent, 0], h, s % x's extent, d]. It is 0 where s
 //   is not below lengths[b], and where the table or x has no such entry.
 struct IndexedCopy {
@@ -21,13 +21,14 @@ struct IndexedCopy {
   Mode mode = Mode::kUnpack;
   Tensor x, y;
   Tensor offsets;
+  int64_t multiplier = 1;
   Tensor table, lengths;
 
   static constexpr auto fields() {
     using Self = IndexedCopy;
     return std::tuple(Field("", &Self::mode), Field("x", &Self::x), Field("y", &Self::y),
-                      Field("offsets", &Self::offsets), Field("table", &Self::table),
-                      Field("lengths", &Self::lengths));
+                      Field("offsets", &Self::offsets), Field("multiplier", &Self::multiplier),
+                      Field("table", &Self::table), Field("lengths", &Self::lengths));
   }
   const Tensor& ragged() const { return mode == Mode::kPack ? y : x; }
   // Of the ragged tensor's last two axes, the one with the larger stride. Never axis 0.

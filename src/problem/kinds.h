@@ -14,6 +14,7 @@ struct TensorAdd;
 struct BiasGradient;
 struct Arithmetic;
 struct Reduction;
+struct GroupedReduction;
 struct Transform;
 struct Im2Col;
 struct Lrn;

@@ -27,10 +27,11 @@
 
 namespace glassdnn {
 
-using ProblemKinds = std::variant<Convolution, BatchNorm, Activation, Pooling, Softmax, TensorAdd,
-                                  BiasGradient, Arithmetic, Reduction, Transform, Im2Col, Lrn, Lcn,
-                                  Dropout, AffineGrid, Sampler, Ctc, Pointwise, Norm, Matmul,
-                                  Attention, Rnn, IndexedCopy, Resample, CausalConvolution>;
+using ProblemKinds =
+    std::variant<Convolution, BatchNorm, Activation, Pooling, Softmax, TensorAdd, BiasGradient,
+                 Arithmetic, Reduction, GroupedReduction, Transform, Im2Col, Lrn, Lcn, Dropout,
+                 AffineGrid, Sampler, Ctc, Pointwise, Norm, Matmul, Attention, Rnn, IndexedCopy,
+                 Resample, CausalConvolution>;
 
 // What to compute, without the data or the scaling factors.
 struct Problem : ProblemKinds {

@@ -120,6 +120,11 @@ Uses list(const Resample& problem, const Scalars& /*scalars*/) {
           {Resample::kDx, "dx", problem.dx, Role::kOutput}};
 }
 
+Uses list(const GroupedReduction& problem, const Scalars& /*scalars*/) {
+  return {{GroupedReduction::kX, "x", problem.x, Role::kInput},
+          {GroupedReduction::kY, "y", problem.y, Role::kOutput}};
+}
+
 Uses list(const IndexedCopy& problem, const Scalars& /*scalars*/) {
   return {{IndexedCopy::kX, "x", problem.x, Role::kInput},
           {IndexedCopy::kY, "y", problem.y, Role::kOutput}};

@@ -226,6 +226,14 @@ GraphTest::Ref GraphTest::by_value(double value, cudnnDataType_t type) {
   return &made;
 }
 
+GraphTest::Ref GraphTest::constant(double value, cudnnDataType_t type) {
+  Tensor& made = declare({1, 1, 1, 1}, {type});
+  store_element(element_of(type), &made.host_value, 0, value);
+  made.descriptor.set(CUDNN_ATTR_TENSOR_IS_BY_VALUE, CUDNN_TYPE_BOOLEAN, true)
+      .set(CUDNN_ATTR_TENSOR_CONSTANT_VALUE, CUDNN_TYPE_VOID_PTR, &made.host_value);
+  return &made;
+}
+
 GraphTest::Ref GraphTest::alias(Ref stored, const Longs& dims, const Layout& layout) {
   Tensor& made = declare(dims, layout);
   made.buffer = stored->buffer;
@@ -282,6 +290,16 @@ GraphTest::Ref GraphTest::reshape(Ref x, Ref y) {
   return y;
 }
 
+GraphTest::Ref GraphTest::slice(Ref x, const Longs& start, const Longs& limit, Ref y,
+                                const Longs& step) {
+  const Descriptor operation = add(CUDNN_BACKEND_OPERATION_SLICE_DESCRIPTOR,
+                                   {OPERAND(SLICE_XDESC, x), OPERAND(SLICE_YDESC, y)})
+                                   .set(CUDNN_ATTR_OPERATION_SLICE_START_INDICES, start)
+                                   .set(CUDNN_ATTR_OPERATION_SLICE_LIMIT_INDICES, limit);
+  if (!step.empty()) operation.set(CUDNN_ATTR_OPERATION_SLICE_STRIDES, step);
+  return y;
+}
+
 GraphTest::Ref GraphTest::transpose(Ref x, cudnnDataType_t type) {
   Longs dims = x->dims, strides = x->layout.strides;
   std::swap(dims.end()[-1], dims.end()[-2]);
@@ -329,8 +347,17 @@ void GraphTest::run(bool allows_tensor_cores) {
 cudnnStatus_t GraphTest::execute_without(Ref missing) {
   const std::vector<Descriptor> configs = configs_of(describe(), CUDNN_HEUR_MODE_A);
   const auto plain = std::ranges::find_if_not(configs, uses_tensor_cores);
-  const Descriptor plan =
+  Descriptor plan =
       plan_of(allows_tensor_cores_ || plain == configs.end() ? configs.at(0) : *plain).finalized();
+  if (reloads_plan) {
+    constexpr auto kJson = CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION;
+    std::string json(plan.count(kJson, CUDNN_TYPE_CHAR), 0);
+    EXPECT_OK(cudnnBackendGetAttribute(plan.raw(), kJson, CUDNN_TYPE_CHAR, std::ssize(json),
+                                       nullptr, json.data()));
+    plan = Descriptor(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR)
+               .set_array(kJson, CUDNN_TYPE_CHAR, json.size(), json.data())
+               .finalized();
+  }
   Longs uids;
   std::vector<void*> pointers;
   for (Tensor& each : tensors_) {

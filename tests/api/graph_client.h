@@ -74,6 +74,7 @@ class GraphTest : public testing::Test {
   Ref output(const Longs& dims, const Layout& layout = {});
   Ref inner(const Longs& dims, const Layout& layout = {});
   Ref by_value(double value, cudnnDataType_t type = CUDNN_DATA_FLOAT);
+  Ref constant(double value, cudnnDataType_t type = CUDNN_DATA_FLOAT);
   // Another description of the memory of `stored`.
   Ref alias(Ref stored, const Longs& dims, const Layout& layout = {});
 
@@ -85,6 +86,7 @@ class GraphTest : public testing::Test {
   Ref index(Ref model, int64_t axis);
   Ref reduce(cudnnReduceTensorOp_t operation, Ref x, Ref y);
   Ref reshape(Ref x, Ref y);
+  Ref slice(Ref x, const Longs& start, const Longs& limit, Ref y, const Longs& step = {});
   // As NVIDIA's front end does it, by a reshape of a row-major tensor.
   Ref transpose(Ref x, cudnnDataType_t type = CUDNN_DATA_FLOAT);
   Ref multiply(Ref a, Ref b, Ref c, const Operands& overrides = {}, double padding = 0);
@@ -105,6 +107,8 @@ class GraphTest : public testing::Test {
   Handle handle;
   std::vector<Descriptor> operations;
   bool has_dynamic_shapes = false;
+  // Has run() store its plan, and run what it loads from that.
+  bool reloads_plan = false;
 
  private:
   Descriptor describe() const;

@@ -13,12 +13,12 @@ namespace {
 using Ints = std::vector<int>;
 
 TEST(Library, ReportsItsVersions) {
-  EXPECT_EQ(cudnnGetVersion(), 91900U);
+  EXPECT_EQ(cudnnGetVersion(), 92900U);
   Ints parts(3);
   for (const auto part : {MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL}) {
     EXPECT_OK(cudnnGetProperty(part, &parts[part]));
   }
-  EXPECT_EQ(parts, (Ints{9, 19, 0}));
+  EXPECT_EQ(parts, (Ints{9, 29, 0}));
   for (const auto check :
        {cudnnGraphVersionCheck, cudnnOpsVersionCheck, cudnnCnnVersionCheck, cudnnAdvVersionCheck}) {
     EXPECT_OK(check());

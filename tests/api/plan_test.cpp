@@ -1,5 +1,6 @@
 // Plans that are stored, made ahead of time, given new shapes, or put into CUDA graphs.
 
+#include <gmock/gmock.h>
 #include <malloc.h>
 
 #include <algorithm>
@@ -157,6 +158,37 @@ TEST(DeviceProperties, GivePlansForAGpuThatIsElsewhere) {
                NOT_SUPPORTED_ARCH_MISMATCH, "sm_90", "the CPU device");
 }
 
+TEST(SharedMemory, IsReportedAndKeptWithinALimitThatCanBeMet) {
+  const Descriptor h100 =
+      from_json(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR, kDeviceJson, stored_sample("device-1.json"))
+          .finalized();
+  const Descriptor graph =
+      attention_graph({.queries = 512, .keys = 512, .size = 64, .type = CUDNN_DATA_HALF})
+          .describe()
+          .finalized();
+  const auto used_within = [&](int32_t limit) {
+    std::vector<int32_t> bytes;
+    for (const Descriptor& config :
+         Descriptor(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR)
+             .refer(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, {graph})
+             .refer(CUDNN_ATTR_ENGINEHEUR_DEVICEPROP, {h100})
+             .set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, CUDNN_HEUR_MODE_A)
+             .set(CUDNN_ATTR_ENGINEHEUR_SHARED_MEMORY_LIMIT, CUDNN_TYPE_INT32, limit)
+             .finalized()
+             .get_all(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, 64)) {
+      bytes.push_back(
+          config.get<int32_t>(CUDNN_ATTR_ENGINECFG_SHARED_MEMORY_USED, CUDNN_TYPE_INT32));
+    }
+    return bytes;
+  };
+  std::vector<int32_t> all = used_within(0);
+  const int32_t best = all.at(0);
+  EXPECT_GT(best, 48 << 10);
+  EXPECT_LE(std::ranges::max(all), 227 << 10);
+  std::erase_if(all, [&](int32_t bytes) { return bytes >= best; });
+  EXPECT_EQ(used_within(best - 1), all);
+}
+
 TEST(KernelCache, RoundTripsAndKnowsWhatIsCompiled) {
   const Descriptor graph = example_graph();
   const Descriptor cache = Descriptor(CUDNN_BACKEND_KERNEL_CACHE_DESCRIPTOR)
@@ -172,6 +204,9 @@ TEST(KernelCache, RoundTripsAndKnowsWhatIsCompiled) {
                                      CUDNN_ATTR_KERNEL_CACHE_IS_ENGINECFG_KERNEL_CACHED,
                                      CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &is_cached, &question));
   EXPECT_EQ(is_cached, 1);
+  EXPECT_EQ(loaded.get(CUDNN_ATTR_KERNEL_CACHE_ENTRY_COUNT), 0);
+  EXPECT_EQ(loaded.get(CUDNN_ATTR_KERNEL_CACHE_REVISION),
+            cache.get(CUDNN_ATTR_KERNEL_CACHE_REVISION));
   EXPECT_FAILS(from_json(CUDNN_BACKEND_KERNEL_CACHE_DESCRIPTOR, kCacheJson, "[]").finalize(),
                NOT_SUPPORTED, "not a glassdnn kernel cache");
 }
@@ -197,6 +232,47 @@ TEST(NewShapes, ReachTheVirtualTensorsAndAreChecked) {
   EXPECT_OK(run({'x', 'y'}, {{1, 1, 2, 4}, {1, 2, 1, 3}}));
   EXPECT_EQ(y.read(), (Values{7, 9, 11, 0, 0, 0}));
   expect_example_result(plan);
+}
+
+// The product's result passes through the workspace, which grows with the new shapes.
+TEST(NewShapes, HaveTheirOwnWorkspaceWhichARunThenUses) {
+  const CpuHandle cpu;
+  const Descriptor sums = tensor('S', kYDims), y = tensor('y', {1, 2, 1, 2});
+  const Descriptor softmax = Descriptor(CUDNN_BACKEND_OPERATION_SOFTMAX_DESCRIPTOR)
+                                 .refer(CUDNN_ATTR_OPERATION_SOFTMAX_XDESC, {sums})
+                                 .refer(CUDNN_ATTR_OPERATION_SOFTMAX_YDESC, {y});
+  const Descriptor plan = best_plan(graph_of(
+      {convolution(Pass::kForward, tensor('x', kXDims), tensor('w', kWDims), sums), softmax},
+      cpu.handle));
+  const std::vector<Longs> dims{{1, 1, 2, 1001}, {1, 2, 1, 1000}},
+      strides{{2002, 2002, 1001, 1}, {2000, 1000, 1000, 1}};
+  const auto with_new_shapes = [&](const Descriptor& pack) {
+    return pack.set(CUDNN_ATTR_VARIANT_PACK_OVERRIDE_UNIQUE_IDS, Longs{'x', 'y'})
+        .set_array(CUDNN_ATTR_VARIANT_PACK_OVERRIDE_SHAPES, CUDNN_TYPE_VOID_PTR, 1, &dims)
+        .set_array(CUDNN_ATTR_VARIANT_PACK_OVERRIDE_STRIDES, CUDNN_TYPE_VOID_PTR, 1, &strides)
+        .finalized();
+  };
+  const auto query = [&](const Descriptor& pack) {
+    size_t bytes = 0;
+    EXPECT_OK(cudnnGetExecutionPlanWorkspaceSize(cpu.handle, plan.raw(), pack.raw(), &bytes));
+    return static_cast<int64_t>(bytes);
+  };
+  Values x(2002, 1), w(kW), result(2000), workspace(4000, NAN);
+  const Descriptor pack = with_new_shapes(
+      pack_of({'x', 'w', 'y'}, {x.data(), w.data(), result.data()}, workspace.data()));
+  const auto run_and_count_used = [&] {
+    EXPECT_OK(cudnnBackendExecute(cpu.handle, plan.raw(), pack.raw()));
+    EXPECT_THAT(result, testing::Each(testing::FloatEq(0.001F)));
+    return std::ranges::count_if(workspace, [](float value) { return !std::isnan(value); });
+  };
+  EXPECT_EQ(query(pack_of({}, {}, nullptr).finalized()),
+            plan.get(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE));
+  EXPECT_EQ(run_and_count_used(), 0);
+  const int64_t bytes = query(with_new_shapes(Descriptor(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR)));
+  EXPECT_THAT(bytes, testing::AllOf(testing::Ge(8000), testing::Le(9000)));
+  EXPECT_EQ(run_and_count_used(), 2000);
+  EXPECT_FAILS(cudnnGetExecutionPlanWorkspaceSize(cpu.handle, plan.raw(), pack.raw(), nullptr),
+               BAD_PARAM_NULL_POINTER, "workspaceSizeInBytes");
 }
 
 std::vector<int> behavior_notes(const Descriptor& graph) {

@@ -72,6 +72,13 @@ void add_ragged(Table& table, std::string_view type, int queries, int keys, int 
   table.forward(fields + offsets("int64", {"q", "k", "v", "o", "stats"}));
   table.backward(fields + offsets("int32", {"q", "k", "v", "o", "stats", "do", "dq", "dk", "dv"}));
   table.forward(fields + offsets("int32", {"q", "o"}));
+  // As PyTorch's varlen_attn: lengths and offsets both count tokens.
+  const std::string tokens =
+      format("{0} q_cumulative=int32 k_cumulative=int64 multiplier=q={1},k={2},v={2},o={1},stats=4",
+             fields, 4 * size, 2 * size);
+  table.forward(tokens + offsets("int32", {"q", "k", "v", "o", "stats"}));
+  table.backward(format("{0},dq={1},dk={2}", tokens, 4 * size, size) +
+                 offsets("int64", {"q", "k", "v", "o", "stats", "do", "dq", "dk", "dv"}));
 }
 
 // `q` and `k` are the extents of one sample's queries and of one page.
@@ -107,6 +114,8 @@ void add_options(Table& table, std::string_view type, int queries, int keys, int
   add_ragged(table, type, queries, keys, size, "");
   add_ragged(table, type, queries, keys, size, "right=0 bottom_right=1");
   table.forward(five + " sink=1 right=0 bottom_right=1");
+  table.forward(five + " log2_stats=1 k_cumulative=int32 left=30 right=0 bottom_right=1");
+  table.forward(two + " log2_stats=1 sink=1");
   table.forward(format("{0} max=fp32:2x2x{1}x1 sum=fp32:2x2x{1}x1 sink=1", two, queries));
   table.add(parse_problem("attention fwd " + two));
 

@@ -60,7 +60,8 @@ void add_operators(Cases& cases) {
   };
   add_in_fours(all, "fp64");
   for (const char* type : {"int32", "int64"}) {
-    add_in_fours({kAbs, kNeg, kAdd, kSub, kMul, kDiv, kMod, kAddSquare, kMin, kMax, kLess, kSelect},
+    add_in_fours({kAbs, kNeg, kAdd, kSub, kMul, kDiv, kMod, kFloorMod, kAddSquare, kMin, kMax,
+                  kLess, kSelect},
                  type);
   }
   const size_t finite = cases.size();

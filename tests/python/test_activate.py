@@ -32,11 +32,11 @@ def test_importing_changes_nothing(use_framework):
 
 
 def test_early_activation_wins_and_can_be_repeated(use_framework):
-    assert check(*python("glassdnn.activate()", use_framework, "glassdnn.activate()")) == "91900\n"
+    assert check(*python("glassdnn.activate()", use_framework, "glassdnn.activate()")) == "92900\n"
 
 
 def test_activation_reaches_children(client):
-    assert check(*python("glassdnn.activate()", f"os.system('{client}')")) == "91900"
+    assert check(*python("glassdnn.activate()", f"os.system('{client}')")) == "92900"
 
 
 def test_late_activation_says_what_is_loaded_and_what_to_do(use_framework, other_cudnn):
@@ -48,4 +48,4 @@ def test_late_activation_says_what_is_loaded_and_what_to_do(use_framework, other
 
 
 def test_activation_is_never_late_under_run(use_framework):
-    assert check(*GLASSDNN, "run", *python(use_framework, "glassdnn.activate()")) == "91900\n"
+    assert check(*GLASSDNN, "run", *python(use_framework, "glassdnn.activate()")) == "92900\n"

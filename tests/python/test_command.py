@@ -22,18 +22,18 @@ def place(path, text=""):
 
 def test_version_is_the_packages(library):
     version = re.search(r'^version = "(.*)"', (ROOT / "pyproject.toml").read_text(), re.M)[1]
-    assert check(*GLASSDNN, "--version") == f"glassdnn {version} (cuDNN API 9.19.0) at {library}\n"
+    assert check(*GLASSDNN, "--version") == f"glassdnn {version} (cuDNN API 9.29.0) at {library}\n"
 
 
 def test_run_wins_over_the_programs_rpath(client):
     assert check(client) == "90000"
-    assert check(*RUN, client) == "91900"
+    assert check(*RUN, client) == "92900"
 
 
 def test_run_reaches_children_in_other_folders(client, library):
     relative = {"GLASSDNN_LIBRARY": library.name}
     script = f"cd /; {client}; {client}"
-    assert check(*RUN, "sh", "-c", script, env=relative, cwd=library.parent) == "9190091900"
+    assert check(*RUN, "sh", "-c", script, env=relative, cwd=library.parent) == "9290092900"
 
 
 def test_run_keeps_other_preloads_but_not_another_cudnn(library, other_cudnn):
@@ -45,7 +45,7 @@ def test_run_keeps_other_preloads_but_not_another_cudnn(library, other_cudnn):
 def test_run_takes_a_library_with_a_space_in_its_path(client, library, tmp_path):
     copy = shutil.copy(library, place(tmp_path / "my libraries/libcudnn.so.9"))
     env = {"GLASSDNN_LIBRARY": copy, "XDG_CACHE_HOME": tmp_path / "cache"}
-    assert [check(*RUN, client, env=env) for _ in range(2)] == ["91900", "91900"]
+    assert [check(*RUN, client, env=env) for _ in range(2)] == ["92900", "92900"]
 
 
 @pytest.mark.parametrize("separator", [[], ["--"]])

@@ -49,8 +49,8 @@ def frontend(other_cudnn, tmp_path_factory):
     ("prefix", "statement", "version"),
     [
         ((), "pass", 90000),
-        ((*GLASSDNN, "run"), "pass", 91900),
-        ((), "import glassdnn; glassdnn.activate()", 91900),
+        ((*GLASSDNN, "run"), "pass", 92900),
+        ((), "import glassdnn; glassdnn.activate()", 92900),
         ((*GLASSDNN, "run", "env", "-u", "LD_PRELOAD"), "pass", 90000),
     ],
 )

@@ -21,7 +21,7 @@ def test_pip_install(client, tmp_path):
     command = site / "bin/glassdnn"
     elsewhere = {"env": {"PYTHONPATH": site, "GLASSDNN_LIBRARY": None}, "cwd": tmp_path}
     assert check(command, "--version", **elsewhere).endswith(f"at {package}/lib/libcudnn.so.9\n")
-    assert check(command, "run", client, **elsewhere) == "91900"
+    assert check(command, "run", client, **elsewhere) == "92900"
     assert "usage" in check(command, "bench", "--help", **elsewhere).lower()
     check("cc", "-fsyntax-only", "-x", "c", package / "include/glassdnn.h")
     layer = (package / "bin/glassdnn-bench", "--peer", "", "softmax fwd x=fp32:2x3")

@@ -53,7 +53,7 @@ print(cudnn.cudnnGetVersion(), op_tensor(SQRT, floats(9))[0])
 """
     env = {"LD_LIBRARY_PATH": f"{tmp_path}:{other_cudnn.parent}", "GLASSDNN_DEVICE": "cpu"}
     output = check(sys.executable, "-c", program, env=env, cwd=ROOT / "tests/python")
-    assert output == "91900 3.0\n"
+    assert output == "92900 3.0\n"
 
 
 def documented_names():

@@ -39,7 +39,7 @@ def test_cmake_package(prefix, tmp_path):
     (tmp_path / "CMakeLists.txt").write_text(PROJECT)
     check("cmake", "-G", "Ninja", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}", cwd=tmp_path)
     check("cmake", "--build", "build", cwd=tmp_path)
-    assert check(tmp_path / "build/app") == "91900 1"
+    assert check(tmp_path / "build/app") == "92900 1"
 
 
 def test_pkg_config_and_the_names_of_nvidias_parts(prefix, tmp_path):
@@ -47,7 +47,7 @@ def test_pkg_config_and_the_names_of_nvidias_parts(prefix, tmp_path):
     flags = check("pkg-config", "--cflags", "--libs", "glassdnn", env=search).split()
     parts = [f"-lcudnn_{part}" for part in PARTS]
     check("cc", "-xc", "-", *parts, *flags, "-o", tmp_path / "app", input=PROGRAM)
-    assert check(tmp_path / "app", env={"LD_LIBRARY_PATH": prefix / "lib"}) == "91900 1"
+    assert check(tmp_path / "app", env={"LD_LIBRARY_PATH": prefix / "lib"}) == "92900 1"
     for part in PARTS:
         assert (prefix / f"lib/libcudnn_{part}.so.9").resolve() == prefix / "lib/libcudnn.so.9"
 

@@ -29,7 +29,7 @@ def versions(library, **settings):
 @pytest.mark.parametrize(
     ("value", "expected"),
     [
-        ("", "91900 9 19 0"),
+        ("", "92900 9 29 0"),
         ("9.24", "92400 9 24 0"),
         ("9.24.1", "92401 9 24 1"),
         ("92302", "92302 9 23 2"),
@@ -54,7 +54,7 @@ def test_reported_version(library, value, expected):
 )
 def test_a_bad_setting_fails_and_says_why_once(library, name, value, cause):
     result = versions(library, **{f"GLASSDNN_{name}": value})
-    assert result.stdout == "91900 9 19 0 2000 2000"
+    assert result.stdout == "92900 9 29 0 2000 2000"
     assert result.stderr.count(f"environment variable GLASSDNN_{name}: {cause}") == 1
 
 

@@ -62,7 +62,7 @@ def test_switches_over_and_back_with_one_file(environment):
     assert environment.version() == (90000, "")
     for _ in range(2):
         assert environment.glassdnn("enable").stdout.startswith("enabled")
-        assert environment.version() == (91900, "")
+        assert environment.version() == (92900, "")
     after = environment.files()
     assert after.pop(environment.site / "glassdnn-enabled.pth")
     assert after == before
@@ -77,7 +77,7 @@ def test_other_programs_keep_their_cudnn(environment, client):
 
 
 @pytest.mark.parametrize(
-    ("verb", "old", "new"), [("enable", 90000, 91900), ("disable", 91900, 90000)]
+    ("verb", "old", "new"), [("enable", 90000, 92900), ("disable", 92900, 90000)]
 )
 def test_a_killed_command_leaves_one_state_or_the_other(environment, verb, old, new):
     before = environment.files()
@@ -105,7 +105,7 @@ def test_python_still_starts_when_glassdnn_is_gone(
     (home / "lib").mkdir()
     (home / "lib/libcudnn.so.9").symlink_to(library)
     environment.glassdnn("enable", PYTHONPATH=home, GLASSDNN_LIBRARY=home / "lib/libcudnn.so.9")
-    assert environment.version() == (91900, "")
+    assert environment.version() == (92900, "")
     shutil.rmtree(home / removed)
     version, said = environment.version()
     assert version == 90000

@@ -33,6 +33,7 @@ Case draw(Dice& dice, Transform problem);
 Case draw(Dice& dice, Im2Col problem);
 Case draw(Dice& dice, Dropout problem);
 Case draw(Dice& dice, Pointwise problem);
+Case draw(Dice& dice, GroupedReduction problem);
 Case draw(Dice& dice, IndexedCopy problem);
 Case draw(Dice& dice, CausalConvolution problem);
 

@@ -91,6 +91,11 @@ Case draw(Dice& dice, Attention problem) {
   }
   draw_window(dice, problem);
   draw_score_terms(dice, problem);
+  problem.log2_stats = !problem.is_backward() && problem.stats.present() && dice.chance(0.1);
+  if (problem.has_key_lengths && !problem.has_dropout() && dice.chance(0.4)) {
+    problem.query_cumulative = dice.any<IndexType>();
+    problem.key_cumulative = dice.any<IndexType>();
+  }
   return {.problem = problem, .data = dice.chance(0.2) ? Data::kNonFinite : Data::kUsual};
 }
 

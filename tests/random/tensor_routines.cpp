@@ -120,6 +120,16 @@ Case draw(Dice& dice, Pointwise problem) {
   return {problem};
 }
 
+Case draw(Dice& dice, GroupedReduction problem) {
+  const DataType type = dice.real_type();
+  const int64_t groups = dice.extent(9), columns = dice.width(200);
+  problem.operation = dice.any<Reduction::Operation>();
+  problem.x = dice.matrices(type, {dice.extent(300), columns});
+  problem.y = dice.matrices(compute_type_of(type), {groups, columns});
+  problem.offsets = Tensor::channels_first(DataType::kInt32, {groups + dice.pick({0, 1})});
+  return {problem};
+}
+
 // The reference gets dense tensors, so the ragged one is dense too.
 Case draw(Dice& dice, IndexedCopy problem) {
   using enum IndexedCopy::Mode;

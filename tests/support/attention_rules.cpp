@@ -9,6 +9,7 @@
 #include <limits>
 
 #include "cpu/elements.h"
+#include "runner/attention_graph.h"
 #include "tests/support/rules.h"
 
 namespace glassdnn::tests {
@@ -29,28 +30,20 @@ bool has_key_rows(int operand) {
   return operand == kK || operand == kV || operand == kDk || operand == kDv;
 }
 
-// Samples follow one another without gaps. Page tables lie in reverse order.
-void shape_offsets(const Attention& problem, const Draft& draft) {
-  const auto operand = static_cast<Attention::Operand>(draft.operand - kFirstOffsets);
-  const Tensor& tensor = problem.tensor(operand);
-  int64_t rows = 0;
-  for (int64_t sample = 0; double& offset : draft.values) {
-    const int64_t later_samples = std::max<int64_t>(problem.batch() - 1 - sample, 0);
-    offset = static_cast<double>(operand >= kKPages ? later_samples * tensor.stride(0)
-                                                    : rows * tensor.stride(2));
-    rows += length_of(problem, has_key_rows(operand), sample++);
-  }
+void shape_indices(const Attention& problem, const Draft& draft) {
+  const auto length = [&](bool of_keys, int64_t sample) {
+    return length_of(problem, of_keys, sample);
+  };
+  std::ranges::copy(runner::index_values(problem, draft.operand, length), draft.values.begin());
 }
 
 void shape_tensor(const Attention& problem, const Draft& draft) {
   const auto operand = static_cast<Attention::Operand>(draft.operand);
-  const bool is_flat =
-      operand < Attention::kRaggedOperands && problem.ragged[operand] != IndexType::kNone;
   const auto usual = [&] {
     return draft.numbers == Numbers::kIntegers ? draft.random.small_integer() : draft.random.real();
   };
   std::ranges::generate(draft.values, usual);
-  if (is_flat) return;
+  if (problem.is_ragged(operand)) return;
   const double hidden =
       draft.data == Data::kMasked ? -std::numeric_limits<double>::infinity() : -0x1.FEp127;
   auto next = draft.values.begin();
@@ -75,10 +68,7 @@ void shape(const Attention& problem, const Draft& draft) {
   switch (draft.operand) {
     case kQueryLengths:
     case kKeyLengths:
-      for (int64_t sample = 0; double& value : draft.values) {
-        value = static_cast<double>(length_of(problem, draft.operand == kKeyLengths, sample++));
-      }
-      return;
+      return shape_indices(problem, draft);
     case kKPages:
       return draw(0, problem.k.dim(0) - 1);
     case kVPages:
@@ -99,7 +89,7 @@ void shape(const Attention& problem, const Draft& draft) {
     case kDeviceOffset:
       return draw(-INT_MAX, INT_MAX);
     default:
-      return draft.operand >= kFirstOffsets ? shape_offsets(problem, draft)
+      return draft.operand >= kFirstOffsets ? shape_indices(problem, draft)
                                             : shape_tensor(problem, draft);
   }
 }

@@ -63,6 +63,7 @@ Rules<Matmul> rules(const Matmul& problem);
 Rules<Attention> rules(const Attention& problem);
 Rules<Rnn> rules(const Rnn& problem);
 Rules<Resample> rules(const Resample& problem);
+Rules<GroupedReduction> rules(const GroupedReduction& problem);
 Rules<IndexedCopy> rules(const IndexedCopy& problem);
 Rules<CausalConvolution> rules(const CausalConvolution& problem);
 

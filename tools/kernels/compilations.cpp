@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "cuda/runtime/dry_run.h"
 #include "problem/problem.h"
 #include "runner/program.h"
 
@@ -35,15 +36,6 @@ std::vector<Usage> read_usage(std::string_view ptxas_log) {
     }
   }
   return usage;
-}
-
-// For launches that go nowhere.
-Arguments placeholders() {
-  alignas(kWorkspaceAlignment) static std::array<char, kWorkspaceAlignment> memory;
-  Arguments arguments{.workspace = memory.data()};
-  arguments.operands.fill(memory.data());
-  arguments.scalars.fill(1);
-  return arguments;
 }
 
 bool fits_grid_limits(const cuda::LaunchShape& launch, int architecture) {
@@ -87,9 +79,7 @@ std::set<size_t> Compilations::add(const Problem& problem, const Candidate& cand
                   to_string(problem));
   };
   try {
-    const Launcher launcher = candidate.engine->prepare(problem, candidate.variant.number, gpu);
-    // Hopper's launches need the driver, to encode their tensor maps.
-    if (architecture != 90) launcher(placeholders());
+    cuda::dry_run(candidate.engine->prepare(problem, candidate.variant.number, gpu));
   } catch (const Error& error) {
     fail(error.status(), "sm_{}: planning {}: {}", architecture, user(), error.what());
   }

@@ -1,17 +1,18 @@
 #include "runner/attention_graph.h"
 
-#include <limits>
+#include <cmath>
 #include <map>
 
 #include "base/error.h"
-#include "runner/backend_graph.h"
-#include "runner/descriptors.h"
+#include "runner/attention_operations.h"
 
 namespace glassdnn::runner {
 namespace {
 
 using enum Attention::Operand;
-using Optional = std::optional<GraphTensor>;
+
+// From this release on, NVIDIA's front end has softmax, band masks and dropout in the SDPA node.
+constexpr size_t kNewSpelling = 92800;
 
 Tensor transposed(const Tensor& tensor) {
   Dims dims = tensor.dims();
@@ -28,124 +29,32 @@ Spelling transposed_spelling(const Tensor& tensor) {
   return spelling;
 }
 
-void link_optional(BackendDescriptor& operation, BackendDescriptor::Name name,
-                   const Optional& tensor) {
-  if (tensor) operation.link(name, {tensor->descriptor});
-}
-
-// The operations that attention is made of, each as a function.
-class Operations {
- public:
-  Operations(const Handle& handle, DataType real) : graph_(handle), real_(real) {}
-
-  BackendGraph& graph() { return graph_; }
-
-  GraphTensor fresh(const Dims& dims, std::optional<DataType> type = {}) {
-    return graph_.virtual_tensor(Tensor::channels_first(type.value_or(real_), dims));
-  }
-  GraphTensor real(double value) { return graph_.by_value(value, real_, 4); }
-  GraphTensor integer(int64_t value) {
-    return graph_.by_value(static_cast<double>(value), DataType::kInt32, 4);
-  }
-
-  // The result has the first input's extents, unless it is given.
-  GraphTensor map(cudnnPointwiseMode_t mode, const std::vector<GraphTensor>& inputs,
-                  const Optional& given = {}) {
-    GraphTensor result = given ? *given : fresh(inputs[0].layout.dims());
-    graph_.add_pointwise(mode, real_, inputs, result);
-    return result;
-  }
-  GraphTensor map_as(DataType type, cudnnPointwiseMode_t mode, const GraphTensor& a,
-                     const GraphTensor& b) {
-    GraphTensor result = fresh(a.layout.dims(), type);
-    graph_.add_pointwise(mode, type, {a, b}, result);
-    return result;
-  }
-  GraphTensor index(const GraphTensor& scores, int64_t axis, DataType type = DataType::kInt32) {
-    GraphTensor result = fresh(scores.layout.dims(), type);
-    graph_.add_pointwise(CUDNN_POINTWISE_GEN_INDEX, type, {scores}, result,
-                         [axis](BackendDescriptor& function) {
-                           function.set(CUDNN_ATTR_POINTWISE_AXIS, CUDNN_TYPE_INT64, axis);
-                         });
-    return result;
-  }
-  GraphTensor hide_unless(const GraphTensor& scores, const GraphTensor& visible) {
-    return map(CUDNN_POINTWISE_BINARY_SELECT,
-               {scores, real(-std::numeric_limits<double>::infinity()), visible});
-  }
-
-  GraphTensor reduce(cudnnReduceTensorOp_t mode, const GraphTensor& x, const GraphTensor& y) {
-    BackendDescriptor function = graph_.make(CUDNN_BACKEND_REDUCTION_DESCRIPTOR);
-    function.set(CUDNN_ATTR_REDUCTION_OPERATOR, CUDNN_TYPE_REDUCTION_OPERATOR_TYPE, mode)
-        .set(CUDNN_ATTR_REDUCTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, api_type(real_));
-    graph_.add(graph_.make(CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR)
-                   .link(CUDNN_ATTR_OPERATION_REDUCTION_DESC, {function.finalize()})
-                   .link(CUDNN_ATTR_OPERATION_REDUCTION_XDESC, {x.descriptor})
-                   .link(CUDNN_ATTR_OPERATION_REDUCTION_YDESC, {y.descriptor}));
-    return y;
-  }
-
-  // `lengths` override m, n and k.
-  GraphTensor multiply(const GraphTensor& a, const GraphTensor& b, const GraphTensor& c,
-                       const std::array<Optional, 3>& lengths) {
-    BackendDescriptor function = graph_.make(CUDNN_BACKEND_MATMUL_DESCRIPTOR);
-    function.set(CUDNN_ATTR_MATMUL_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, api_type(real_));
-    BackendDescriptor operation = graph_.make(CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR);
-    link_optional(operation, CUDNN_ATTR_OPERATION_MATMUL_GEMM_M_OVERRIDE_DESC, lengths[0]);
-    link_optional(operation, CUDNN_ATTR_OPERATION_MATMUL_GEMM_N_OVERRIDE_DESC, lengths[1]);
-    link_optional(operation, CUDNN_ATTR_OPERATION_MATMUL_GEMM_K_OVERRIDE_DESC, lengths[2]);
-    graph_.add(operation.link(CUDNN_ATTR_OPERATION_MATMUL_DESC, {function.finalize()})
-                   .link(CUDNN_ATTR_OPERATION_MATMUL_ADESC, {a.descriptor})
-                   .link(CUDNN_ATTR_OPERATION_MATMUL_BDESC, {b.descriptor})
-                   .link(CUDNN_ATTR_OPERATION_MATMUL_CDESC, {c.descriptor}));
-    return c;
-  }
-
-  GraphTensor reshape(const GraphTensor& x, const GraphTensor& y) {
-    graph_.add(graph_.make(CUDNN_BACKEND_OPERATION_RESHAPE_DESCRIPTOR)
-                   .link(CUDNN_ATTR_OPERATION_RESHAPE_XDESC, {x.descriptor})
-                   .link(CUDNN_ATTR_OPERATION_RESHAPE_YDESC, {y.descriptor}));
-    return y;
-  }
-
-  GraphTensor bernoulli(const Dims& dims, double probability, const GraphTensor& seed,
-                        const GraphTensor& offset) {
-    GraphTensor result = fresh(dims);
-    BackendDescriptor function = graph_.make(CUDNN_BACKEND_RNG_DESCRIPTOR);
-    function
-        .set(CUDNN_ATTR_RNG_DISTRIBUTION, CUDNN_TYPE_RNG_DISTRIBUTION,
-             CUDNN_RNG_DISTRIBUTION_BERNOULLI)
-        .set(CUDNN_ATTR_RNG_BERNOULLI_DIST_PROBABILITY, CUDNN_TYPE_DOUBLE, probability);
-    graph_.add(graph_.make(CUDNN_BACKEND_OPERATION_RNG_DESCRIPTOR)
-                   .link(CUDNN_ATTR_OPERATION_RNG_DESC, {function.finalize()})
-                   .link(CUDNN_ATTR_OPERATION_RNG_SEED, {seed.descriptor})
-                   .link(CUDNN_ATTR_OPERATION_RNG_OFFSET_DESC, {offset.descriptor})
-                   .link(CUDNN_ATTR_OPERATION_RNG_YDESC, {result.descriptor}));
-    return result;
-  }
-
- private:
-  BackendGraph graph_;
-  DataType real_;
-};
-
 class AttentionGraph : public Operations {
  public:
   AttentionGraph(const Handle& handle, const Attention& problem, const Scalars& scalars)
       : Operations(handle, compute_type_of(problem.type())),
         problem_(problem),
         scalars_(scalars),
+        is_new_(handle.library().cudnnGetVersion() >= kNewSpelling),
         query_lengths_(array(kQueryLengths)),
         key_lengths_(array(kKeyLengths)),
         scale_(scalar(kDeviceScale, Attention::kScale, compute_type_of(problem.type()))) {
-    const bool needs_composite = problem.bias.present() || problem.has_slopes || problem.has_sink ||
-                                 problem.has_dropout() || problem.max.present() ||
-                                 problem.sum.present() || problem.left != Attention::kUnbounded ||
-                                 problem.right != Attention::kUnbounded;
-    if (problem.is_backward()) {
-      add_backward();
-    } else if (!needs_composite && size_of(problem.type()) == 2) {
+    const bool needs_operation = problem.query_cumulative != IndexType::kNone ||
+                                 problem.key_cumulative != IndexType::kNone ||
+                                 problem.block_mask.present();
+    if (!is_new_ && (problem.log2_stats || problem.multiplier != decltype(problem.multiplier){} ||
+                     (needs_operation && !problem.block_mask.present()))) {
+      fail(Status::kNotSupported, "this attention needs the API of cuDNN 9.28");
+    }
+    const bool is_usual = !problem.is_backward() && size_of(problem.type()) == 2;
+    if (fits_one_operation() && (is_usual || needs_operation)) {
       add_single_operation();
+    } else if (needs_operation) {
+      fail(Status::kNotSupported,
+           "only the SDPA node takes a block mask or cumulative lengths, and it lacks another of "
+           "the options");
+    } else if (problem.is_backward()) {
+      add_backward();
     } else {
       add_forward();
     }
@@ -167,6 +76,7 @@ class AttentionGraph : public Operations {
     Spelling spelling = transposes ? transposed_spelling(problem_.tensor(operand)) : Spelling{};
     if (operand < Attention::kRaggedOperands) {
       spelling.ragged_offsets = array(Attention::offsets_of(operand));
+      spelling.ragged_multiplier = problem_.multiplier[operand];
     }
     return spelling;
   }
@@ -190,24 +100,89 @@ class AttentionGraph : public Operations {
     return stored ? *stored : fresh(per_query(1));
   }
 
-  void add_single_operation() {
-    BackendDescriptor operation = graph().make(CUDNN_BACKEND_OPERATION_SDPA_FWD_DESCRIPTOR);
-    for (const auto& [name, described] : std::vector<std::pair<BackendDescriptor::Name, Optional>>{
-             {CUDNN_ATTR_OPERATION_SDPA_FWD_QDESC, tensor(kQ)},
-             {CUDNN_ATTR_OPERATION_SDPA_FWD_KDESC, tensor(kK)},
-             {CUDNN_ATTR_OPERATION_SDPA_FWD_VDESC, tensor(kV)},
-             {CUDNN_ATTR_OPERATION_SDPA_FWD_ODESC, tensor(kO)},
-             {CUDNN_ATTR_OPERATION_SDPA_FWD_STATSDESC, optional(kStats)},
-             {CUDNN_ATTR_OPERATION_SDPA_FWD_SCALEDESC, scale_},
-             {CUDNN_ATTR_OPERATION_SDPA_FWD_BLOCK_MASK_DESC, optional(kBlockMask)},
-             {CUDNN_ATTR_OPERATION_SDPA_FWD_PAGE_TABLE_KDESC, optional(kKPages)},
-             {CUDNN_ATTR_OPERATION_SDPA_FWD_PAGE_TABLE_VDESC, optional(kVPages)},
-             {CUDNN_ATTR_OPERATION_SDPA_FWD_SEQ_LEN_QDESC, query_lengths_},
-             {CUDNN_ATTR_OPERATION_SDPA_FWD_SEQ_LEN_KVDESC, key_lengths_}}) {
-      link_optional(operation, name, described);
+  // The node derives the dropout scale from the probability.
+  bool fits_one_operation() const {
+    const Attention& p = problem_;
+    if (!is_new_) {
+      return !p.is_backward() && !p.bias.present() && !p.has_slopes && !p.has_sink &&
+             !p.has_dropout() && !p.max.present() && !p.sum.present() &&
+             p.left == Attention::kUnbounded && p.right == Attention::kUnbounded;
     }
-    graph().add(operation);
+    const bool scales_as_usual = std::abs(p.keep * scalars_[Attention::kDropoutScale] - 1) < 1e-7;
+    return !p.mask.present() && (!p.draws_mask() || (scales_as_usual && !p.device_dropout_scale));
   }
+
+  // Each side's lengths, if they have the form that is asked for.
+  Optional lengths(Operand operand, bool cumulative) {
+    const IndexType type =
+        operand == kQueryLengths ? problem_.query_cumulative : problem_.key_cumulative;
+    return (type != IndexType::kNone) == cumulative ? array(operand) : std::nullopt;
+  }
+
+  BackendDescriptor softmax(const GraphTensor& x, const GraphTensor& y) {
+    BackendDescriptor made =
+        operation(CUDNN_BACKEND_OPERATION_SOFTMAX_DESCRIPTOR,
+                  {{CUDNN_ATTR_OPERATION_SOFTMAX_XDESC, x},
+                   {CUDNN_ATTR_OPERATION_SOFTMAX_YDESC, y},
+                   {CUDNN_ATTR_OPERATION_SOFTMAX_SINK_DESC, array(kSink)},
+                   {CUDNN_ATTR_OPERATION_SOFTMAX_STATS_DESC, optional(kStats)},
+                   {CUDNN_ATTR_OPERATION_SOFTMAX_MAX_DESC, optional(kMax)},
+                   {CUDNN_ATTR_OPERATION_SOFTMAX_SUM_EXP_DESC, optional(kSum)}});
+    return made.set(CUDNN_ATTR_OPERATION_SOFTMAX_STATS_LOG2, CUDNN_TYPE_BOOLEAN,
+                    problem_.log2_stats && problem_.stats.present());
+  }
+
+// The attribute that both SDPA nodes have under this name.
+#define GLASSDNN_SDPA(name)                                      \
+  (problem_.is_backward() ? CUDNN_ATTR_OPERATION_SDPA_BWD_##name \
+                          : CUDNN_ATTR_OPERATION_SDPA_FWD_##name)
+
+  void add_single_operation() {
+    const bool has_softmax = is_new_ && !problem_.is_backward();
+    BackendDescriptor node =
+        operation(problem_.is_backward() ? CUDNN_BACKEND_OPERATION_SDPA_BWD_DESCRIPTOR
+                                         : CUDNN_BACKEND_OPERATION_SDPA_FWD_DESCRIPTOR,
+                  {{GLASSDNN_SDPA(QDESC), tensor(kQ)},
+                   {GLASSDNN_SDPA(KDESC), tensor(kK)},
+                   {GLASSDNN_SDPA(VDESC), tensor(kV)},
+                   {GLASSDNN_SDPA(ODESC), tensor(kO)},
+                   {GLASSDNN_SDPA(STATSDESC), has_softmax ? std::nullopt : optional(kStats)},
+                   {GLASSDNN_SDPA(SCALEDESC), scale_},
+                   {GLASSDNN_SDPA(SEQ_LEN_QDESC), lengths(kQueryLengths, false)},
+                   {GLASSDNN_SDPA(SEQ_LEN_KVDESC), lengths(kKeyLengths, false)},
+                   {GLASSDNN_SDPA(CU_SEQ_LEN_QDESC), lengths(kQueryLengths, true)},
+                   {GLASSDNN_SDPA(CU_SEQ_LEN_KVDESC), lengths(kKeyLengths, true)},
+                   {CUDNN_ATTR_OPERATION_SDPA_FWD_BLOCK_MASK_DESC, optional(kBlockMask)},
+                   {CUDNN_ATTR_OPERATION_SDPA_FWD_PAGE_TABLE_KDESC, optional(kKPages)},
+                   {CUDNN_ATTR_OPERATION_SDPA_FWD_PAGE_TABLE_VDESC, optional(kVPages)},
+                   {CUDNN_ATTR_OPERATION_SDPA_BWD_DODDESC, optional(kDo)},
+                   {CUDNN_ATTR_OPERATION_SDPA_BWD_DQDESC, optional(kDq)},
+                   {CUDNN_ATTR_OPERATION_SDPA_BWD_DKDESC, optional(kDk)},
+                   {CUDNN_ATTR_OPERATION_SDPA_BWD_DVDESC, optional(kDv)},
+                   {CUDNN_ATTR_OPERATION_SDPA_BWD_DBIAS_DESC, optional(kDbias)}});
+    const GraphTensor given = fresh(problem_.score_dims());
+    GraphTensor modified = given;
+    if (const auto subgraph = graph().subgraph([&] { modified = windowed(biased(given)); })) {
+      node.link(GLASSDNN_SDPA(SUBGRAPH), {*subgraph})
+          .set(GLASSDNN_SDPA(SUBGRAPH_INPUT_UID), CUDNN_TYPE_INT64, given.uid)
+          .set(GLASSDNN_SDPA(SUBGRAPH_OUTPUT_UID), CUDNN_TYPE_INT64, modified.uid);
+    }
+    if (has_softmax) {
+      node.link(CUDNN_ATTR_OPERATION_SDPA_FWD_SOFTMAX_DESC,
+                {softmax(fresh(problem_.score_dims()), fresh(problem_.score_dims())).finalize()});
+    }
+    if (problem_.draws_mask()) {
+      node.set(GLASSDNN_SDPA(DROPOUT_PROBABILITY), CUDNN_TYPE_FLOAT,
+               static_cast<float>(1 - problem_.keep))
+          .link(GLASSDNN_SDPA(DROPOUT_SEED_DESC),
+                {scalar(kDeviceSeed, Attention::kSeed, DataType::kInt64).descriptor})
+          .link(GLASSDNN_SDPA(DROPOUT_OFFSET_DESC),
+                {scalar(kDeviceOffset, Attention::kOffset, DataType::kInt64).descriptor});
+    }
+    graph().add(node);
+  }
+
+#undef GLASSDNN_SDPA
 
   // k comes transposed.
   GraphTensor keys_or_values(Operand operand, Operand table) {
@@ -215,26 +190,29 @@ class AttentionGraph : public Operations {
     if (!problem_.tensor(table).present()) return tensor(operand, operand == kK);
     const Dims dims{problem_.batch(), pages.dim(1), problem_.keys, pages.dim(3)};
     GraphTensor loaded = operand == kK ? fresh_transposed(dims) : fresh(dims, problem_.type());
-    BackendDescriptor operation = graph().make(CUDNN_BACKEND_OPERATION_PAGED_CACHE_LOAD_DESCRIPTOR);
-    link_optional(operation, CUDNN_ATTR_OPERATION_PAGED_CACHE_LOAD_CONTAINER_DESC, tensor(operand));
-    link_optional(operation, CUDNN_ATTR_OPERATION_PAGED_CACHE_LOAD_PAGE_TABLE_DESC, tensor(table));
-    link_optional(operation, CUDNN_ATTR_OPERATION_PAGED_CACHE_LOAD_SEQUENCE_DESC, key_lengths_);
-    link_optional(operation, CUDNN_ATTR_OPERATION_PAGED_CACHE_LOAD_YDESC, loaded);
-    graph().add(operation);
+    graph().add(operation(CUDNN_BACKEND_OPERATION_PAGED_CACHE_LOAD_DESCRIPTOR,
+                          {{CUDNN_ATTR_OPERATION_PAGED_CACHE_LOAD_CONTAINER_DESC, tensor(operand)},
+                           {CUDNN_ATTR_OPERATION_PAGED_CACHE_LOAD_PAGE_TABLE_DESC, tensor(table)},
+                           {CUDNN_ATTR_OPERATION_PAGED_CACHE_LOAD_SEQUENCE_DESC, key_lengths_},
+                           {CUDNN_ATTR_OPERATION_PAGED_CACHE_LOAD_YDESC, loaded}}));
     return loaded;
   }
 
-  // Without the window, which the backward pass applies later.
-  GraphTensor scores(const GraphTensor& q, const GraphTensor& k) {
-    GraphTensor s =
-        multiply(q, k, fresh(problem_.score_dims()), {query_lengths_, key_lengths_, {}});
-    s = map(CUDNN_POINTWISE_MUL, {s, scale_});
+  GraphTensor biased(GraphTensor s) {
     if (problem_.bias.present()) s = map(CUDNN_POINTWISE_ADD, {s, tensor(kBias)});
     if (const Optional slopes = array(kSlopes)) {
       const GraphTensor row = index(s, 2);
       const GraphTensor distance = map_as(DataType::kInt32, CUDNN_POINTWISE_SUB, index(s, 3), row);
       s = map(CUDNN_POINTWISE_ADD, {s, map(CUDNN_POINTWISE_MUL, {distance, *slopes})});
     }
+    return s;
+  }
+
+  // Without the window, which the backward pass applies later.
+  GraphTensor scores(const GraphTensor& q, const GraphTensor& k) {
+    GraphTensor s =
+        multiply(q, k, fresh(problem_.score_dims()), {query_lengths_, key_lengths_, {}});
+    s = biased(map(CUDNN_POINTWISE_MUL, {s, scale_}));
     if (!query_lengths_ && !key_lengths_) return s;
     if (!query_lengths_ || !key_lengths_) {
       fail(Status::kNotSupported, "a padding mask takes the lengths of both queries and keys");
@@ -254,11 +232,42 @@ class AttentionGraph : public Operations {
     return map_as(DataType::kInt32, mode, position, lengths ? *lengths : integer(otherwise));
   }
 
+  GraphTensor band_mask(const GraphTensor& s, bool is_left, int64_t bound) {
+    const auto diagonal = [&](Operand operand, bool cumulative, int64_t extent) -> Optional {
+      if (!problem_.bottom_right) return {};
+      return array(operand) || cumulative ? lengths(operand, cumulative) : integer(extent);
+    };
+    GraphTensor masked = fresh(s.layout.dims());
+    graph().add(
+        operation(CUDNN_BACKEND_OPERATION_DIAGONAL_BAND_MASK_DESCRIPTOR,
+                  {{CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_XDESC, s},
+                   {CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_BDESC, real(-HUGE_VAL)},
+                   {CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_YDESC, masked},
+                   {is_left ? CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_LEFT_BOUND_DESC
+                            : CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_SHIFT_RIGHT_BOUND_DESC,
+                    is_left || bound != 0 ? Optional(integer(bound)) : std::nullopt},
+                   {CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_SEQ_LEN_QDESC,
+                    diagonal(kQueryLengths, false, problem_.queries())},
+                   {CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_SEQ_LEN_KVDESC,
+                    diagonal(kKeyLengths, false, problem_.keys)},
+                   {CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_CU_SEQ_LEN_QDESC,
+                    diagonal(kQueryLengths, true, 0)},
+                   {CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_CU_SEQ_LEN_KVDESC,
+                    diagonal(kKeyLengths, true, 0)}})
+            .set(CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_COMPARISON_MODE, CUDNN_TYPE_POINTWISE_MODE,
+                 is_left ? CUDNN_POINTWISE_CMP_GT : CUDNN_POINTWISE_CMP_GE));
+    return masked;
+  }
+
   GraphTensor windowed(GraphTensor s) {
     constexpr auto kAdd = CUDNN_POINTWISE_ADD;
     constexpr auto kSubtract = CUDNN_POINTWISE_SUB;
     const auto [left, right] =
         problem_.bounds(scalars_[Attention::kLeft], scalars_[Attention::kRight]);
+    if (is_new_) {
+      if (right != Attention::kUnbounded) s = band_mask(s, false, right);
+      return left == Attention::kUnbounded ? s : band_mask(s, true, left);
+    }
     if (right != Attention::kUnbounded) {
       GraphTensor row = index(s, 2);
       const GraphTensor column = index(s, 3);
@@ -296,11 +305,8 @@ class AttentionGraph : public Operations {
     return {{mask, scalar(kDeviceDropoutScale, Attention::kDropoutScale, scale_.layout.type())}};
   }
 
-  void add_forward() {
-    if (problem_.block_mask.present()) {
-      fail(Status::kNotSupported, "only the single attention operation takes a block mask");
-    }
-    const GraphTensor s = windowed(scores(tensor(kQ), keys_or_values(kK, kKPages)));
+  void add_softmax(const GraphTensor& s, const GraphTensor& p) {
+    if (is_new_) return graph().add(softmax(s, p));
     const Optional sink = array(kSink);
     GraphTensor max =
         reduce(CUDNN_REDUCE_TENSOR_MAX, s, sink ? fresh(per_query(1)) : statistic(kMax));
@@ -315,15 +321,20 @@ class AttentionGraph : public Operations {
     if (problem_.stats.present() || !(problem_.max.present() || problem_.sum.present())) {
       map(CUDNN_POINTWISE_ADD, {max, map(CUDNN_POINTWISE_LOG, {sum})}, statistic(kStats));
     }
+    map(CUDNN_POINTWISE_DIV, {e, sum}, p);
+  }
 
+  void add_forward() {
+    const GraphTensor s = windowed(scores(tensor(kQ), keys_or_values(kK, kKPages)));
     const GraphTensor p = fresh(problem_.score_dims(), problem_.type());
-    if (problem_.has_dropout()) {
-      const GraphTensor whole = map(CUDNN_POINTWISE_DIV, {e, sum});
-      auto factors = dropout().value();
-      if (problem_.mask.present()) std::swap(factors[0], factors[1]);
-      map(CUDNN_POINTWISE_MUL, {map(CUDNN_POINTWISE_MUL, {whole, factors[0]}), factors[1]}, p);
+    if (auto factors = dropout()) {
+      const GraphTensor whole = fresh(problem_.score_dims());
+      add_softmax(s, whole);
+      if (problem_.mask.present()) std::swap((*factors)[0], (*factors)[1]);
+      map(CUDNN_POINTWISE_MUL, {map(CUDNN_POINTWISE_MUL, {whole, (*factors)[0]}), (*factors)[1]},
+          p);
     } else {
-      map(CUDNN_POINTWISE_DIV, {e, sum}, p);
+      add_softmax(s, p);
     }
     multiply(p, keys_or_values(kV, kVPages), tensor(kO), {query_lengths_, {}, key_lengths_});
   }
@@ -381,6 +392,7 @@ class AttentionGraph : public Operations {
 
   const Attention& problem_;
   const Scalars& scalars_;
+  bool is_new_;
   std::map<int, GraphTensor> arrays_;
   Optional query_lengths_, key_lengths_;
   GraphTensor scale_;
@@ -396,12 +408,16 @@ Tensor array_of(const Attention& problem, int operand) {
     return array(type != IndexType::kNone,
                  type == IndexType::kInt64 ? DataType::kInt64 : DataType::kInt32, count, 1);
   };
+  const auto lengths = [&](bool present, IndexType cumulative) {
+    return cumulative == IndexType::kNone ? array(present, DataType::kInt32, problem.batch(), 1)
+                                          : indices(cumulative, problem.batch() + 1);
+  };
   const DataType real = compute_type_of(problem.type());
   switch (operand) {
     case kQueryLengths:
-      return array(problem.has_query_lengths, DataType::kInt32, problem.batch(), 1);
+      return lengths(problem.has_query_lengths, problem.query_cumulative);
     case kKeyLengths:
-      return array(problem.has_key_lengths, DataType::kInt32, problem.batch(), 1);
+      return lengths(problem.has_key_lengths, problem.key_cumulative);
     case kSlopes:
       return array(problem.has_slopes, real, 1, problem.heads());
     case kSink:
@@ -418,6 +434,27 @@ Tensor array_of(const Attention& problem, int operand) {
       return indices(problem.ragged[static_cast<Attention::Operand>(operand - kFirstOffsets)],
                      problem.batch() + 1);
   }
+}
+
+std::vector<double> index_values(const Attention& problem, int operand,
+                                 const std::function<int64_t(bool, int64_t)>& length) {
+  const bool is_offsets = operand >= kFirstOffsets;
+  const auto subject =
+      static_cast<Attention::Operand>(is_offsets ? operand - kFirstOffsets : operand);
+  const bool of_keys = std::ranges::count(std::array{kK, kV, kDk, kDv, kKeyLengths}, subject) > 0;
+  std::vector<double> values(array_of(problem, operand).elements());
+  int64_t rows = 0;
+  for (int64_t sample = 0; sample < std::ssize(values); rows += length(of_keys, sample++)) {
+    int64_t value = std::ssize(values) > problem.batch() ? rows : length(of_keys, sample);
+    if (is_offsets) {
+      const Tensor& tensor = problem.tensor(subject);
+      const int64_t later_samples = std::max<int64_t>(problem.batch() - 1 - sample, 0);
+      value = (subject >= kKPages ? later_samples * tensor.stride(0) : rows * tensor.stride(2)) /
+              problem.multiplier[subject];
+    }
+    values[sample] = static_cast<double>(value);
+  }
+  return values;
 }
 
 std::vector<Choice> attention_choices(const Handle& handle, const Attention& problem,

@@ -18,17 +18,13 @@ constexpr std::array<std::string_view, kFirstOffsets> kNames{
     "key lengths", "slopes", "sink",  "scale", "dropout scale", "seed",
     "offset"};
 
-bool is_ragged(const Attention& problem, Attention::Operand operand) {
-  return operand < Attention::kRaggedOperands && problem.ragged[operand] != IndexType::kNone;
-}
-
 // A ragged tensor is listed as a flat array, since only its offsets give it a shape.
 std::vector<Operand> operands(const Attention& problem, const Scalars& /*scalars*/) {
   std::vector<Operand> listed;
   for (int index = 0; index < kOperands; ++index) {
     const auto operand = static_cast<Attention::Operand>(std::min<int>(index, kFirstOffsets));
     Tensor tensor = operand <= kBlockMask ? problem.tensor(operand) : array_of(problem, index);
-    if (is_ragged(problem, operand))
+    if (problem.is_ragged(operand))
       tensor = {tensor.type(), {tensor.span()}, {1}, tensor.alignment()};
     const bool is_result =
         problem.is_backward()
@@ -58,8 +54,8 @@ Attention in_float64(const Attention& problem) {
     Tensor& tensor = plain.tensor(operand);
     if (!tensor.present()) continue;
     const DataType type = is_integer(tensor.type()) ? tensor.type() : DataType::kFloat64;
-    tensor = is_ragged(problem, operand) ? Tensor(type, tensor.dims(), tensor.strides())
-                                         : Tensor::channels_first(type, tensor.dims());
+    tensor = problem.is_ragged(operand) ? Tensor(type, tensor.dims(), tensor.strides())
+                                        : Tensor::channels_first(type, tensor.dims());
   }
   return plain;
 }
@@ -72,6 +68,7 @@ std::optional<Attention> forward_pass(const Attention& problem) {
   for (const auto operand : {kDo, kDq, kDk, kDv}) {
     forward.tensor(operand) = {};
     forward.ragged[operand] = IndexType::kNone;
+    forward.multiplier[operand] = 1;
   }
   return forward;
 }

@@ -49,6 +49,7 @@ const Mode& mode_of(Operator operation) {
       {kMul, {CUDNN_POINTWISE_MUL}},
       {kDiv, {CUDNN_POINTWISE_DIV}},
       {kMod, {CUDNN_POINTWISE_MOD}},
+      {kFloorMod, {CUDNN_POINTWISE_FLOOR_MOD}},
       {kAddSquare, {CUDNN_POINTWISE_ADD_SQUARE}},
       {kMin, {CUDNN_POINTWISE_MIN}},
       {kMax, {CUDNN_POINTWISE_MAX}},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "base/error.h"
 #include "base/math.h"
@@ -96,7 +97,11 @@ GraphTensor BackendGraph::describe(int64_t uid, Storage storage, const Tensor& l
   if (spelling.ragged_offsets) {
     tensor.link(CUDNN_ATTR_TENSOR_RAGGED_OFFSET_DESC, {spelling.ragged_offsets->descriptor});
   }
-  return {tensor.finalize(), layout};
+  if (spelling.ragged_multiplier != 1) {
+    tensor.set(CUDNN_ATTR_TENSOR_RAGGED_OFFSET_MULTIPLIER, CUDNN_TYPE_INT64,
+               spelling.ragged_multiplier);
+  }
+  return {tensor.finalize(), layout, uid};
 }
 
 GraphTensor BackendGraph::operand(int index, const Tensor& layout,
@@ -131,6 +136,16 @@ GraphTensor BackendGraph::by_value(double slot, DataType type, int rank) {
 }
 
 void BackendGraph::add(BackendDescriptor operation) { operations_.push_back(operation.finalize()); }
+
+std::optional<BackendDescriptor> BackendGraph::subgraph(const std::function<void()>& build) {
+  std::vector<BackendDescriptor> outer = std::exchange(operations_, {});
+  build();
+  const std::vector<BackendDescriptor> inner = std::exchange(operations_, std::move(outer));
+  if (inner.empty()) return {};
+  return make(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR)
+      .link(CUDNN_ATTR_OPERATIONGRAPH_OPS, inner)
+      .finalize();
+}
 
 void BackendGraph::add_pointwise(cudnnPointwiseMode_t mode, DataType precision,
                                  const std::vector<GraphTensor>& inputs, const GraphTensor& output,

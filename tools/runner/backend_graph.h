@@ -13,6 +13,7 @@ namespace glassdnn::runner {
 struct GraphTensor {
   BackendDescriptor descriptor;
   Tensor layout;
+  int64_t uid = 0;
 };
 
 // How a tensor is written down, where its layout leaves a choice.
@@ -21,6 +22,7 @@ struct Spelling {
   bool channels_last = false;  // As for spelled_strides().
   Dims strides;                // Overrides both, to choose the strides of axes of extent 1.
   std::optional<GraphTensor> ragged_offsets;
+  int64_t ragged_multiplier = 1;
 };
 
 class BackendGraph {
@@ -43,6 +45,8 @@ class BackendGraph {
 
   // Finalizes the operation.
   void add(BackendDescriptor operation);
+  // A graph of the operations that `build` adds, which stay out of this one. Null without any.
+  std::optional<BackendDescriptor> subgraph(const std::function<void()>& build);
   // `inputs` are x, b and t, or dy and x for a gradient. `configure` may set clips or an axis.
   void add_pointwise(cudnnPointwiseMode_t mode, DataType precision,
                      const std::vector<GraphTensor>& inputs, const GraphTensor& output,

@@ -1,4 +1,4 @@
-// These two kinds are steps of graphs alone, so they run from this program's own engines.
+// These kinds are steps of graphs alone, so they run from this program's own engines.
 
 #include "base/error.h"
 #include "runner/guide.h"
@@ -8,6 +8,12 @@ namespace glassdnn::runner {
 namespace {
 
 using Role = Operand::Role;
+
+std::vector<Operand> group_operands(const GroupedReduction& problem, const Scalars& /*scalars*/) {
+  return {{GroupedReduction::kX, "x", problem.x, Role::kInput},
+          {GroupedReduction::kY, "y", problem.y, Role::kOutput},
+          {GroupedReduction::kOffsets, "offsets", problem.offsets, Role::kInput}};
+}
 
 std::vector<Operand> copy_operands(const IndexedCopy& problem, const Scalars& /*scalars*/) {
   const bool keeps_part_of_y = problem.mode == IndexedCopy::Mode::kPack;
@@ -35,6 +41,11 @@ std::vector<Choice> choices(const Handle& handle, const Kind& problem, const Sca
   return planned_choices(handle, problem, scalars);
 }
 
+std::vector<Problem> grouped_reductions() {
+  return {parse_problem("grouped_reduction add x=bf16:4096x512 y=fp32:8x512"),
+          parse_problem("grouped_reduction amax x=fp32:100x7 y=fp32:3x7")};
+}
+
 std::vector<Problem> indexed_copies() {
   return {parse_problem("indexed_copy unpack x=bf16:2x4x9x8 offsets=int32:3"),
           parse_problem("indexed_copy pack x=fp32:2x4x9x1 offsets=int64:3"),
@@ -52,6 +63,10 @@ std::vector<Problem> resamplings() {
 }
 
 }  // namespace
+
+Guide<GroupedReduction> guide(const GroupedReduction& /*problem*/) {
+  return {.operands = group_operands, .choices = choices, .rare_problems = grouped_reductions};
+}
 
 Guide<IndexedCopy> guide(const IndexedCopy& /*problem*/) {
   return {.operands = copy_operands, .choices = choices, .rare_problems = indexed_copies};

@@ -37,6 +37,7 @@ Guide<Matmul> guide(const Matmul& problem);
 Guide<Attention> guide(const Attention& problem);
 Guide<Rnn> guide(const Rnn& problem);
 Guide<Resample> guide(const Resample& problem);
+Guide<GroupedReduction> guide(const GroupedReduction& problem);
 Guide<IndexedCopy> guide(const IndexedCopy& problem);
 Guide<CausalConvolution> guide(const CausalConvolution& problem);
 

@@ -74,6 +74,8 @@ void get_is_cached(const State& /*cache*/, const Output& output) {
 constexpr std::array kCacheAttributes{
     optional<&KernelCache::graph>(GLASSDNN_ATTR(KERNEL_CACHE_OPERATION_GRAPH)),
     optional<&KernelCache::json>(GLASSDNN_ATTR(KERNEL_CACHE_JSON_REPRESENTATION)),
+    result<&KernelCache::entries>(GLASSDNN_ATTR(KERNEL_CACHE_ENTRY_COUNT)),
+    result<&KernelCache::revision>(GLASSDNN_ATTR(KERNEL_CACHE_REVISION)),
     Attribute{GLASSDNN_ATTR(KERNEL_CACHE_IS_ENGINECFG_KERNEL_CACHED), false, nullptr,
               get_is_cached},
 };

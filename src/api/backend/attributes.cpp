@@ -43,7 +43,7 @@ void require_single(const Input& input, ElementType element) {
   if (element.last < 0) return;
   int value = 0;
   std::memcpy(&value, input.elements, sizeof(value));
-  checked_enum(input.name, value, element.last);
+  if (value != element.first) checked_enum(input.name, value, element.last);
 }
 
 void write_elements(const Output& output, cudnnBackendAttributeType_t type, const void* elements,

@@ -17,10 +17,11 @@ class Device;
 
 namespace glassdnn::api::backend {
 
-// The cudnnBackendAttributeType_t of a plain element, and for an enumeration its last value.
+// The cudnnBackendAttributeType_t of a plain element, and for an enumeration its range.
 struct ElementType {
   cudnnBackendAttributeType_t type;
   int last = -1;
+  int first = 0;
 };
 
 constexpr ElementType element_type(int64_t) { return {CUDNN_TYPE_INT64}; }
@@ -30,7 +31,7 @@ constexpr ElementType element_type(void*) { return {CUDNN_TYPE_VOID_PTR}; }
 constexpr ElementType element_type(cudnnHandle_t) { return {CUDNN_TYPE_HANDLE}; }
 constexpr ElementType element_type(bool) { return {CUDNN_TYPE_BOOLEAN}; }
 constexpr ElementType element_type(cudnnDataType_t) {
-  return {CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_COMPLEX_FP64};
+  return {CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FP8_E5M3};
 }
 constexpr ElementType element_type(cudnnConvolutionMode_t) {
   return {CUDNN_TYPE_CONVOLUTION_MODE, CUDNN_CROSS_CORRELATION};
@@ -67,6 +68,16 @@ constexpr ElementType element_type(cudnnRngDistribution_t) {
 }
 constexpr ElementType element_type(cudnnBackendTensorReordering_t) {
   return {CUDNN_TYPE_TENSOR_REORDERING_MODE, CUDNN_TENSOR_REORDERING_F8_128x4};
+}
+constexpr ElementType element_type(cudnnBackendReshapeMode_t) {
+  return {CUDNN_TYPE_RESHAPE_MODE, CUDNN_RESHAPE_LOGICAL};
+}
+constexpr ElementType element_type(cudnnBackendOperationGraphMode_t) {
+  return {CUDNN_TYPE_OPERATIONGRAPH_MODE, CUDNN_OPERATIONGRAPH_MODE_UNIFIED_SDPA_BWD,
+          CUDNN_OPERATIONGRAPH_MODE_AUTO};
+}
+constexpr ElementType element_type(cudnnCudaGraphRetention_t) {
+  return {CUDNN_TYPE_CUDA_GRAPH_RETENTION, CUDNN_CUDA_GRAPH_RETENTION_NONE};
 }
 constexpr ElementType element_type(cudnnBackendHeurMode_t) {
   return {CUDNN_TYPE_HEUR_MODE, CUDNN_HEUR_MODES_COUNT - 1};

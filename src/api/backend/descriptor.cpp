@@ -10,7 +10,7 @@ const Kind& find_kind(cudnnBackendDescriptorType_t type) {
   for (const Kind* kind : kKinds) {
     if (kind->type == type) return *kind;
   }
-  checked_enum("descriptorType", type, CUDNN_BACKEND_OPERATION_SDPA_BWD_DESCRIPTOR);
+  checked_enum("descriptorType", type, CUDNN_BACKEND_OPERATION_ROPE_BWD_DESCRIPTOR);
   fail(Status::kNotSupported, "descriptor type {} is not implemented", static_cast<int>(type));
 }
 

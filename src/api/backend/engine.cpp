@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/backend/selection.h"
+#include "cuda/absent_gpu.h"
 #include "cuda/runtime/cuda_graph.h"
 #include "graph/program_plan.h"
 
@@ -16,6 +17,20 @@ constexpr int kBestVariant = -1;
 bool is_classic_convolution(const graph::Program& program) {
   const auto* convolution = kind_if<Convolution>(program.main_problem());
   return program.steps.size() == 1 && convolution != nullptr && convolution->expression.empty();
+}
+
+// The most dynamic shared memory that a block of any step has.
+int shared_bytes_of(const graph::Program& program, const Candidate& main, const Device& device) {
+  if (device.description().kind != DeviceKind::kCuda) return 0;
+  const std::vector<Candidate> candidates = graph::choose_candidates(program, main, device);
+  int most = 0;
+  for (auto candidate = candidates.begin(); const graph::Step& step : program.steps) {
+    for (const cuda::LaunchShape& launch :
+         cuda::launches_of(step.problem, *candidate++, device.description())) {
+      most = std::max(most, launch.shared_bytes);
+    }
+  }
+  return most;
 }
 
 // Descriptors that only we can fill.
@@ -52,6 +67,7 @@ constexpr std::array kEngineAttributes{
     result<&EngineState::behavior_notes>(GLASSDNN_ATTR(ENGINE_BEHAVIOR_NOTE)),
     empty_list<Ref<State>>(GLASSDNN_ATTR(ENGINE_LAYOUT_INFO)),
     optional<&Query::multiprocessors>(GLASSDNN_ATTR(ENGINE_SM_COUNT_TARGET)),
+    optional<&Query::shared_memory_limit>(GLASSDNN_ATTR(ENGINE_SHARED_MEMORY_LIMIT)),
     optional<&Query::properties>(GLASSDNN_ATTR(ENGINE_DEVICEPROP)),
     not_supported(GLASSDNN_ATTR(ENGINE_DISABLE_CLUSTER_COOPERATIVE)),
 };
@@ -61,7 +77,7 @@ constexpr std::array kConfigAttributes{
     optional<&EngineConfig::knobs>(GLASSDNN_ATTR(ENGINECFG_KNOB_CHOICES)),
     result<&EngineConfig::workspace_bytes>(GLASSDNN_ATTR(ENGINECFG_WORKSPACE_SIZE)),
     empty_list<Ref<State>>(GLASSDNN_ATTR(ENGINECFG_INTERMEDIATE_INFO)),
-    not_supported(GLASSDNN_ATTR(ENGINECFG_SHARED_MEMORY_USED)),
+    result<&EngineConfig::shared_bytes>(GLASSDNN_ATTR(ENGINECFG_SHARED_MEMORY_USED)),
 };
 
 struct Heuristics final : Query {
@@ -71,12 +87,13 @@ struct Heuristics final : Query {
   void finalize() override {
     find_device();
     // With dynamic shapes, clients use the fallback mode to ask for what suits any shape.
-    const bool only_general = mode == CUDNN_HEUR_MODE_FALLBACK && !graph->has_dynamic_shapes;
+    const bool only_general =
+        mode == CUDNN_HEUR_MODE_FALLBACK && !graph->has_dynamic_shapes && !graph->overrides_shapes;
     std::vector<Ref<State>> ranked;
-    for (const Candidate& candidate : rank_candidates(problem(), *device)) {
+    for (const Candidate& candidate : within_limit(rank_candidates(problem(), *device))) {
       if (only_general && candidate.engine->tier() != Tier::kGeneral) continue;
       const auto config = make_state<EngineConfig>(kEngineConfigKind);
-      config->choose(graph, *device, candidate);
+      config->choose(graph, *device, candidate, shared_memory_limit);
       ranked.push_back(config);
     }
     configs = std::move(ranked);
@@ -88,6 +105,7 @@ constexpr std::array kHeuristicsAttributes{
     required<&Heuristics::mode>(GLASSDNN_ATTR(ENGINEHEUR_MODE)),
     result<&Heuristics::configs>(GLASSDNN_ATTR(ENGINEHEUR_RESULTS)),
     optional<&Query::multiprocessors>(GLASSDNN_ATTR(ENGINEHEUR_SM_COUNT_TARGET)),
+    optional<&Query::shared_memory_limit>(GLASSDNN_ATTR(ENGINEHEUR_SHARED_MEMORY_LIMIT)),
     optional<&Query::properties>(GLASSDNN_ATTR(ENGINEHEUR_DEVICEPROP)),
 };
 
@@ -108,7 +126,18 @@ constexpr Kind kIntermediateInfoKind = kind_of<Description>(GLASSDNN_KIND(INTERM
 void Query::find_device() {
   GLASSDNN_REQUIRE(multiprocessors >= 0, "the target count of multiprocessors is {}",
                    multiprocessors);
+  GLASSDNN_REQUIRE(shared_memory_limit >= 0, "the limit on shared memory is {} bytes",
+                   shared_memory_limit);
   device = properties ? properties->device : graph->device;
+}
+
+std::vector<Candidate> Query::within_limit(std::vector<Candidate> candidates) const {
+  if (shared_memory_limit == 0) return candidates;
+  std::vector<Candidate> within = candidates;
+  std::erase_if(within, [&](const Candidate& candidate) {
+    return shared_bytes_of(*graph->program(), candidate, *device) > shared_memory_limit;
+  });
+  return within.empty() ? candidates : within;
 }
 
 void EngineState::finalize() {
@@ -166,15 +195,22 @@ void EngineConfig::finalize() {
     fail(Status::kOutOfBound, "CUDNN_KNOB_TYPE_KERNEL_CFG is {}", variant);
   }
   const Ref<EngineState> given = engine;
-  choose(given->graph, *given->device,
-         find_candidate(given->problem(), *given->device, given->engine->number(),
-                        static_cast<int>(variant)));
+  Candidate chosen = find_candidate(given->problem(), *given->device, given->engine->number(),
+                                    static_cast<int>(variant));
+  if (variant == kBestVariant && given->shared_memory_limit > 0) {
+    std::vector<Candidate> all;
+    for (const Variant& each : given->variants()) all.push_back({chosen.engine, each});
+    chosen = given->within_limit(std::move(all)).front();
+  }
+  choose(given->graph, *given->device, chosen, given->shared_memory_limit);
 }
 
-void EngineConfig::choose(const Ref<GraphState>& graph, Device& device, const Candidate& chosen) {
+void EngineConfig::choose(const Ref<GraphState>& graph, Device& device, const Candidate& chosen,
+                          int32_t shared_memory_limit) {
   const auto own_engine = make_state<EngineState>(kEngineKind);
   own_engine->graph = graph;
   own_engine->device = &device;
+  own_engine->shared_memory_limit = shared_memory_limit;
   own_engine->number = chosen.engine->number();
   own_engine->engine = chosen.engine;
   own_engine->uses_tensor_cores = chosen.variant.uses_tensor_cores;
@@ -183,6 +219,10 @@ void EngineConfig::choose(const Ref<GraphState>& graph, Device& device, const Ca
   knobs = {knob};
   engine = own_engine;
   candidate = chosen;
+}
+
+int32_t EngineConfig::shared_bytes() const {
+  return shared_bytes_of(*engine->graph->program(), candidate, *engine->device);
 }
 
 int64_t EngineConfig::workspace_bytes() const {

@@ -70,9 +70,10 @@ constexpr Attribute shape_list(cudnnBackendAttributeName_t id, std::string_view 
               }};
 }
 
+// A pack for a workspace query has new shapes alone.
 constexpr std::array kPackAttributes{
-    required<&VariantPack::uids>(GLASSDNN_ATTR(VARIANT_PACK_UNIQUE_IDS)),
-    required<&VariantPack::pointers>(GLASSDNN_ATTR(VARIANT_PACK_DATA_POINTERS)),
+    optional<&VariantPack::uids>(GLASSDNN_ATTR(VARIANT_PACK_UNIQUE_IDS)),
+    optional<&VariantPack::pointers>(GLASSDNN_ATTR(VARIANT_PACK_DATA_POINTERS)),
     optional<&VariantPack::workspace>(GLASSDNN_ATTR(VARIANT_PACK_WORKSPACE)),
     optional<&VariantPack::override_uids>(GLASSDNN_ATTR(VARIANT_PACK_OVERRIDE_UNIQUE_IDS)),
     shape_list<&VariantPack::override_dims>(GLASSDNN_ATTR(VARIANT_PACK_OVERRIDE_SHAPES)),
@@ -106,6 +107,8 @@ class Execution {
     plan_->run(function_, {pack_->uids, pack_->pointers}, pack_->shapes, pack_->workspace, stream);
   }
 
+  size_t workspace_bytes() const { return plan_->reserve_workspace(pack_->shapes); }
+
   // Readies the thread for the calls of cuda_graph.h.
   const Execution& on_gpu() const {
     if (device_->description().kind != DeviceKind::kCuda) {
@@ -128,6 +131,17 @@ constexpr Kind kVariantPackKind =
     kind_of<VariantPack>(GLASSDNN_KIND(VARIANT_PACK), kPackAttributes);
 
 extern "C" {
+
+cudnnStatus_t cudnnGetExecutionPlanWorkspaceSize(cudnnHandle_t handle,
+                                                 cudnnBackendDescriptor_t executionPlan,
+                                                 cudnnBackendDescriptor_t variantPack,
+                                                 size_t* workspaceSizeInBytes) {
+  const char* function = __func__;
+  return guard(function, [&] {
+    size_t& bytes = deref("workspaceSizeInBytes", workspaceSizeInBytes);
+    bytes = Execution(function, handle, executionPlan, variantPack).workspace_bytes();
+  });
+}
 
 cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t executionPlan,
                                   cudnnBackendDescriptor_t variantPack) {

@@ -26,6 +26,7 @@ constexpr std::array kAttributes{
     optional<&ExecutionPlan::handle>(GLASSDNN_ATTR(EXECUTION_PLAN_HANDLE)),
     optional<&ExecutionPlan::kernel_cache>(GLASSDNN_ATTR(EXECUTION_PLAN_KERNEL_CACHE)),
     optional<&ExecutionPlan::properties>(GLASSDNN_ATTR(EXECUTION_PLAN_DEVICEPROP)),
+    optional<&ExecutionPlan::retention>(GLASSDNN_ATTR(EXECUTION_PLAN_CUDA_GRAPH_RETENTION)),
     result<&ExecutionPlan::workspace_bytes>(GLASSDNN_ATTR(EXECUTION_PLAN_WORKSPACE_SIZE)),
     empty_list<int64_t>(GLASSDNN_ATTR(EXECUTION_PLAN_COMPUTED_INTERMEDIATE_UIDS)),
     empty_list<int64_t>(GLASSDNN_ATTR(EXECUTION_PLAN_RUN_ONLY_INTERMEDIATE_UIDS)),
@@ -108,6 +109,14 @@ std::vector<char> ExecutionPlan::json() const {
                      .graph = record_.rows()});
 }
 
+size_t ExecutionPlan::reserve_workspace(std::span<const graph::NewShape> shapes) const {
+  if (shapes.empty()) return workspace_bytes_;
+  const Revision revision = revised(shapes, graph::Matching::kAll);
+  revision->is_reserved = true;
+  // A run that finds its revision forgotten goes by the plan's own size.
+  return std::max<size_t>(revision->workspace_bytes(), workspace_bytes_);
+}
+
 void ExecutionPlan::run(const char* caller, const graph::Pointers& pointers,
                         std::span<const graph::NewShape> shapes, void* workspace,
                         void* stream) const {
@@ -118,7 +127,7 @@ void ExecutionPlan::run(const char* caller, const graph::Pointers& pointers,
   if (!revision || !revision->holds(pointers)) {
     revision = revised(shapes, graph::Matching::kNoAssumptions);
   }
-  if (std::cmp_less_equal(revision->workspace_bytes(), workspace_bytes_)) {
+  if (revision->is_reserved || std::cmp_less_equal(revision->workspace_bytes(), workspace_bytes_)) {
     revision->run(caller, pointers, workspace, stream);
   } else {
     revision->run_with_scratch(caller, pointers, stream);
@@ -140,8 +149,8 @@ ExecutionPlan::Revision ExecutionPlan::revised(std::span<const graph::NewShape> 
   }
   graph::Graph nodes = graph::with_new_shapes(record_.replay()->nodes(), shapes);
   const Revision revision =
-      std::make_shared<const graph::ProgramPlan>(graph::lower(std::move(nodes), matching), device(),
-                                                 plan_->main_candidate().variant.uses_tensor_cores);
+      std::make_shared<Revised>(graph::lower(std::move(nodes), matching), device(),
+                                plan_->main_candidate().variant.uses_tensor_cores);
   if (revisions_.size() >= kMaxRevisions) revisions_.clear();
   return revisions_[key] = revision;
 }

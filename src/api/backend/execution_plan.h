@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <mutex>
 
@@ -16,6 +17,8 @@ class ExecutionPlan final : public State {
   HandleRef handle;
   Ref<DeviceProperties> properties;
   Ref<KernelCache> kernel_cache;
+  // Either mode is met: kernels live as long as the process, and a plan owns no device memory.
+  cudnnCudaGraphRetention_t retention = CUDNN_CUDA_GRAPH_RETENTION_PER_GRAPH;
   // The client gives one of these two. Finalizing drops both, which keeps a plan small.
   Ref<EngineConfig> given_config;
   std::vector<char> given_json;
@@ -27,13 +30,20 @@ class ExecutionPlan final : public State {
   std::vector<char> json() const;
   Device& device() const { return plan_->device(); }
 
+  // The workspace for these shapes. From then on, a run with them counts on getting that much.
+  size_t reserve_workspace(std::span<const graph::NewShape> shapes) const;
+
   // Enqueues the plan. With new shapes, or with by-value tensors that break the program's
   // assumptions, the first such call plans the graph again, and may compile.
   void run(const char* caller, const graph::Pointers& pointers,
            std::span<const graph::NewShape> shapes, void* workspace, void* stream) const;
 
  private:
-  using Revision = std::shared_ptr<const graph::ProgramPlan>;
+  struct Revised : graph::ProgramPlan {
+    using ProgramPlan::ProgramPlan;
+    std::atomic<bool> is_reserved = false;
+  };
+  using Revision = std::shared_ptr<Revised>;
 
   void build(const EngineConfig& config, Device* chosen);
   void load(const std::vector<char>& json, Device& device);

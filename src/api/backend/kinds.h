@@ -27,6 +27,12 @@ extern const Kind kResampleBackwardKind;
 extern const Kind kPagedLoadKind;
 extern const Kind kSdpaForwardKind;
 extern const Kind kSdpaBackwardKind;
+extern const Kind kSoftmaxKind;
+extern const Kind kBandMaskKind;
+extern const Kind kTransposeKind;
+extern const Kind kSliceKind;
+extern const Kind kRopeForwardKind;
+extern const Kind kRopeBackwardKind;
 extern const Kind kNormForwardKind;
 extern const Kind kNormBackwardKind;
 extern const Kind kStatisticsKind;
@@ -38,6 +44,7 @@ extern const Kind kDequantizeKind;
 extern const Kind kExpandBandKind;
 extern const Kind kContractBandKind;
 extern const Kind kExpertsKind;
+extern const Kind kExpertsBackwardKind;
 extern const Kind kOperationGraphKind;
 extern const Kind kHeuristicsKind;
 extern const Kind kEngineKind;
@@ -75,6 +82,12 @@ inline constexpr std::array kKinds{
     &kPagedLoadKind,
     &kSdpaForwardKind,
     &kSdpaBackwardKind,
+    &kSoftmaxKind,
+    &kBandMaskKind,
+    &kTransposeKind,
+    &kSliceKind,
+    &kRopeForwardKind,
+    &kRopeBackwardKind,
     &kNormForwardKind,
     &kNormBackwardKind,
     &kStatisticsKind,
@@ -86,6 +99,7 @@ inline constexpr std::array kKinds{
     &kExpandBandKind,
     &kContractBandKind,
     &kExpertsKind,
+    &kExpertsBackwardKind,
     &kOperationGraphKind,
     &kHeuristicsKind,
     &kEngineKind,

@@ -17,6 +17,9 @@ constexpr std::array kAttributes{
     optional<&GraphState::has_dynamic_shapes>(
         GLASSDNN_ATTR(OPERATIONGRAPH_IS_DYNAMIC_SHAPE_ENABLED)),
     optional<&GraphState::has_same_topology>(GLASSDNN_ATTR(OPERATIONGRAPH_IS_SAME_TOPOLOGY)),
+    optional<&GraphState::overrides_shapes>(
+        GLASSDNN_ATTR(OPERATIONGRAPH_IS_OVERRIDE_SHAPE_ENABLED)),
+    optional<&GraphState::mode>(GLASSDNN_ATTR(OPERATIONGRAPH_MODE)),
     result<&GraphState::engine_count>(GLASSDNN_ATTR(OPERATIONGRAPH_ENGINE_GLOBAL_COUNT)),
 };
 
@@ -44,6 +47,15 @@ constexpr auto kIgnored = [] {
   return rows;
 }();
 
+// Nothing marks a subgraph as one. The front end gives it no handle, and others no stored result.
+bool is_subgraph(const graph::Graph& nodes, bool has_handle) {
+  const auto stores = [](const graph::Node& node) {
+    return !std::ranges::all_of(outputs_of(node), &graph::Value::is_virtual);
+  };
+  return (!has_handle || std::ranges::none_of(nodes, stores)) &&
+         graph::reads_unwritten_virtual_tensor(nodes);
+}
+
 }  // namespace
 
 constexpr Kind kSignalKind = kind_of<Declined>(
@@ -69,6 +81,10 @@ constexpr Kind kExpertsKind =
     kind_of<Declined>(GLASSDNN_KIND(OPERATION_MOE_GROUPED_MATMUL),
                       kIgnored<CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_MODE,
                                CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_TOP_K>);
+constexpr Kind kExpertsBackwardKind =
+    kind_of<Declined>(GLASSDNN_KIND(OPERATION_MOE_GROUPED_MATMUL_BWD),
+                      kIgnored<CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_BWD_MATH_PREC,
+                               CUDNN_ATTR_OPERATION_MOE_GROUPED_MATMUL_BWD_DOUTPUT_DESC>);
 constexpr Kind kOperationGraphKind =
     kind_of<GraphState>(GLASSDNN_KIND(OPERATIONGRAPH), kAttributes);
 
@@ -85,9 +101,15 @@ void Operation::finalize() {
   }
 }
 
+void Operation::refuse_declined_attribute(std::string_view feature) const {
+  if (declined_attribute.empty()) return;
+  fail(Status::kNotSupported, "{} is set, but {} are not supported", declined_attribute, feature);
+}
+
 graph::Graph GraphState::nodes() const {
   graph::Graph nodes;
   nodes.reserve(operations.size());
+  int64_t count = std::ssize(operations);
   for (const Ref<State>& state : operations) {
     const auto* operation = dynamic_cast<const Operation*>(state.get());
     if (operation == nullptr) {
@@ -95,13 +117,25 @@ graph::Graph GraphState::nodes() const {
            state->kind->name);
     }
     nodes.push_back(operation->node());
+    const auto* attention = std::get_if<graph::SdpaNode>(&nodes.back());
+    if (attention != nullptr && (count += std::ssize(attention->modifiers)) > kMaxDescriptors) {
+      fail(Status::kOutOfBound, "with its subgraphs, the graph has more than {} operations",
+           kMaxDescriptors);
+    }
   }
   return nodes;
 }
 
 void GraphState::finalize() {
   try {
-    graph::Program program = graph::lower(nodes());
+    graph::Graph all = nodes();
+    if (is_subgraph(all, handle.handle != nullptr)) {
+      graph::subgraph_in_data_flow_order(std::move(all));
+      fail(Status::kUnsupportedGraph,
+           "the graph reads a virtual tensor that no operation writes, so it can only be a "
+           "subgraph");
+    }
+    graph::Program program = graph::lower(std::move(all));
     if (has_dynamic_shapes) graph::allow_overlong_queries(nodes(), program);
     lowered = std::make_shared<const graph::Program>(std::move(program));
   } catch (const Error& error) {

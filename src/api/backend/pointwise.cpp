@@ -20,6 +20,7 @@ constexpr auto kModes = std::to_array<Mode>({
     {CUDNN_POINTWISE_MAX, Operator::kMax},
     {CUDNN_POINTWISE_MIN, Operator::kMin},
     {CUDNN_POINTWISE_MOD, Operator::kMod},
+    {CUDNN_POINTWISE_FLOOR_MOD, Operator::kFloorMod},
     {CUDNN_POINTWISE_MUL, Operator::kMul},
     {CUDNN_POINTWISE_POW, Operator::kPow},
     {CUDNN_POINTWISE_SUB, Operator::kSub},
@@ -80,9 +81,7 @@ struct Function final : State {
   Operator operation = Operator::kAdd;
 
   void finalize() override {
-    const auto* found = std::ranges::find(kModes, mode, &Mode::first);
-    GLASSDNN_REQUIRE(found != kModes.end(), "{} is not a pointwise mode", static_cast<int>(mode));
-    operation = found->second;
+    operation = operator_of(mode);
     GLASSDNN_REQUIRE(operation != Operator::kIndex || (axis >= 0 && axis < kMaxRank),
                      "CUDNN_ATTR_POINTWISE_AXIS is {}", axis);
     if (nan_propagation != CUDNN_PROPAGATE_NAN) return;
@@ -289,6 +288,12 @@ constexpr std::array kDrawAttributes{
 };
 
 }  // namespace
+
+Operator operator_of(cudnnPointwiseMode_t mode) {
+  const auto* found = std::ranges::find(kModes, mode, &Mode::first);
+  GLASSDNN_REQUIRE(found != kModes.end(), "{} is not a pointwise mode", static_cast<int>(mode));
+  return found->second;
+}
 
 constexpr Kind kPointwiseKind = kind_of<Function>(GLASSDNN_KIND(POINTWISE), kFunctionAttributes);
 constexpr Kind kPointwiseOperationKind =

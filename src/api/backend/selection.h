@@ -17,8 +17,10 @@ struct GraphState final : State {
   HandleRef handle;
   std::vector<Ref<State>> operations;
   bool has_dynamic_shapes = false;
-  // A hint for a kernel cache. Our kernels take their extents at run time anyway.
+  bool overrides_shapes = false;
+  // Hints. Our kernels take their extents at run time, and lowering finds the pattern itself.
   bool has_same_topology = false;
+  cudnnBackendOperationGraphMode_t mode = CUDNN_OPERATIONGRAPH_MODE_AUTO;
 
   // One of these two is set: a graph that is valid but not supported has no engines.
   std::shared_ptr<const graph::Program> lowered;
@@ -62,11 +64,15 @@ struct Query : State {
   Ref<DeviceProperties> properties;
   // A hint that we check and pass over: engines size their grids for the whole device.
   int32_t multiprocessors = 0;
+  // In bytes, or 0. It holds wherever some candidate can meet it.
+  int32_t shared_memory_limit = 0;
 
   Device* device = nullptr;
 
   // That of the properties, or else the graph's.
   void find_device();
+  // Those within the limit on shared memory, or all if there are none.
+  std::vector<Candidate> within_limit(std::vector<Candidate> candidates) const;
   const Problem& problem() const { return graph->program()->main_problem(); }
 };
 
@@ -96,8 +102,10 @@ struct EngineConfig final : State {
   Candidate candidate;
 
   void finalize() override;
-  void choose(const Ref<GraphState>& graph, Device& device, const Candidate& chosen);
+  void choose(const Ref<GraphState>& graph, Device& device, const Candidate& chosen,
+              int32_t shared_memory_limit = 0);
   int64_t workspace_bytes() const;
+  int32_t shared_bytes() const;
 };
 
 // Kernels are kept for the whole process and on disk, so a client's cache need hold nothing.
@@ -106,6 +114,7 @@ struct KernelCache final : State {
 
   Ref<GraphState> graph;
   std::vector<char> json;
+  int64_t entries = 0, revision = 0;
 
   void finalize() override;
 };

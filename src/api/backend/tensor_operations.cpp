@@ -1,4 +1,4 @@
-// Matrix products, reductions, attention, and the operations that only move elements.
+// Matrix products, reductions, and the operations that only move elements.
 
 #include "api/backend/operation.h"
 #include "api/data_types.h"
@@ -67,30 +67,84 @@ constexpr std::array kCombinationAttributes{
 
 struct Reduce final : Operation {
   Ref<Combination> combination;
-  TensorRef x, y;
+  std::vector<TensorRef> x, y;  // Several are for a reducer subgraph.
+  TensorRef group_offsets;
 
   graph::Node node() const override {
-    return graph::ReductionNode{static_cast<Reduction::Operation>(combination->operation),
-                                x->value(), y->value(),
-                                graph_type("the reduction", combination->precision)};
+    refuse_declined_attribute("reducer subgraphs");
+    GLASSDNN_REQUIRE(x.size() == 1 && y.size() == 1,
+                     "a reduction takes one x and one y, not {} and {}", x.size(), y.size());
+    GLASSDNN_REQUIRE(combination, "CUDNN_ATTR_OPERATION_REDUCTION_DESC is not set");
+    const auto operation = static_cast<Reduction::Operation>(combination->operation);
+    const DataType precision = graph_type("the reduction", combination->precision);
+    if (!group_offsets)
+      return graph::ReductionNode{operation, x[0]->value(), y[0]->value(), precision};
+    return graph::GroupedReductionNode{operation, x[0]->value(), group_offsets->value(),
+                                       y[0]->value(), precision};
   }
 };
 
 constexpr std::array kReduceAttributes{
-    required<&Reduce::combination>(GLASSDNN_ATTR(OPERATION_REDUCTION_DESC)),
+    optional<&Reduce::combination>(GLASSDNN_ATTR(OPERATION_REDUCTION_DESC)),
     required<&Reduce::x>(GLASSDNN_ATTR(OPERATION_REDUCTION_XDESC)),
     required<&Reduce::y>(GLASSDNN_ATTR(OPERATION_REDUCTION_YDESC)),
+    optional<&Reduce::group_offsets>(GLASSDNN_ATTR(OPERATION_REDUCTION_GROUP_OFFSET_DESC)),
+    declined(GLASSDNN_ATTR(OPERATION_REDUCTION_DIMS)),
+    declined(GLASSDNN_ATTR(OPERATION_REDUCTION_IDENTITY_VALUES)),
+    declined(GLASSDNN_ATTR(OPERATION_REDUCTION_IDENTITY_VALUE_TYPES)),
+    declined(GLASSDNN_ATTR(OPERATION_REDUCTION_SUBGRAPH)),
+    declined(GLASSDNN_ATTR(OPERATION_REDUCTION_SUBGRAPH_LHS_UIDS)),
+    declined(GLASSDNN_ATTR(OPERATION_REDUCTION_SUBGRAPH_RHS_UIDS)),
+    declined(GLASSDNN_ATTR(OPERATION_REDUCTION_SUBGRAPH_OUTPUT_UIDS)),
+    declined(GLASSDNN_ATTR(OPERATION_REDUCTION_SUBGRAPH_COMPUTE_TYPES)),
 };
 
 struct Reshape final : Operation {
   TensorRef x, y;
+  cudnnBackendReshapeMode_t mode = CUDNN_RESHAPE_VIEW_ONLY;
 
-  graph::Node node() const override { return graph::ReshapeNode{x->value(), y->value()}; }
+  graph::Node node() const override {
+    return graph::ReshapeNode{x->value(), y->value(), mode == CUDNN_RESHAPE_LOGICAL};
+  }
 };
 
 constexpr std::array kReshapeAttributes{
     required<&Reshape::x>(GLASSDNN_ATTR(OPERATION_RESHAPE_XDESC)),
     required<&Reshape::y>(GLASSDNN_ATTR(OPERATION_RESHAPE_YDESC)),
+    optional<&Reshape::mode>(GLASSDNN_ATTR(OPERATION_RESHAPE_MODE)),
+};
+
+struct Transpose final : Operation {
+  TensorRef x, y;
+  Dims permutation;
+
+  graph::Node node() const override {
+    return graph::TransposeNode{x->value(), y->value(), permutation};
+  }
+};
+
+constexpr std::array kTransposeAttributes{
+    required<&Transpose::x>(GLASSDNN_ATTR(OPERATION_TRANSPOSE_XDESC)),
+    required<&Transpose::y>(GLASSDNN_ATTR(OPERATION_TRANSPOSE_YDESC)),
+    required<&Transpose::permutation>(GLASSDNN_ATTR(OPERATION_TRANSPOSE_PERMUTATION)),
+};
+
+struct Slice final : Operation {
+  TensorRef x, y;
+  Dims start, limit, step;
+
+  graph::Node node() const override {
+    return graph::SliceNode{x->value(), y->value(), start, limit,
+                            step.empty() ? Dims::filled(start.size(), 1) : step};
+  }
+};
+
+constexpr std::array kSliceAttributes{
+    required<&Slice::x>(GLASSDNN_ATTR(OPERATION_SLICE_XDESC)),
+    required<&Slice::y>(GLASSDNN_ATTR(OPERATION_SLICE_YDESC)),
+    required<&Slice::start>(GLASSDNN_ATTR(OPERATION_SLICE_START_INDICES)),
+    required<&Slice::limit>(GLASSDNN_ATTR(OPERATION_SLICE_LIMIT_INDICES)),
+    optional<&Slice::step>(GLASSDNN_ATTR(OPERATION_SLICE_STRIDES)),
 };
 
 struct Concat final : Operation {
@@ -135,60 +189,6 @@ constexpr std::array kLoadAttributes{
     required<&LoadPages::y>(GLASSDNN_ATTR(OPERATION_PAGED_CACHE_LOAD_YDESC)),
 };
 
-struct Attend final : Operation {
-  TensorRef q, k, v, o, stats, scale, query_lengths, key_lengths;
-  TensorRef block_mask, k_pages, v_pages, d_o, dq, dk, dv;
-
-  graph::Node node() const override {
-    return graph::SdpaNode{
-        .direction = kind == &kSdpaForwardKind ? Direction::kForward : Direction::kBackward,
-        .q = value_of(q),
-        .k = value_of(k),
-        .v = value_of(v),
-        .o = value_of(o),
-        .stats = value_of(stats),
-        .scale = value_of(scale),
-        .query_lengths = value_of(query_lengths),
-        .key_lengths = value_of(key_lengths),
-        .block_mask = value_of(block_mask),
-        .k_pages = value_of(k_pages),
-        .v_pages = value_of(v_pages),
-        .d_o = value_of(d_o),
-        .dq = value_of(dq),
-        .dk = value_of(dk),
-        .dv = value_of(dv)};
-  }
-};
-
-constexpr std::array kSdpaForwardAttributes{
-    required<&Attend::q>(GLASSDNN_ATTR(OPERATION_SDPA_FWD_QDESC)),
-    required<&Attend::k>(GLASSDNN_ATTR(OPERATION_SDPA_FWD_KDESC)),
-    required<&Attend::v>(GLASSDNN_ATTR(OPERATION_SDPA_FWD_VDESC)),
-    required<&Attend::o>(GLASSDNN_ATTR(OPERATION_SDPA_FWD_ODESC)),
-    optional<&Attend::stats>(GLASSDNN_ATTR(OPERATION_SDPA_FWD_STATSDESC)),
-    optional<&Attend::scale>(GLASSDNN_ATTR(OPERATION_SDPA_FWD_SCALEDESC)),
-    optional<&Attend::query_lengths>(GLASSDNN_ATTR(OPERATION_SDPA_FWD_SEQ_LEN_QDESC)),
-    optional<&Attend::key_lengths>(GLASSDNN_ATTR(OPERATION_SDPA_FWD_SEQ_LEN_KVDESC)),
-    optional<&Attend::block_mask>(GLASSDNN_ATTR(OPERATION_SDPA_FWD_BLOCK_MASK_DESC)),
-    optional<&Attend::k_pages>(GLASSDNN_ATTR(OPERATION_SDPA_FWD_PAGE_TABLE_KDESC)),
-    optional<&Attend::v_pages>(GLASSDNN_ATTR(OPERATION_SDPA_FWD_PAGE_TABLE_VDESC)),
-};
-
-constexpr std::array kSdpaBackwardAttributes{
-    required<&Attend::q>(GLASSDNN_ATTR(OPERATION_SDPA_BWD_QDESC)),
-    required<&Attend::k>(GLASSDNN_ATTR(OPERATION_SDPA_BWD_KDESC)),
-    required<&Attend::v>(GLASSDNN_ATTR(OPERATION_SDPA_BWD_VDESC)),
-    required<&Attend::o>(GLASSDNN_ATTR(OPERATION_SDPA_BWD_ODESC)),
-    required<&Attend::stats>(GLASSDNN_ATTR(OPERATION_SDPA_BWD_STATSDESC)),
-    optional<&Attend::scale>(GLASSDNN_ATTR(OPERATION_SDPA_BWD_SCALEDESC)),
-    optional<&Attend::query_lengths>(GLASSDNN_ATTR(OPERATION_SDPA_BWD_SEQ_LEN_QDESC)),
-    optional<&Attend::key_lengths>(GLASSDNN_ATTR(OPERATION_SDPA_BWD_SEQ_LEN_KVDESC)),
-    required<&Attend::d_o>(GLASSDNN_ATTR(OPERATION_SDPA_BWD_DODDESC)),
-    required<&Attend::dq>(GLASSDNN_ATTR(OPERATION_SDPA_BWD_DQDESC)),
-    required<&Attend::dk>(GLASSDNN_ATTR(OPERATION_SDPA_BWD_DKDESC)),
-    required<&Attend::dv>(GLASSDNN_ATTR(OPERATION_SDPA_BWD_DVDESC)),
-};
-
 }  // namespace
 
 constexpr Kind kMatmulKind = kind_of<Product>(GLASSDNN_KIND(MATMUL), kProductAttributes);
@@ -203,9 +203,8 @@ constexpr Kind kReshapeKind =
 constexpr Kind kConcatKind = kind_of<Concat>(GLASSDNN_KIND(OPERATION_CONCAT), kConcatAttributes);
 constexpr Kind kPagedLoadKind =
     kind_of<LoadPages>(GLASSDNN_KIND(OPERATION_PAGED_CACHE_LOAD), kLoadAttributes);
-constexpr Kind kSdpaForwardKind =
-    kind_of<Attend>(GLASSDNN_KIND(OPERATION_SDPA_FWD), kSdpaForwardAttributes);
-constexpr Kind kSdpaBackwardKind =
-    kind_of<Attend>(GLASSDNN_KIND(OPERATION_SDPA_BWD), kSdpaBackwardAttributes);
+constexpr Kind kTransposeKind =
+    kind_of<Transpose>(GLASSDNN_KIND(OPERATION_TRANSPOSE), kTransposeAttributes);
+constexpr Kind kSliceKind = kind_of<Slice>(GLASSDNN_KIND(OPERATION_SLICE), kSliceAttributes);
 
 }  // namespace glassdnn::api::backend

@@ -18,63 +18,69 @@ AttentionParameters parameters_of(const Attention& problem, const Arguments& arg
   const auto indices = [&](IndexType type, int operand) {
     return IndexArray{data(type != IndexType::kNone, operand), type == IndexType::kInt64};
   };
+  const auto lengths = [&](bool present, IndexType cumulative, int operand) {
+    return SampleLengths{data(present, operand), cumulative != IndexType::kNone,
+                         cumulative == IndexType::kInt64};
+  };
   const auto tensor = [&](Attention::Operand operand) -> AttentionTensor {
     const Tensor& layout = problem.tensor(operand);
     if (!layout.present()) return {};
-    return {arguments.operands[operand],
-            operand < Attention::kRaggedOperands
-                ? indices(problem.ragged[operand], Attention::offsets_of(operand))
-                : IndexArray{},
-            layout.stride(0),
-            layout.stride(1),
-            layout.stride(2),
-            layout.stride(3)};
+    const bool is_ragged = problem.is_ragged(operand);
+    return {
+        arguments.operands[operand],
+        is_ragged ? indices(problem.ragged[operand], Attention::offsets_of(operand)) : IndexArray{},
+        is_ragged ? problem.multiplier[operand] : layout.stride(0),
+        layout.stride(1),
+        layout.stride(2),
+        layout.stride(3)};
   };
   const auto& scalars = arguments.scalars;
   const auto [left, right] = problem.bounds(scalars[Attention::kLeft], scalars[Attention::kRight]);
-  return {.q = tensor(kQ),
-          .k = tensor(kK),
-          .v = tensor(kV),
-          .o = tensor(kO),
-          .stats = tensor(kStats),
-          .d_o = tensor(kDo),
-          .dq = tensor(kDq),
-          .dk = tensor(kDk),
-          .dv = tensor(kDv),
-          .max = tensor(kMax),
-          .sum = tensor(kSum),
-          .k_pages = tensor(kKPages),
-          .v_pages = tensor(kVPages),
-          .bias = tensor(kBias),
-          .dbias = tensor(kDbias),
-          .mask = tensor(kMask),
-          .block_mask = tensor(kBlockMask),
-          .batch = static_cast<int>(problem.batch()),
-          .heads = static_cast<int>(problem.heads()),
-          .queries = static_cast<int>(problem.queries()),
-          .keys = static_cast<int>(problem.keys),
-          .qk_size = static_cast<int>(problem.qk_size()),
-          .v_size = static_cast<int>(problem.v_size()),
-          .k_group = Divisor::of(problem.heads() / problem.k.dim(1)),
-          .v_group = Divisor::of(problem.heads() / problem.v.dim(1)),
-          .k_page = Divisor::of(problem.k.dim(2)),
-          .v_page = Divisor::of(problem.v.dim(2)),
-          .lowest = 1 - left,
-          .highest = right,
-          .bottom_right = problem.bottom_right,
-          .query_lengths = static_cast<const int*>(data(problem.has_query_lengths, kQueryLengths)),
-          .key_lengths = static_cast<const int*>(data(problem.has_key_lengths, kKeyLengths)),
-          .slopes = data(problem.has_slopes, kSlopes),
-          .sink = data(problem.has_sink, kSink),
-          .device_scale = data(problem.device_scale, kDeviceScale),
-          .device_dropout_scale = data(problem.device_dropout_scale, kDeviceDropoutScale),
-          .device_seed = indices(problem.device_seed, kDeviceSeed),
-          .device_offset = indices(problem.device_offset, kDeviceOffset),
-          .scale = scalars[Attention::kScale],
-          .dropout_scale = scalars[Attention::kDropoutScale],
-          .seed = std::bit_cast<int64_t>(scalars[Attention::kSeed]),
-          .offset = std::bit_cast<int64_t>(scalars[Attention::kOffset]),
-          .keep_threshold = keep_threshold(problem.keep)};
+  return {
+      .q = tensor(kQ),
+      .k = tensor(kK),
+      .v = tensor(kV),
+      .o = tensor(kO),
+      .stats = tensor(kStats),
+      .d_o = tensor(kDo),
+      .dq = tensor(kDq),
+      .dk = tensor(kDk),
+      .dv = tensor(kDv),
+      .max = tensor(kMax),
+      .sum = tensor(kSum),
+      .k_pages = tensor(kKPages),
+      .v_pages = tensor(kVPages),
+      .bias = tensor(kBias),
+      .dbias = tensor(kDbias),
+      .mask = tensor(kMask),
+      .block_mask = tensor(kBlockMask),
+      .batch = static_cast<int>(problem.batch()),
+      .heads = static_cast<int>(problem.heads()),
+      .queries = static_cast<int>(problem.queries()),
+      .keys = static_cast<int>(problem.keys),
+      .qk_size = static_cast<int>(problem.qk_size()),
+      .v_size = static_cast<int>(problem.v_size()),
+      .k_group = Divisor::of(problem.heads() / problem.k.dim(1)),
+      .v_group = Divisor::of(problem.heads() / problem.v.dim(1)),
+      .k_page = Divisor::of(problem.k.dim(2)),
+      .v_page = Divisor::of(problem.v.dim(2)),
+      .lowest = 1 - left,
+      .highest = right,
+      .bottom_right = problem.bottom_right,
+      .log2_stats = problem.log2_stats,
+      .query_lengths = lengths(problem.has_query_lengths, problem.query_cumulative, kQueryLengths),
+      .key_lengths = lengths(problem.has_key_lengths, problem.key_cumulative, kKeyLengths),
+      .slopes = data(problem.has_slopes, kSlopes),
+      .sink = data(problem.has_sink, kSink),
+      .device_scale = data(problem.device_scale, kDeviceScale),
+      .device_dropout_scale = data(problem.device_dropout_scale, kDeviceDropoutScale),
+      .device_seed = indices(problem.device_seed, kDeviceSeed),
+      .device_offset = indices(problem.device_offset, kDeviceOffset),
+      .scale = scalars[Attention::kScale],
+      .dropout_scale = scalars[Attention::kDropoutScale],
+      .seed = std::bit_cast<int64_t>(scalars[Attention::kSeed]),
+      .offset = std::bit_cast<int64_t>(scalars[Attention::kOffset]),
+      .keep_threshold = keep_threshold(problem.keep)};
 }
 
 KernelSpec attention_kernel(std::string file, std::string function, const Attention& problem) {
@@ -123,8 +129,7 @@ std::string unfit_for_tensor_cores(const Attention& problem) {
   for (const Attention::Operand operand : {kQ, kK, kV, kO, kDo, kDq, kDk, kDv}) {
     const Tensor& tensor = problem.tensor(operand);
     if (!tensor.present()) continue;
-    const int64_t sample_stride =
-        problem.ragged[operand] == IndexType::kNone ? tensor.stride(0) : 0;
+    const int64_t sample_stride = problem.is_ragged(operand) ? 0 : tensor.stride(0);
     if (tensor.stride(3) == 1 && tensor.alignment() == kFullAlignment &&
         (sample_stride | tensor.stride(1) | tensor.stride(2)) % kPiece == 0) {
       continue;

@@ -126,7 +126,7 @@ __device__ void store_stats(const AttentionParameters& p, const Rows& rows,
                             const Softmax::Totals (&totals)[2]) {
   const int half = threadIdx.x % 4;
   if (p.stats.data == nullptr || half > 1 || rows.row(half) >= rows.written(p.stats)) return;
-  const float stats = half == 0 ? totals[0].stats : totals[1].stats;
+  const float stats = in_stats_base(p, half == 0 ? totals[0].stats : totals[1].stats);
   *rows.address<float>(p.stats, half) = rows.exists(half) ? stats : minus_infinity();
 }
 

@@ -11,10 +11,16 @@ struct IndexArray {
   bool is_wide;
 };
 
+// One int32 for each sample, or else the differences of one more integer than there are samples.
+struct SampleLengths {
+  const void* data;
+  bool is_cumulative, is_wide;
+};
+
 // Strides are in elements, and 0 on axes of extent 1. `data` is null if the tensor is absent.
 struct AttentionTensor {
   void* data;
-  IndexArray offsets;  // Of a ragged tensor.
+  IndexArray offsets;  // Of a ragged tensor, in units of `sample_stride`.
   long long sample_stride, head_stride, row_stride, column_stride;
 };
 
@@ -30,10 +36,10 @@ struct AttentionParameters {
   // Query i sees key j if lowest <= j - i - d <= highest. Both lie within +-2^31.
   long long lowest, highest;
   bool bottom_right;
+  bool log2_stats;
 
   // Each of these may be null.
-  const int* query_lengths;
-  const int* key_lengths;
+  SampleLengths query_lengths, key_lengths;
   const void* slopes;
   const void* sink;
   const void* device_scale;

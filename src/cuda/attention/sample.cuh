@@ -13,6 +13,7 @@ using glassdnn::cuda::Divisor;
 using glassdnn::cuda::IndexArray;
 using glassdnn::cuda::RandomDraw;
 using glassdnn::cuda::RandomPlane;
+using glassdnn::cuda::SampleLengths;
 
 using Element = ELEMENT;
 using Real = Wide<Element>;
@@ -34,7 +35,7 @@ __device__ inline bool is_ragged(const AttentionTensor& tensor) {
 
 // In elements.
 __device__ inline i64 sample_offset(const AttentionTensor& tensor, int sample) {
-  return is_ragged(tensor) ? index_at(tensor.offsets, sample) : sample * tensor.sample_stride;
+  return (is_ragged(tensor) ? index_at(tensor.offsets, sample) : sample) * tensor.sample_stride;
 }
 
 // The first element of a head.
@@ -139,8 +140,12 @@ struct Band {
   }
 
  private:
-  __device__ static int length(const int* lengths, int sample, int extent) {
-    return lengths == nullptr ? extent : min(max(lengths[sample], 0), extent);
+  __device__ static int length(const SampleLengths& lengths, int sample, int extent) {
+    if (lengths.data == nullptr) return extent;
+    // No length passes 2^30, so the low words of 64-bit entries give the difference.
+    const int step = lengths.is_wide ? 2 : 1;
+    const u32* entry = static_cast<const u32*>(lengths.data) + sample * step;
+    return min(max(int(lengths.is_cumulative ? entry[step] - entry[0] : entry[0]), 0), extent);
   }
 };
 
@@ -251,6 +256,10 @@ struct Normalizer {
   }
 };
 
+__device__ inline Real in_stats_base(const AttentionParameters& p, Real natural) {
+  return p.log2_stats ? natural * Real(1.4426950408889634) : natural;
+}
+
 // Writes those of stats, max and sum that the problem has. `query` is below the extent, and the
 // sink is already counted in `largest` and `total`.
 __device__ inline void store_statistics(const AttentionParameters& p, const Band& band, int sample,
@@ -260,7 +269,7 @@ __device__ inline void store_statistics(const AttentionParameters& p, const Band
     if (tensor.data == nullptr || (is_padding && is_ragged(tensor))) return;
     head_of<Real>(tensor, sample, head)[query * tensor.row_stride] = is_padding ? padding : value;
   };
-  store(p.stats, largest + log(total), minus_infinity());
+  store(p.stats, in_stats_base(p, largest + log(total)), minus_infinity());
   store(p.max, largest, minus_infinity());
   store(p.sum, total, 0);
 }

@@ -121,6 +121,12 @@ __device__ T mod(T a, T b) {
   }
 }
 
+template <class T>
+__device__ T floor_mod(T a, T b) {
+  const T remainder = mod(a, b);
+  return remainder != 0 && (remainder < 0) != (b < 0) ? remainder + b : remainder;
+}
+
 // Without a slope, as is usual, constant clips leave one instruction each.
 template <class Real>
 __device__ Real relu(Real x, Real lower, Real upper, Real slope) {

@@ -22,7 +22,8 @@ IndexedCopyParameters parameters_of(const IndexedCopy& problem) {
           plain.dims(), {plain.strides(), strides, coordinate_strides(plain.rank(), 0),
                          coordinate_strides(plain.rank(), axis)}),
       .position_stride = indexed.stride(axis),
-      .sample_stride = (is_paged ? problem.table : problem.offsets).stride(0)};
+      .sample_stride = (is_paged ? problem.table : problem.offsets).stride(0),
+      .multiplier = problem.multiplier};
   if (!is_paged) return p;
   p.entry_stride = problem.table.stride(2);
   p.length_stride = problem.lengths.stride(0);

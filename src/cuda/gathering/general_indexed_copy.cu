@@ -10,8 +10,8 @@ using Element = Vector<u8, BYTES>;
 
 // These two give what the lists add to an element's offset, or -1 if there is no such element.
 __device__ i64 ragged_start(const Parameters& p, const INDEX* offsets, i64 sample, i64 position) {
-  const i64 start = offsets[sample * p.sample_stride];
-  const i64 end = offsets[(sample + 1) * p.sample_stride];
+  const i64 start = offsets[sample * p.sample_stride] * p.multiplier;
+  const i64 end = offsets[(sample + 1) * p.sample_stride] * p.multiplier;
   return position * p.position_stride < end - start ? start : -1;
 }
 

@@ -13,6 +13,7 @@ struct IndexedCopyParameters {
   StridedIndex<kPlaces> walk;
   long long position_stride;  // Of the indexed tensor.
   long long sample_stride;    // Of the offsets, or of the table.
+  long long multiplier;       // Of the offsets.
   // Pages only.
   long long entry_stride, length_stride, page_stride;
   long long entries, pages, page_size;

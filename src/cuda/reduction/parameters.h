@@ -33,4 +33,15 @@ struct ReductionLines {
   bool peels;
 };
 
+constexpr int kGroupThreads = 512;
+
+// A block takes one group, and `lanes` neighbouring runs of its columns. Strides are in elements.
+struct GroupedRows {
+  int rows, runs, offsets;
+  int lanes;  // A power of two, up to a warp.
+  int tiles;  // Blocks to a group.
+  long long x_row_stride, x_column_stride, y_row_stride, y_column_stride, offset_stride;
+  double of_nothing;
+};
+
 }  // namespace glassdnn::cuda

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "cuda/runtime/driver.h"
+#include "cuda/runtime/dry_run.h"
 
 namespace glassdnn::cuda {
 
@@ -49,6 +50,7 @@ TensorMapping TensorMapping::partly_backed() const {
 }
 
 TensorMap TensorMapping::at(const void* data) const {
+  if (is_dry_run()) return {};
   constexpr int kUint16 = 1;
   constexpr int kTf32 = 11;
   constexpr int kNoInterleave = 0;

@@ -1,0 +1,29 @@
+#include "cuda/absent_gpu.h"
+
+#include "cuda/runtime/dry_run.h"
+
+namespace glassdnn::cuda {
+namespace {
+
+class LaunchRecorder final : public AbsentGpu {
+ public:
+  LaunchRecorder(const DeviceDescription& description, std::vector<LaunchShape>& launches)
+      : AbsentGpu(description), launches_(&launches) {}
+
+  Kernel load(const KernelSpec& /*spec*/) override { return Kernel(*launches_); }
+
+ private:
+  std::vector<LaunchShape>* launches_;
+};
+
+}  // namespace
+
+std::vector<LaunchShape> launches_of(const Problem& problem, const Candidate& candidate,
+                                     const DeviceDescription& device) {
+  std::vector<LaunchShape> launches;
+  LaunchRecorder gpu(device, launches);
+  dry_run(candidate.engine->prepare(problem, candidate.variant.number, gpu));
+  return launches;
+}
+
+}  // namespace glassdnn::cuda
