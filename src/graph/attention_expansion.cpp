@@ -268,9 +268,15 @@ class Expander {
     if (queries.present()) hide_unless(graph_.apply(kLess, {graph_.index(scores, kRows), queries}));
     if (keys.present()) hide_unless(graph_.apply(kLess, {graph_.index(scores, kColumns), keys}));
 
+    // A query that is padding sees no sink either.
+    Value sink = node.sink;
+    if (sink.present() && queries.present()) {
+      const Value query = graph_.index(dense(kInt, row_dims(dims)), kRows);
+      sink = graph_.apply(kSelect, {sink, hidden_score(), graph_.apply(kLess, {query, queries})});
+    }
     Value weights = dense(real, dims);
     spell_out(
-        SoftmaxNode{scores, node.sink, weights, node.stats, node.max, node.sum, node.log2_stats});
+        SoftmaxNode{scores, sink, weights, node.stats, node.max, node.sum, node.log2_stats});
     if (node.keep < 1) {
       const Value mask = dense(real, dims);
       draw_mask(node, mask);

@@ -265,7 +265,7 @@ TEST(NewShapes, HaveTheirOwnWorkspaceWhichARunThenUses) {
     EXPECT_THAT(result, testing::Each(testing::FloatEq(0.001F)));
     return std::ranges::count_if(workspace, [](float value) { return !std::isnan(value); });
   };
-  EXPECT_EQ(query(pack_of({}, {}, nullptr).finalized()),
+  EXPECT_EQ(query(Descriptor(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR).finalized()),
             plan.get(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE));
   EXPECT_EQ(run_and_count_used(), 0);
   const int64_t bytes = query(with_new_shapes(Descriptor(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR)));

@@ -289,7 +289,7 @@ TEST_F(SdpaNode, TheBackwardNodeGivesTheGradientsOfBiasAndSink) {
         },
         CUDNN_ATTR_OPERATION_SDPA_BWD_SUBGRAPH);
     if (is_capped) {
-      EXPECT_FAILS(build(), NOT_SUPPORTED, "may only add a bias");
+      EXPECT_FAILS(build(), NOT_SUPPORTED_GRAPH_PATTERN, "may only add a bias");
       continue;
     }
     run();
