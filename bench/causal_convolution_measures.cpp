@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "measures.h"
 
 namespace glassdnn::bench {

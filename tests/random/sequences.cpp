@@ -135,12 +135,13 @@ Case draw(Dice& dice, Rnn problem) {
 Case draw(Dice& dice, CausalConvolution problem) {
   const DataType type = dice.real_type();
   const Dims dims{dice.extent(6), dice.width(48), dice.width(600)};
-  const int64_t taps = dice.integer(1, dice.pick<int64_t>({4, 4, 8, 40, problem.kMostTaps}));
+  const int64_t taps =
+      dice.integer(1, dice.pick<int64_t>({4, 4, 8, 40, CausalConvolution::kMostTaps}));
   problem.direction = dice.any<Direction>();
   if (dice.chance(0.3)) {
     constexpr int kRows = CausalConvolution::kProjections;
     const int64_t projection_taps =
-        dice.integer(1, dice.pick<int64_t>({4, 4, problem.kMostProjectionTaps}));
+        dice.integer(1, dice.pick<int64_t>({4, 4, CausalConvolution::kMostProjectionTaps}));
     problem.x = Tensor::channels_first(type, {dims[0], dims[1], kRows, dims[2]});
     problem.w = Tensor::channels_first(type, {1, dims[1], taps});
     problem.projection = Tensor::channels_first(type, {1, dims[1], kRows, projection_taps});

@@ -65,11 +65,11 @@ Launcher launcher_for(const Library& library, const CausalConvolution& problem) 
 std::vector<Choice> choices(const Handle& handle, const CausalConvolution& problem,
                             const Scalars& scalars) {
   const Library& library = handle.library();
-  const Prepared call{0, launcher_for(library, problem)};
-  if (!library.is_glassdnn()) return {{.prepare = [call] { return call; }}};
+  const auto prepare_call = [call = launcher_for(library, problem)] { return Prepared{0, call}; };
+  if (!library.is_glassdnn()) return {{.prepare = prepare_call}};
   std::vector<Choice> planned = planned_choices(handle, problem, scalars);
   // The calls take no handle, so they reach the default device alone.
-  if (Handle(library).on_gpu() == handle.on_gpu()) planned[0].prepare = [call] { return call; };
+  if (Handle(library).on_gpu() == handle.on_gpu()) planned[0].prepare = prepare_call;
   return planned;
 }
 
