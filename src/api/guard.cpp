@@ -54,7 +54,7 @@ void announce(cudnnStatus_t status, const Message& message) {
     const cudnnDebug_t record = debug_record(status);
     listener.function(CUDNN_SEV_ERROR, listener.user_data, &record, message.data());
   }
-  if ((wanted && listener.function == nullptr) || logging(LogLevel::kCalls)) {
+  if ((wanted && listener.function == nullptr) || logging_errors()) {
     log_line(format("{} | {}", message.data(), cudnnGetErrorString(status)));
   }
 }

@@ -8,6 +8,9 @@ namespace glassdnn {
 
 inline bool logging(LogLevel level) { return settings().log >= level; }
 
+// Whether failed calls are logged, which NVIDIA's variables can ask for without the other calls.
+bool logging_errors();
+
 // Writes "glassdnn: TEXT" in one piece, so that threads and processes can share a log.
 void log_line(std::string_view text);
 

@@ -1,6 +1,7 @@
 #include "base/settings.h"
 
 #include <cstdio>
+#include <cstdlib>
 #include <mutex>
 
 #include "base/error.h"
@@ -67,6 +68,26 @@ std::string cache_directory() {
   return caches.empty() ? "" : format("{}/glassdnn", caches);
 }
 
+// As in NVIDIA's library, no value is an error: what is not a number counts as 0.
+long cudnn_number(const char* name) {
+  return std::strtol(std::string(variable(name)).c_str(), nullptr, 10);
+}
+
+long cudnn_log_level() {
+  if (!variable("CUDNN_LOGLEVEL_DBG").empty()) return cudnn_number("CUDNN_LOGLEVEL_DBG");
+  // The deprecated switches.
+  if (cudnn_number("CUDNN_LOGINFO_DBG") > 0) return 3;
+  return cudnn_number("CUDNN_LOGWARN_DBG") > 0 || cudnn_number("CUDNN_LOGERR_DBG") > 0 ? 1 : 0;
+}
+
+CudnnLog read_cudnn_log() {
+  const std::string_view destination = variable("CUDNN_LOGDEST_DBG");
+  const bool has_own = !variable("GLASSDNN_LOG").empty() || !variable("GLASSDNN_LOG_FILE").empty();
+  const long level = cudnn_log_level();
+  if (has_own || level <= 0 || destination == "NULL") return {};
+  return {.errors = true, .calls = level >= 3, .destination = std::string(destination)};
+}
+
 struct Environment {
   Settings engines = read_settings();
   HostSettings host = read_host_settings();
@@ -101,6 +122,7 @@ Settings read_settings() {
   // Hopper's engines need room for a cluster of two blocks.
   read("GLASSDNN_MULTIPROCESSORS", result.multiprocessors, parse_count<2>);
   read("GLASSDNN_THREADS", result.threads, parse_count<1>);
+  if (read_cudnn_log().calls) result.log = LogLevel::kCalls;
   read("GLASSDNN_LOG", result.log, parse_enum<LogLevel>);
   result.log_file = variable("GLASSDNN_LOG_FILE");
   result.nvrtc = variable("GLASSDNN_NVRTC");
@@ -113,6 +135,7 @@ HostSettings read_host_settings() {
   read("GLASSDNN_CHECK", result.check, parse_enum<Check>);
   read("GLASSDNN_CACHE_LIMIT_MIB", result.cache_limit_bytes, parse_mebibytes);
   result.profile_directory = variable("GLASSDNN_PROFILE_DIR");
+  result.cudnn_log = read_cudnn_log();
   return result;
 }
 
