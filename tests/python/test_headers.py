@@ -1,12 +1,13 @@
 """include/ declares exactly what NVIDIA's headers do, in C and C++, with or without CUDA's."""
 
 import os
-import re
 import shutil
 from pathlib import Path
 
 import pytest
-from api_probe import declared_names, describe, differences
+from api_probe import declared_names, describe, differences, headers_in
+from compare_headers import PACKAGE, download, unpack_headers
+from glassdnn.doctor.inventory import header_version
 from harness import ROOT, check
 
 INCLUDE = ROOT / "include"
@@ -16,34 +17,33 @@ CUDA_INCLUDE = Path(os.environ.get("CUDA_HOME") or "/usr/local/cuda", "include")
 WITH_CUDA = ("-isystem", CUDA_INCLUDE)
 
 
-def release(include):
-    text = (include / "cudnn_version.h").read_text()
-    return re.findall(r"#define CUDNN_(?:MAJOR|MINOR|PATCHLEVEL) +(\d+)", text)
-
-
 @pytest.fixture(scope="module")
-def nvidia_include():
+def nvidia_include(pytestconfig, tmp_path_factory):
+    version = header_version(INCLUDE)
     for folder in (CUDA_INCLUDE, Path("/usr/include"), *Path("/usr/include").glob("*-linux-gnu")):
-        installed = (folder / "cudnn_version.h").is_file() and not (folder / "glassdnn.h").exists()
-        if installed and release(folder) == release(INCLUDE):
+        if header_version(folder) == version and not (folder / "glassdnn.h").exists():
             return folder
-    pytest.skip(f"NVIDIA's cuDNN {'.'.join(release(INCLUDE))} headers are not installed")
+    if not pytestconfig.getoption("--run-slow"):
+        pytest.skip(f"NVIDIA's cuDNN {version} is not installed: pass --run-slow to download it")
+    folder = tmp_path_factory.mktemp("nvidia")
+    wheel = download(f"{PACKAGE}=={version}.*", folder)
+    headers = unpack_headers(wheel, folder / "include")
+    wheel.unlink()
+    return headers
 
 
 @pytest.fixture(scope="module")
-def ours(tmp_path_factory):
-    return describe(INCLUDE, tmp_path_factory.mktemp("ours"), NO_CUDA)
+def ours():
+    return describe(INCLUDE)
 
 
-def test_values_layouts_and_signatures_are_nvidias(ours, nvidia_include, tmp_path):
-    assert differences(ours, describe(nvidia_include, tmp_path, WITH_CUDA)) == {}
+def test_values_layouts_and_signatures_are_nvidias(ours, nvidia_include):
+    assert differences(ours, describe(nvidia_include)) == {}
 
 
-@pytest.mark.parametrize("part", ["version", "graph", "backend", "ops", "cnn", "adv"])
-def test_each_header_declares_the_same_names_as_nvidias(nvidia_include, part):
-    header = f"cudnn_{part}.h"
-    theirs = declared_names(nvidia_include, header, WITH_CUDA)
-    assert declared_names(INCLUDE, header, NO_CUDA) == theirs
+@pytest.mark.parametrize("header", [path.name for path in headers_in(INCLUDE)])
+def test_each_header_declares_the_same_names_as_nvidias(nvidia_include, header):
+    assert declared_names(INCLUDE / header) == declared_names(nvidia_include / header)
 
 
 def test_the_comparison_sees_each_kind_of_change(ours, tmp_path):
@@ -60,14 +60,14 @@ def test_the_comparison_sees_each_kind_of_change(ours, tmp_path):
     for header in changed.rglob("*.h"):
         for old, new in edits.items():
             header.write_text(header.read_text().replace(old, new))
-    assert differences(ours, describe(changed, tmp_path, NO_CUDA)).keys() == {
-        "CUDNN_DATA_HALF",
-        "CUDNN_DIM_MAX",
-        "CUDNN_STATUS_SPECIFIC_ERROR(3007)",
-        "cudnnDebug_t.reserved",
-        "cudnnAddTensor",
-        "cudnnOpsVersionCheck",
-        "deprecated cudnnGetVersion",
+    assert differences(ours, describe(changed)).keys() == {
+        ("enumerator", "CUDNN_DATA_HALF"),
+        ("macro", "CUDNN_DIM_MAX"),
+        ("macro", "CUDNN_STATUS_SPECIFIC_ERROR(3007)"),
+        ("field", "cudnnDebug_t.reserved"),
+        ("function", "cudnnAddTensor"),
+        ("function", "cudnnOpsVersionCheck"),
+        ("deprecation", "cudnnGetVersion"),
     }
 
 

@@ -13,7 +13,7 @@ PARTS = ("graph", "ops", "cnn", "adv", "heuristic", "engines_precompiled")
 
 @pytest.fixture(scope="module")
 def public_functions():
-    return declared_names(ROOT / "include", "glassdnn.h", ["-DGLASSDNN_NO_CUDA_HEADERS"]).functions
+    return declared_names(ROOT / "include/glassdnn.h").functions
 
 
 def dynamic_entries(library, tag):
