@@ -7,8 +7,12 @@ option(GLASSDNN_WERROR "Treat compiler warnings as errors" OFF)
 set(GLASSDNN_SANITIZE "" CACHE STRING "Build with Clang's sanitizers: address or thread")
 set(GLASSDNN_PACK "" CACHE FILEPATH "A pack of compiled kernels to build into the library")
 
+# Without a type this is a development build, which optimizes less in order to compile sooner. The
+# CPU device is the exception, because the tests spend their time there.
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
+  string(REGEX MATCH -O3 cpu_optimization "${CMAKE_CXX_FLAGS_RELEASE}")
+  string(REPLACE -O3 -O1 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 endif()
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -25,10 +29,6 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-semantic-
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-stringop-overflow -Wno-array-bounds)
 endif()
-
-# Only the CPU device gains from the time that full optimization takes. The rest plans and launches.
-string(REGEX MATCH -O3 cpu_optimization "${CMAKE_CXX_FLAGS_RELEASE}")
-string(REPLACE -O3 -O1 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 include(cmake/sanitize.cmake)
 
@@ -109,6 +109,9 @@ add_subdirectory(tools/runner)
 if(NOT WIN32)
   add_subdirectory(tools/kernels)
   add_subdirectory(bench)
+endif()
+if(NOT WIN32 AND NOT GLASSDNN_SANITIZE)
+  add_subdirectory(tools/redirect)
 endif()
 if(GLASSDNN_TESTS)
   add_subdirectory(tests)

@@ -18,6 +18,9 @@ typedef enum {
 /* glassdnn's own release, such as "0.1.0". cudnnGetVersion gives the level of the API. */
 const char* glassdnnGetVersion(void);
 
+/* The cuDNN release whose API is implemented, as in CUDNN_VERSION. No setting changes it. */
+size_t glassdnnGetApiVersion(void);
+
 /* Like cudnnCreate, but on `device` instead of the default one. */
 cudnnStatus_t glassdnnCreateOnDevice(cudnnHandle_t* handle, glassdnnDevice_t device);
 

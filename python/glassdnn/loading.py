@@ -2,16 +2,20 @@
 
 The dynamic linker binds a cuDNN call to the first library in the global scope that defines it.
 Being there first is therefore enough, even for a framework whose RPATH names NVIDIA's library.
+A client that looks functions up in a file that it opens also needs our dlopen: see tools/redirect.
 """
 
 import ctypes
 import hashlib
 import os
 import re
+import sys
 from pathlib import Path
 
-from glassdnn.paths import SONAME, GlassdnnError, library_path, nvrtc_wheel
+from glassdnn.frontend import redirect_frontend
+from glassdnn.paths import SONAME, GlassdnnError, companion, library_path, nvrtc_wheel
 from glassdnn.startup import sitecustomize
+from glassdnn.startup.sitecustomize import REDIRECT
 
 # LD_PRELOAD is split at these characters and has no way to quote them.
 _PRELOAD_SEPARATOR = re.compile("[ :]")
@@ -38,7 +42,8 @@ def load_first(library: Path) -> None:
     """Send this process's cuDNN calls to `library`."""
     _require_no_other_cudnn()
     open_library(library, ctypes.RTLD_GLOBAL)
-    sitecustomize.redirect_frontend()
+    redirect_frontend()
+    sitecustomize.watch_frameworks()
 
 
 def open_library(library: Path, mode: int = ctypes.RTLD_LOCAL) -> ctypes.CDLL:
@@ -53,11 +58,27 @@ def open_library(library: Path, mode: int = ctypes.RTLD_LOCAL) -> ctypes.CDLL:
 
 def environment_for(library: Path) -> dict[str, str]:
     """The variables to set so that a child process runs on `library`."""
-    ours = _preloadable_name(library)
+    ours = [_preloadable_name(path) for path in (*_redirect_for(library), library)]
     inherited = _PRELOAD_SEPARATOR.split(os.environ.get("LD_PRELOAD", ""))
-    # A sanitizer's runtime insists on being first, so ours goes last. Another cuDNN would win.
-    kept = [name for name in inherited if name and name != ours and not _is_cudnn(name)]
-    return {"LD_PRELOAD": ":".join([*kept, ours]), **_startup_environment(), **nvrtc_environment()}
+    # A sanitizer's runtime insists on being first, so ours go last. Another cuDNN would win.
+    kept = [
+        name
+        for name in inherited
+        if name and name not in ours and not _is_cudnn(name) and not name.endswith(REDIRECT)
+    ]
+    return {"LD_PRELOAD": ":".join(kept + ours), **_startup_environment(), **nvrtc_environment()}
+
+
+def _redirect_for(library: Path) -> list[Path]:
+    """Our dlopen. GLASSDNN_LIBRARY may name a lone file, which still serves most clients."""
+    try:
+        return [companion(library, f"lib/{REDIRECT}")]
+    except GlassdnnError as error:
+        print(
+            f"glassdnn: a program that opens cuDNN by its path will not get glassdnn: {error}",
+            file=sys.stderr,
+        )
+        return []
 
 
 def nvrtc_environment() -> dict[str, str]:
@@ -79,7 +100,8 @@ def _preloadable_name(library: Path) -> str:
     if not _PRELOAD_SEPARATOR.search(str(library)):
         return str(library)
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute()
-    link = cache / "glassdnn/links" / hashlib.sha256(bytes(library)).hexdigest()[:16] / SONAME
+    name = REDIRECT if library.name == REDIRECT else SONAME
+    link = cache / "glassdnn/links" / hashlib.sha256(bytes(library)).hexdigest()[:16] / name
     problem = f"LD_PRELOAD cannot name {library}, which has a space or a colon"
     if _PRELOAD_SEPARATOR.search(str(link)):
         raise GlassdnnError(f"{problem}: set XDG_CACHE_HOME to a folder with neither")

@@ -27,9 +27,13 @@ def library_path() -> Path:
 
 
 def bench_path() -> Path:
-    """The benchmark program that belongs to the library in use, or else the package's."""
-    beside_library = library_path().parent.parent / "bin/glassdnn-bench"
-    return beside_library if beside_library.is_file() else _own_file("bin/glassdnn-bench")
+    return companion(library_path(), "bin/glassdnn-bench")
+
+
+def companion(library: Path, name: str) -> Path:
+    """A file that was built with `library`, or else the package's."""
+    beside_library = library.parent.parent / name
+    return beside_library if beside_library.is_file() else _own_file(name)
 
 
 def nvrtc_wheel() -> Path | None:

@@ -8,6 +8,8 @@ extern "C" {
 
 const char* glassdnnGetVersion() { return GLASSDNN_VERSION; }
 
+size_t glassdnnGetApiVersion() { return CUDNN_VERSION; }
+
 size_t cudnnGetVersion() { return version_to_report().value_or(CUDNN_VERSION); }
 
 size_t cudnnGetMaxDeviceVersion() { return CUDNN_MAX_DEVICE_VERSION; }

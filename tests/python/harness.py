@@ -8,9 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
+from glassdnn.doctor.inventory import header_version
+
 ROOT = Path(__file__).resolve().parents[2]
 LIBRARY = Path(os.environ.get("GLASSDNN_LIBRARY") or ROOT / "build/lib/libcudnn.so.9").absolute()
 GLASSDNN = (sys.executable, "-m", "glassdnn")
+_MAJOR, _MINOR, _PATCH = header_version(ROOT / "include")
+API_RELEASE, API_VERSION = f"{_MAJOR}.{_MINOR}", 10000 * _MAJOR + 100 * _MINOR + _PATCH
 
 
 def environment(**changes):

@@ -39,7 +39,7 @@ def test_run_reaches_children_in_other_folders(client, library):
 def test_run_keeps_other_preloads_but_not_another_cudnn(library, other_cudnn):
     preloads = {"LD_PRELOAD": f"libm.so.6 {other_cudnn}"}
     nested = check(*RUN, *RUN, "printenv", "LD_PRELOAD", env=preloads)
-    assert nested == f"libm.so.6:{library}\n"
+    assert nested == f"libm.so.6:{library.parent}/libglassdnn_redirect.so:{library}\n"
 
 
 def test_run_takes_a_library_with_a_space_in_its_path(client, library, tmp_path):

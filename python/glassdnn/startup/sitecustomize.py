@@ -1,8 +1,7 @@
-"""Makes the Python module of NVIDIA's cudnn-frontend call glassdnn.
+"""Says so when a framework that glassdnn will not serve is about to be imported.
 
-That module opens the cuDNN wheel's library by its full path and looks functions up there, which
-LD_PRELOAD cannot redirect. This file runs in any Python that `glassdnn run` starts, where the
-glassdnn package may not be installed, so it uses the standard library alone.
+This file runs in any Python that `glassdnn run` starts, where the glassdnn package may not be
+installed, so it uses the standard library alone. It reads nothing until a framework is imported.
 """
 
 from __future__ import annotations
@@ -10,38 +9,89 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Sequence
-from importlib.machinery import ExtensionFileLoader, ModuleSpec, PathFinder
+from importlib.machinery import PathFinder
 from importlib.util import module_from_spec
 from types import ModuleType
 
+# By module, the distributions that may say which cuDNN it needs. The builds for CUDA come first.
+DISTRIBUTIONS = {
+    "torch": ("torch",),
+    "jax": ("jax-cuda13-plugin", "jax-cuda12-plugin", "jaxlib"),
+    "tensorflow": ("tensorflow-gpu", "tensorflow", "tf-nightly", "tensorflow-cpu"),
+    "onnxruntime": ("onnxruntime-gpu", "onnxruntime"),
+    "paddle": ("paddlepaddle-gpu",),
+}
+# It captures CUDA's major version and the oldest cuDNN that will do.
+CUDNN_REQUIREMENT = r"nvidia[-_]cudnn[-_]cu(\d+)[^;\n]*?[=>~]= ?(\d+(?:\.\d+)*)"
+REDIRECT = "libglassdnn_redirect.so"
 
-class _FrontendLoader(ExtensionFileLoader):
-    def exec_module(self, module: ModuleType) -> None:
-        import ctypes
-
-        super().exec_module(module)
-        use_library = getattr(module, "_set_dlhandle_cudnn", None)
-        process = ctypes.CDLL(None)
-        # A child may have dropped LD_PRELOAD, in order to run on NVIDIA's library.
-        if use_library and hasattr(process, "glassdnnGetVersion"):
-            vars(module)["_set_dlhandle_cudnn"] = lambda _theirs: use_library(process._handle)
+# As the process started: activate() sets it for children alone.
+_PRELOADED = os.environ.get("LD_PRELOAD", "")
+# The frameworks that have been spoken of. Workers inherit it, and so stay quiet.
+_TOLD = "_GLASSDNN_TOLD"
 
 
-class _FrontendFinder:
+def _metadata(module: str) -> str:
+    from glob import escape, glob
+
+    for name in DISTRIBUTIONS[module]:
+        pattern = f"{name.replace('-', '_')}-*.dist-info/METADATA"
+        for folder in map(str, sys.path):
+            for path in filter(_is_readable, glob(os.path.join(escape(folder), pattern))):
+                with open(path, encoding="utf-8", errors="replace") as file:
+                    return file.read()
+    return ""
+
+
+def _is_readable(path: str) -> bool:
+    return os.access(path, os.R_OK)
+
+
+def _obstacle(module: str) -> str | None:
+    import ctypes
+    import re
+
+    process, metadata = ctypes.CDLL(None), _metadata(module)
+    # A child may have dropped LD_PRELOAD, in order to run on NVIDIA's library.
+    if not metadata or not hasattr(process, "glassdnnGetApiVersion"):
+        return None
+    if module == "paddle" and REDIRECT not in _PRELOADED:
+        return "opens cuDNN by its path, and so gets glassdnn only under `glassdnn run`."
+    match = re.search(f"^Requires-Dist: {CUDNN_REQUIREMENT}", metadata, re.MULTILINE)
+    if not match:
+        return None
+    needs = tuple(map(int, match[2].split(".")[:2]))
+    said = f"is built for cuDNN {'.'.join(map(str, needs))}"
+    if needs[0] != 9:
+        return f"{said}, and will not use glassdnn, which replaces only cuDNN 9."
+    major, minor = divmod(process.glassdnnGetApiVersion() // 100, 100)
+    if needs > (major, minor):
+        return (
+            f"{said}, but glassdnn implements {major}.{minor}. It may refuse that version, or ask "
+            f"for what glassdnn lacks. Install a release built for cuDNN {major}.{minor} or older."
+        )
+    # Asking fixes the reported version, and the program may be about to set it.
+    reported = os.environ.get("GLASSDNN_REPORT_VERSION")
+    if reported and needs > divmod(process.cudnnGetVersion() // 100, 100):
+        return f"{said}, and may refuse GLASSDNN_REPORT_VERSION={reported}. Unset that variable."
+    return None
+
+
+class _FrameworkWatcher:
     @staticmethod
-    def find_spec(
-        name: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path) if name == "cudnn._compiled_module" else None
-        if spec and isinstance(spec.loader, ExtensionFileLoader):
-            spec.loader = _FrontendLoader(name, spec.loader.path)
-        return spec
+    def find_spec(name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> None:
+        if name not in DISTRIBUTIONS:
+            return
+        told = os.environ.get(_TOLD, "").split()
+        obstacle = name not in told and _obstacle(name)
+        if obstacle:
+            os.environ[_TOLD] = " ".join([*told, name])
+            print(f"glassdnn: {name} {obstacle}", file=sys.stderr, flush=True)
 
 
-def redirect_frontend() -> None:
-    """Takes effect when `cudnn` is imported."""
-    if _FrontendFinder not in sys.meta_path:
-        sys.meta_path.insert(0, _FrontendFinder)
+def watch_frameworks() -> None:
+    if _FrameworkWatcher not in sys.meta_path:
+        sys.meta_path.insert(0, _FrameworkWatcher)
 
 
 def _run_hidden_sitecustomize() -> None:
@@ -55,5 +105,5 @@ def _run_hidden_sitecustomize() -> None:
 
 
 if __name__ == "sitecustomize":
-    redirect_frontend()
+    watch_frameworks()
     _run_hidden_sitecustomize()

@@ -1,0 +1,104 @@
+// The dlopen that `glassdnn run` preloads. It answers a request for any file of cuDNN 9 with the
+// glassdnn that is loaded, because preloading does not reach functions looked up through a handle.
+//
+// It is in every process of the run, and may be called before constructors have run. It therefore
+// needs nothing but the C library.
+
+#include <alloca.h>
+#include <dlfcn.h>
+#include <link.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <climits>
+#include <cstdio>
+#include <cstring>
+#include <string_view>
+
+namespace {
+
+void* next_dlopen(const char* name, int flags) noexcept {
+  return reinterpret_cast<decltype(&dlopen)>(dlsym(RTLD_NEXT, "dlopen"))(name, flags);
+}
+
+// Also true of its parts, and of a copy that a wheel has renamed, as in libcudnn-1a2b.so.9.1.0.
+bool names_cudnn_9(const char* file) {
+  const char* version = std::strstr(file, ".so.9");
+  return std::string_view(file).starts_with("libcudnn") && version != nullptr &&
+         (version[5] == '\0' || version[5] == '.');
+}
+
+// A bare name is first sought in the caller's own search path, which holds its RPATH.
+void* open_as(const void* caller, const char* name, int flags) {
+  Dl_info info{};
+  void* object = nullptr;
+  Dl_serinfo size{};
+  if (std::strchr(name, '/') != nullptr || dladdr1(caller, &info, &object, RTLD_DL_LINKMAP) == 0 ||
+      dlinfo(object, RTLD_DI_SERINFOSIZE, &size) != 0) {
+    return next_dlopen(name, flags);
+  }
+  auto* search = static_cast<Dl_serinfo*>(alloca(size.dls_size));
+  *search = size;
+  dlinfo(object, RTLD_DI_SERINFO, search);
+  const Dl_serpath* folders = search->dls_serpath;
+  for (unsigned index = 0; index < search->dls_cnt; ++index) {
+    std::array<char, PATH_MAX> path{};
+    static_cast<void>(
+        std::snprintf(path.data(), path.size(), "%s/%s", folders[index].dls_name, name));
+    if (void* library = next_dlopen(path.data(), flags)) return library;
+  }
+  return next_dlopen(name, flags);
+}
+
+const char* soname_of(void* library) {
+  link_map* object = nullptr;
+  dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&object));
+  ElfW(Addr) strings = 0;
+  ElfW(Addr) offset = 0;  // The table starts with an empty string.
+  for (const auto* entry = object->l_ld; entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag == DT_STRTAB) strings = entry->d_un.d_ptr;
+    if (entry->d_tag == DT_SONAME) offset = entry->d_un.d_val;
+  }
+  return reinterpret_cast<const char*>(strings + offset);  // NOLINT(performance-no-int-to-ptr)
+}
+
+void tell_of_miss(const char* name, const char* soname) {
+  static std::atomic_flag told;
+  if (told.test_and_set()) return;
+  dprintf(STDERR_FILENO,
+          "glassdnn: this program opens %s, which is %s. glassdnn replaces only cuDNN 9, so those "
+          "calls go to that library.\n",
+          name, soname);
+}
+
+// A name such as libcudnn.so does not give the version, but the file does.
+bool holds_cudnn_9(const void* caller, const char* name, const char* file, int flags) {
+  void* library = open_as(caller, name, RTLD_LAZY | (flags & RTLD_NOLOAD));
+  if (library == nullptr) return std::strcmp(file, "libcudnn.so") == 0;
+  const char* soname = soname_of(library);
+  const bool is_9 = names_cudnn_9(soname);
+  if (!is_9 && std::string_view(soname).starts_with("libcudnn.so.")) tell_of_miss(name, soname);
+  dlclose(library);
+  return is_9;
+}
+
+// Not inlined, since a function that lends out its locals cannot end in a tail call.
+[[gnu::noinline]] const char* redirect(const void* caller, const char* name, int flags) {
+  if (name == nullptr) return name;
+  const char* slash = std::strrchr(name, '/');
+  const char* file = slash == nullptr ? name : slash + 1;
+  if (!std::string_view(file).starts_with("libcudnn")) return name;
+  Dl_info glassdnn{};
+  if (dladdr(dlsym(RTLD_DEFAULT, "glassdnnGetVersion"), &glassdnn) == 0) return name;
+  const bool is_ours = names_cudnn_9(file) || holds_cudnn_9(caller, name, file, flags);
+  return is_ours ? glassdnn.dli_fname : name;
+}
+
+}  // namespace
+
+// The C library finds the caller's RPATH and $ORIGIN by the return address, which a tail call
+// keeps. NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+extern "C" [[gnu::visibility("default")]] void* dlopen(const char* name, int flags) noexcept {
+  return next_dlopen(redirect(__builtin_return_address(0), name, flags), flags);
+}
