@@ -6,7 +6,7 @@ import struct
 from glassdnn.doctor.copy_rules import PARTS
 from glassdnn.doctor.examination import examine
 from glassdnn.doctor.host import Host
-from harness import check
+from harness import LIBRARY, check
 
 # One library plays every part. Each copy takes its answers from the file NAME.numbers beside it.
 STAND_IN = r"""
@@ -29,7 +29,7 @@ int nvrtcVersion(int* major, int* minor) { *major = number(0); return *minor = 0
 int nvrtcGetNumSupportedArchs(int* count) { *count = 1; return 0; }
 int nvrtcGetSupportedArchs(int* list) { *list = number(1); return 0; }
 int cuDriverGetVersion(int* version) { *version = number(0); return 0; }
-int cuInit(int flags) { return number(1); }
+int cuInit(int flags) { return getenv("CUDA_VISIBLE_DEVICES") ? 100 : number(1); }
 int cuDeviceGetCount(int* count) { *count = 1; return 0; }
 int cuDeviceGetName(char* name, int size, int card) { sprintf(name, "Test Card"); return 0; }
 int cuDeviceGetAttribute(int* value, int which, int card) {
@@ -98,13 +98,25 @@ class Setup:
 
     def cudnn(self, folder, version, cuda=12):
         major = version // (10000 if version >= 90000 else 1000)
-        for part in PARTS[major]:
+        for part in PARTS.get(major, ()):
             place(folder / self.host.cudnn_name(major, part))
         if self.host.windows:
             return place(folder / self.host.cudnn_name(major), windows_binary())
         return self.library(folder / self.host.cudnn_name(major), version, cuda * 1000)
 
+    def install_glassdnn(self):
+        """Returns the package's folder."""
+        self.installed_glassdnn = self.root / "glassdnn/lib/libcudnn.so.9"
+        self.installed_glassdnn.parent.mkdir(parents=True)
+        self.installed_glassdnn.symlink_to(LIBRARY)
+        return self.root / "glassdnn"
+
+    def uninstall(self, name):
+        for folder in self.site.glob(f"{name.replace('-', '_')}-*.dist-info"):
+            shutil.rmtree(folder)
+
     def package(self, name, version, *requirements):
+        self.uninstall(name)
         lines = [f"Name: {name}", f"Version: {version}"]
         lines += [f"Requires-Dist: {each}" for each in requirements]
         place(

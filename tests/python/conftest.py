@@ -1,6 +1,7 @@
 """Options and fixtures that the Python tests share."""
 
 import pytest
+from broken_setups import build_stand_in
 from harness import LIBRARY, ROOT, check
 
 
@@ -46,6 +47,11 @@ def client(other_cudnn, tmp_path_factory):
     rpath = f"-Wl,--disable-new-dtags,-rpath,{other_cudnn.parent}"
     check("cc", f"-I{ROOT}/include", "client.c", other_cudnn, rpath, "-o", "client", cwd=folder)
     return folder / "client"
+
+
+@pytest.fixture(scope="session")
+def stand_in(tmp_path_factory):
+    return build_stand_in(tmp_path_factory.mktemp("stand_in"))
 
 
 @pytest.fixture

@@ -4,17 +4,12 @@ import json
 import re
 
 import pytest
-from broken_setups import Setup, build_stand_in, place, windows_binary
+from broken_setups import Setup, place, windows_binary
 from glassdnn.doctor.binaries import read_binary
 from glassdnn.doctor.output import as_text
 from harness import GLASSDNN, ROOT, check, run
 
 pytestmark = pytest.mark.usefixtures("library")
-
-
-@pytest.fixture(scope="module")
-def stand_in(tmp_path_factory):
-    return build_stand_in(tmp_path_factory.mktemp("stand_in"))
 
 
 @pytest.fixture
@@ -114,12 +109,10 @@ def test_each_framework_has_its_own_way_to_a_library(linux):
 
 
 def test_a_framework_newer_than_glassdnn(linux, library):
-    linux.torch(needs="9.24.0.1")
+    linux.torch(needs="9.98.0.1")
     report = linux.examine(enabled=True)
     assert report.clients[0].loads == library
-    assert "GLASSDNN_REPORT_VERSION=9.24.0" in findings(report)["error newer-than-glassdnn"]
-    linux.host.environ["GLASSDNN_REPORT_VERSION"] = "9.24.0"
-    assert findings(linux.examine(enabled=True)) == {}
+    assert "GLASSDNN_REPORT_VERSION" not in findings(report)["error newer-than-glassdnn"]
 
 
 def test_two_wheels_in_one_folder(linux):
@@ -266,7 +259,7 @@ def test_the_command_prints_json_and_fails_on_an_error(client, other_cudnn):
     )
     found = {each["code"]: each["message"] + each["fix"] for each in report["findings"]}
     assert "GLASSDNN_TIER: 'fast' is not one of" in found["bad-setting"]
-    assert "Did you mean GLASSDNN_LOG_FILE?" in found["unknown-setting"]
+    assert "Rename GLASSDNN_LOGFILE to GLASSDNN_LOG_FILE." in found["unknown-setting"]
     assert "LICENSE/x cannot be written" in found["cache-unwritable"]
 
 

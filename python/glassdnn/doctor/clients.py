@@ -13,6 +13,7 @@ from glassdnn.doctor.binaries import Binary, read_binary
 from glassdnn.doctor.host import Host, matching, text_of
 from glassdnn.doctor.inventory import cudnn_file, header_version
 from glassdnn.doctor.model import Client, Version
+from glassdnn.startup.sitecustomize import CUDNN_REQUIREMENT, DISTRIBUTIONS
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,6 @@ class _Framework:
 
     name: str
     module: str
-    distributions: tuple[str, ...]  # The builds for CUDA first.
     binaries: tuple[str, ...] = ()  # The file that opens cuDNN.
     build_notes: tuple[str, ...] = ()  # Text that may give the CUDA and cuDNN versions.
     headers: str = ""
@@ -32,17 +32,13 @@ _FRAMEWORKS = (
     _Framework(
         "PyTorch",
         "torch",
-        ("torch",),
         binaries=("torch/lib/libtorch_cuda.so", "torch/lib/torch_cuda.dll"),
         build_notes=("torch/version.py",),
     ),
-    _Framework(
-        "JAX", "jax", ("jax-cuda13-plugin", "jax-cuda12-plugin", "jaxlib"), opens_wheel=True
-    ),
+    _Framework("JAX", "jax", opens_wheel=True),
     _Framework(
         "TensorFlow",
         "tensorflow",
-        ("tensorflow-gpu", "tensorflow", "tf-nightly", "tensorflow-cpu"),
         binaries=("tensorflow/libtensorflow_framework.so.?",),
         build_notes=(
             "tensorflow/python/platform/build_info.py",
@@ -53,7 +49,6 @@ _FRAMEWORKS = (
     _Framework(
         "ONNX Runtime",
         "onnxruntime",
-        ("onnxruntime-gpu", "onnxruntime"),
         binaries=("onnxruntime/capi/*onnxruntime_providers_cuda.*",),
         build_notes=("onnxruntime/capi/build_and_package_info.py",),
     ),
@@ -67,7 +62,7 @@ def find_frameworks(host: Host, preloaded: Path | None, imports: bool) -> list[C
     for framework in _FRAMEWORKS:
         found = (
             distribution
-            for name in framework.distributions
+            for name in DISTRIBUTIONS[framework.module]
             for distribution in metadata.distributions(name=name, path=paths)
             if re.search("^Version: ", distribution.read_text("METADATA") or "", re.MULTILINE)
         )
@@ -90,6 +85,7 @@ def examine_program(host: Host, path: Path, preloaded: Path | None) -> Client:
         searches = host.search_order(binary, inherited)
         if needs := _linked_version(binary):
             client.needs, client.searches = needs, searches
+            client.searches_first = host.searched_first(binary, inherited)
             break
         for name in binary.needed:
             if name not in names and (found := host.find(name, searches)):
@@ -124,6 +120,7 @@ def _from_files(host: Host, framework: _Framework, distribution: metadata.Distri
     client.own_folders = [*beside, wheel]
     first = beside if host.windows else [wheel] if framework.opens_wheel else []
     client.searches = [*first, *host.search_order(binary)]
+    client.searches_first = [*first, *host.searched_first(binary)]
     return client
 
 
@@ -131,10 +128,9 @@ def _packaged_versions(
     distribution: metadata.Distribution,
 ) -> tuple[Version | None, Version | None]:
     """CUDA's and cuDNN's, from the requirements or a version such as 0.4.20+cuda12.cudnn89."""
-    required = r"nvidia[-_]cudnn[-_]cu(\d+)[^;\n]*?[=>~]= ?(\d+(?:\.\d+)*)"
     if match := re.search(r"\+cuda(\d+)\.cudnn(\d)(\d+)", distribution.version):
         return Version.parse(match[1]), Version.parse(f"{match[2]}.{match[3]}")
-    match = re.search(required, "\n".join(distribution.requires or []))
+    match = re.search(CUDNN_REQUIREMENT, "\n".join(distribution.requires or []))
     # jaxlib names the wheel in an extra, and is a build for the CPU all the same.
     if match and distribution.name != "jaxlib":
         return Version.parse(match[1]), Version.parse(match[2])

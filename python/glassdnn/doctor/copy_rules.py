@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from glassdnn.doctor.binaries import read_binary
+from glassdnn.doctor.fixes import Advice, Fix
 from glassdnn.doctor.host import Host
 from glassdnn.doctor.inventory import (
     cudnn_wheels,
@@ -35,28 +36,45 @@ def copy_findings(host: Host, report: Report) -> Iterator[Finding]:
             yield from () if copy.glassdnn else _nvidia_copy(host, copy, is_used)
         elif copy.error:
             message = f"glassdnn does not load: {copy.error}"
-            yield Finding("error", "cudnn-broken", message, "Build or install it again.")
+            yield Finding("error", "cudnn-broken", message, restore_glassdnn(host))
         elif not copy.glassdnn:
             message = f"{copy.path} is not glassdnn."
-            yield Finding("error", "bad-setting", message, "Unset GLASSDNN_LIBRARY.")
+            yield Finding("error", "bad-setting", message, restore_glassdnn(host))
+        elif copy.implements and copy.version[:2] > copy.implements[:2]:
+            yield Finding(
+                "warning",
+                "overstated-version",
+                f"glassdnn reports cuDNN {copy.version} but implements {copy.implements}. Clients "
+                "then ask for what it lacks, and attention may fail.",
+                Fix.UNSET(variable="GLASSDNN_REPORT_VERSION"),
+            )
     yield from _shadowed(host, report)
 
 
-def how_to_remove(host: Host, copy: Cudnn) -> str:
+def restore_glassdnn(host: Host) -> Advice:
+    is_overridden = host.environ.get("GLASSDNN_LIBRARY")
+    return Fix.UNSET(variable="GLASSDNN_LIBRARY") if is_overridden else Fix.INSTALL_GLASSDNN()
+
+
+def is_preloaded(host: Host, copy: Cudnn) -> bool:
+    return str(copy.path) in host.environ.get("LD_PRELOAD", "")
+
+
+def how_to_remove(host: Host, copy: Cudnn) -> Advice:
     folder = copy.path.parent
-    if str(copy.path) in host.environ.get("LD_PRELOAD", ""):
-        return f"Take {copy.path} out of LD_PRELOAD."
+    if is_preloaded(host, copy):
+        return Fix.TAKE_OUT(path=copy.path, variable="LD_PRELOAD")
     if folder in host.folders_in(host.path_variable) and folder not in host.system_folders:
-        return f"Take {folder} out of {host.path_variable}."
-    return f"Remove the cuDNN in {folder}, or update it."
+        return Fix.TAKE_OUT(path=folder, variable=host.path_variable)
+    return Fix.DELETE_COPY(folder=folder)
 
 
 def _nvidia_copy(host: Host, copy: Cudnn, is_used: bool) -> Iterator[Finding]:
     folder, major = copy.path.parent, copy.version[0]
     severity: Severity = "error" if is_used else "warning"
-    again = f"Delete the cuDNN files in {folder}, and install one release there, whole."
+    again = Fix.REINSTALL_COPY(folder=folder)
     if wheels := cudnn_wheels(folder):
-        again = f"pip uninstall {' '.join(wheels)}, then install the one that you need."
+        again = Fix.REINSTALL_WHEEL(wheels=" ".join(wheels))
     if len(wheels) > 1:
         message = f"{' and '.join(wheels)} overwrite each other's files in {folder}."
         yield Finding(severity, "mixed", message, again)
@@ -90,9 +108,9 @@ def _stray_parts(host: Host, copy: Cudnn, names: list[str]) -> Iterator[Finding]
         label = labelled_version(file)
         if file.resolve().parent == copy.path.resolve().parent or label == copy.version:
             continue
-        fix = f"Put {folder} first in {host.path_variable}."
+        fix = Fix.PUT_FIRST(folder=folder, variable=host.path_variable)
         if host.windows and file.parent in host.system_folders:
-            fix = f"Delete the cuDNN files in {file.parent}."
+            fix = Fix.DELETE_COPY(folder=file.parent)
         yield Finding("error", "mixed", f"{copy.path} would open {file}, of another copy.", fix)
         return
 
@@ -108,5 +126,5 @@ def _shadowed(host: Host, report: Report) -> Iterator[Finding]:
                 "warning" if winner.is_older_than(copy.version) else "note",
                 "shadowed",
                 f"{winner.path} ({winner.version}) hides {copy.path} ({copy.version}).",
-                f"To use the second: {how_to_remove(host, winner)}",
+                how_to_remove(host, winner),
             )

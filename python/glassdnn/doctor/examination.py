@@ -8,7 +8,7 @@ from typing import get_args
 
 from glassdnn.doctor import clients, inventory
 from glassdnn.doctor.client_rules import client_findings
-from glassdnn.doctor.copy_rules import copy_findings
+from glassdnn.doctor.copy_rules import copy_findings, restore_glassdnn
 from glassdnn.doctor.host import Host, distinct
 from glassdnn.doctor.machine_rules import machine_findings
 from glassdnn.doctor.model import Convolution, Cudnn, Finding, Report, Severity
@@ -21,7 +21,7 @@ def examine(host: Host, programs: list[Path], imports: bool, enabled: bool) -> R
     try:
         report.glassdnn = library_path()
     except GlassdnnError as error:
-        fix = "Do that to use glassdnn. Ignore this if you stay on NVIDIA's cuDNN."
+        fix = restore_glassdnn(host)
         findings.append(Finding("warning", "no-glassdnn", str(error), fix))
     report.driver, report.cards = inventory.find_driver(host)
     report.toolkits = inventory.find_toolkits(host)

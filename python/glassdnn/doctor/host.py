@@ -52,12 +52,19 @@ class Host:
 
         `inherited` is the RPATH of the files that led to it, or on Windows the program's folder.
         """
-        variable = self.folders_in(self.path_variable)
+        first, variable = (
+            self.searched_first(binary, inherited),
+            self.folders_in(self.path_variable),
+        )
         if self.windows:
-            return [*inherited, *self.system_folders, *variable]
-        if binary and binary.runpath:
-            return [*variable, *binary.runpath, *self.system_folders]
-        return [*(binary.rpath if binary else []), *inherited, *variable, *self.system_folders]
+            return [*first, *variable]
+        return [*first, *variable, *(binary.runpath if binary else []), *self.system_folders]
+
+    def searched_first(self, binary: Binary | None, inherited: Sequence[Path] = ()) -> list[Path]:
+        """The part of that order which the path variable cannot get ahead of."""
+        if self.windows:
+            return [*inherited, *self.system_folders]
+        return [] if binary and binary.runpath else [*(binary.rpath if binary else []), *inherited]
 
     def find(self, name: str, folders: Iterable[Path]) -> Path | None:
         for folder in folders:

@@ -96,9 +96,8 @@ def examine_cudnn(host: Host, path: Path) -> Cudnn:
     label = labelled_version(path)
     version = answer.get("version") or (label if label and label[0] == major else [major])
     is_glassdnn = answer.get("glassdnn", False)
-    return Cudnn(
-        path, Version(version), answer.get("cuda") or None, is_glassdnn, answer.get("error")
-    )
+    cuda, implements = answer.get("cuda") or None, Version(answer.get("implements", ())) or None
+    return Cudnn(path, Version(version), cuda, is_glassdnn, answer.get("error"), implements)
 
 
 def labelled_version(path: Path) -> Version | None:

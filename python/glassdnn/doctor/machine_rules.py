@@ -2,11 +2,13 @@
 
 import difflib
 import os
+import re
 import stat
 from collections.abc import Iterator
 from pathlib import Path
 
 from glassdnn.cache import cache_folder
+from glassdnn.doctor.fixes import NO_ADVICE, Advice, Fix, either
 from glassdnn.doctor.host import Host
 from glassdnn.doctor.model import Finding, Report
 
@@ -30,52 +32,49 @@ def machine_findings(host: Host, report: Report) -> Iterator[Finding]:
     yield from _settings(host)
     yield from _cache(host)
     for run in report.convolutions:
-        if run.error and "environment variable" in run.error:
-            yield Finding("error", "bad-setting", run.error, "Unset the variable, or correct it.")
+        if run.error and (setting := re.search(r"environment variable (\w+)", run.error)):
+            yield Finding("error", "bad-setting", run.error, Fix.UNSET(variable=setting[1]))
         elif run.error:
             message = f"A convolution fails on {run.library}: {run.error}"
-            fix = "Apply the other fixes. If there are none, report it with this output."
-            yield Finding("error", "convolution-fails", message, fix)
+            yield Finding("error", "convolution-fails", message)
 
 
-def newer_driver(major: int) -> str:
-    first = f"{_FIRST_DRIVER[major]} or later" if major in _FIRST_DRIVER else f"for CUDA {major}"
-    return f"Install NVIDIA's driver {first}"
+def newer_driver(major: int) -> Advice:
+    return Fix.UPDATE_DRIVER(release=_FIRST_DRIVER[major]) if major in _FIRST_DRIVER else NO_ADVICE
 
 
 def _driver(host: Host, report: Report) -> Iterator[Finding]:
     driver = report.driver
     if driver.error:
-        fix = "Install NVIDIA's driver again, and restart."
-        yield Finding("error", "driver-broken", f"The driver does not work: {driver.error}", fix)
+        message = f"The driver does not work: {driver.error}"
+        yield Finding("error", "driver-broken", message, Fix.REINSTALL_DRIVER())
     elif driver.status == _STUB_DRIVER:
         message = "The CUDA library that loads is a toolkit's stub, and not the driver."
-        fix = f"Take the stubs folder out of {host.path_variable}."
+        fix = Fix.TAKE_OUT_STUBS(variable=host.path_variable)
         yield Finding("error", "driver-stub", message, fix)
     elif driver.status not in (0, _NO_DEVICE):
         message = f"The driver does not start: cuInit gives error {driver.status}."
-        fix = "Restart the machine. If that does not help, install NVIDIA's driver again."
         if driver.status == _DRIVER_MISMATCH:
             message += " Its library and its kernel module differ in version."
-        yield Finding("error", "driver-broken", message, fix)
+        yield Finding("error", "driver-broken", message, Fix.REINSTALL_DRIVER())
     elif not driver.cuda:
         message = "There is no NVIDIA driver, so glassdnn computes on the CPU."
-        fix = "With an NVIDIA card, install its driver. Start a container with --gpus all."
-        yield Finding("warning", "no-driver", message, fix)
+        yield Finding("warning", "no-driver", message, Fix.INSTALL_DRIVER())
     elif not report.cards:
-        fix = "See whether nvidia-smi lists the card."
+        message, fix = "The driver sees no GPU. nvidia-smi lists those that it knows.", NO_ADVICE
         if (visible := host.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-            fix = f"Unset CUDA_VISIBLE_DEVICES, which is '{visible}'."
-        yield Finding("warning", "no-gpu", "The driver sees no GPU.", fix)
+            message = f"The driver sees no GPU, and CUDA_VISIBLE_DEVICES is '{visible}'."
+            fix = Fix.UNSET(variable="CUDA_VISIBLE_DEVICES")
+        yield Finding("warning", "no-gpu", message, fix)
     elif driver.cuda[0] < 12:
         message = f"The driver allows CUDA {driver.cuda}, and glassdnn needs 12."
-        yield Finding("warning", "driver-too-old", message, f"{newer_driver(12)}.")
+        yield Finding("warning", "driver-too-old", message, newer_driver(12))
 
 
 def _compilers(host: Host, report: Report) -> Iterator[Finding]:
     if host.environ.get("GLASSDNN_NVRTC") and (error := report.nvrtc[0].error):
         message = f"GLASSDNN_NVRTC names a library that does not load: {error}"
-        yield Finding("error", "bad-setting", message, "Unset GLASSDNN_NVRTC, or correct it.")
+        yield Finding("error", "bad-setting", message, Fix.UNSET(variable="GLASSDNN_NVRTC"))
     if not report.driver.cuda:
         return
     newest = report.driver.cuda[0]
@@ -85,9 +84,10 @@ def _compilers(host: Host, report: Report) -> Iterator[Finding]:
                 "warning",
                 "toolkit-too-new",
                 f"{toolkit.path} is CUDA {toolkit.version}, whose programs the driver cannot run.",
-                f"{newer_driver(toolkit.version[0])}, or build with CUDA {newest}.",
+                newer_driver(toolkit.version[0]),
             )
-    usable = [each for each in report.nvrtc if each.version and 12 <= each.version[0] <= newest]
+    offered = report.nvrtc[:1] if host.environ.get("GLASSDNN_NVRTC") else report.nvrtc
+    usable = [each for each in offered if each.version and 12 <= each.version[0] <= newest]
     for card in report.cards if report.glassdnn and newest >= 12 else []:
         architecture = 10 * card.capability[0] + card.capability[1]
         if not any(min(each.architectures, default=0) <= architecture for each in usable):
@@ -95,7 +95,7 @@ def _compilers(host: Host, report: Report) -> Iterator[Finding]:
                 "warning",
                 "no-nvrtc",
                 f"No NVRTC suits both the driver and the {card.name}. glassdnn compiles with it.",
-                "pip install nvidia-cuda-nvrtc-cu12, and set GLASSDNN_NVRTC to it if you have two.",
+                Fix.INSTALL_NVRTC(),
             )
 
 
@@ -103,7 +103,7 @@ def _settings(host: Host) -> Iterator[Finding]:
     for name in sorted(host.environ):
         if name.startswith("GLASSDNN_") and "_TEST" not in name and name not in SETTINGS:
             close = difflib.get_close_matches(name, SETTINGS, n=1, cutoff=0.8)
-            fix = f"Did you mean {close[0]}?" if close else "Unset it."
+            fix = Fix.RENAME(variable=name, name=close[0]) if close else Fix.UNSET(variable=name)
             yield Finding("warning", "unknown-setting", f"{name} is not a setting.", fix)
 
 
@@ -114,11 +114,11 @@ def _cache(host: Host) -> Iterator[Finding]:
     existing = next(path for path in (folder, *folder.parents) if os.path.exists(path))
     if not (os.path.isdir(existing) and os.access(existing, os.W_OK)):
         message = f"The cache {folder} cannot be written, so each run compiles its kernels."
-        fix = "Set GLASSDNN_CACHE_DIR to a folder of your own."
-        yield Finding("warning", "cache-unwritable", message, fix)
+        yield Finding("warning", "cache-unwritable", message, Fix.SET_CACHE())
     elif not host.windows and existing == folder and _others_can_write(folder):
         message = f"Other users can write the cache {folder}, so each run compiles its kernels."
-        fix = "Run `chmod go-w` on it, or set GLASSDNN_CACHE_DIR to a folder of your own."
+        is_mine = folder.stat().st_uid == os.geteuid()
+        fix = either(Fix.PROTECT(folder=folder) if is_mine else NO_ADVICE, Fix.SET_CACHE())
         yield Finding("warning", "cache-unsafe", message, fix)
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from glassdnn.doctor.fixes import NO_ADVICE, Advice
+
 
 class Version(tuple[int, ...]):
     """Compares by its numbers, and prints with dots."""
@@ -54,6 +56,7 @@ class Cudnn:
     cuda: int | None  # The major version that it was built for.
     glassdnn: bool
     error: str | None
+    implements: Version | None = None  # glassdnn's API, whatever version it is told to report.
 
     def is_older_than(self, version: Version) -> bool:
         """Clients ignore the patch level."""
@@ -70,9 +73,11 @@ class Client:
     cuda: Version | None = None
     loads: Path | None = None
     seen: bool = False  # Whether an import showed `loads`, which is otherwise predicted.
-    # The folders of the copy that comes with it, and those in which its loader looks.
+    # The folders of the copy that comes with it, the wheel's last, and those that its loader tries.
     own_folders: list[Path] = field(default_factory=list)
     searches: list[Path] = field(default_factory=list)
+    # Those of them that come ahead of LD_LIBRARY_PATH, or of PATH on Windows.
+    searches_first: list[Path] = field(default_factory=list)
     error: str | None = None
 
 
@@ -91,7 +96,7 @@ class Finding:
     severity: Severity
     code: str
     message: str
-    fix: str
+    fix: Advice = NO_ADVICE
 
 
 @dataclass

@@ -34,7 +34,7 @@ def as_text(report: Report) -> str:
     ]
     for finding in report.findings:
         lines += ["", f"{finding.severity} [{finding.code}]: {finding.message}"]
-        lines.append(f"  fix: {finding.fix}")
+        lines += [f"  fix: {finding.fix}"] if finding.fix else []
     severities = [finding.severity for finding in report.findings]
     verdict = f"errors: {severities.count('error')}, warnings: {severities.count('warning')}"
     return "\n".join([*lines, "", verdict])

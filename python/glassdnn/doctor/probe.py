@@ -60,15 +60,20 @@ def nvrtc(path: str) -> Answer:
     return {"version": [major.value, minor.value], "architectures": list(architectures)}
 
 
+def _version(number: int) -> list[int]:
+    base = 10000 if number >= 90000 else 1000
+    return [number // base, number % base // 100, number % 100]
+
+
 def cudnn(path: str) -> Answer:
     library = _open(path)
     library.cudnnGetVersion.restype = c_size_t
-    number = library.cudnnGetVersion()
-    base = 10000 if number >= 90000 else 1000
     answer: Answer = {
-        "version": [number // base, number % base // 100, number % 100],
+        "version": _version(library.cudnnGetVersion()),
         "glassdnn": hasattr(library, "glassdnnGetVersion"),
     }
+    if hasattr(library, "glassdnnGetApiVersion"):
+        answer["implements"] = _version(library.glassdnnGetApiVersion())
     if not answer["glassdnn"] and hasattr(library, "cudnnGetCudartVersion"):
         library.cudnnGetCudartVersion.restype = c_size_t
         answer["cuda"] = library.cudnnGetCudartVersion() // 1000
