@@ -12,7 +12,7 @@ cmake -S . -B build/$(1) -G Ninja -DGLASSDNN_SANITIZE=$(1) $(CMAKE_FLAGS) \
   -DCMAKE_CXX_COMPILER=$$(command -v clang++-22 || echo clang++)
 endef
 
-.PHONY: all configure demo test test-cards test-sanitized fuzz sanitized-address release windows lint format clean
+.PHONY: all configure demo test test-cards test-sanitized fuzz sanitized-address release compare-headers windows lint format clean
 .NOTPARALLEL:
 
 all: configure
@@ -63,15 +63,21 @@ sanitized-address:
 	$(call configure_sanitized,address)
 	cmake --build build/address --target sanitized_programs
 
-# The wheel with its pack of kernels, and the sdist, in dist/.
+# The wheel and the archive, each with the pack of kernels, and the sdist, in dist/.
 release: configure
 	scripts/setup test
 	scripts/setup nvrtc12
 	$(TOOLS) cmake --build build --target glassdnn-kernels
 	GLASSDNN_NVRTC=$(NVRTC12) build/bin/glassdnn-kernels pack --output build/kernels.pack
-	$(TOOLS) python3 -m pip wheel . --no-build-isolation --wheel-dir dist \
+	scripts/build-release . build/release dist \
 	  --config-settings cmake.define.GLASSDNN_PACK=$(CURDIR)/build/kernels.pack
 	$(TOOLS) python3 -c "from scikit_build_core.build import build_sdist; build_sdist('dist')"
+
+# Lists what NVIDIA's newest cuDNN has and we lack. CUDNN names another release, or a wheel's file.
+compare-headers:
+	scripts/setup build
+	scripts/setup pip
+	$(TOOLS) python3 scripts/compare_headers.py $(if $(CUDNN),'$(CUDNN)')
 
 # Cross-builds the DLL, runs the tests and the demo under Wine, and packs an archive.
 # Wine's server is kept up, because a program that starts while it shuts down fails.
@@ -80,7 +86,8 @@ windows: export WINEPREFIX = $(CURDIR)/build/wine
 windows:
 	scripts/setup build
 	scripts/setup windows
-	cmake -S . -B build/windows -G Ninja --toolchain cmake/mingw.cmake $(CMAKE_FLAGS)
+	cmake -S . -B build/windows -G Ninja --toolchain cmake/mingw.cmake \
+	  -DCMAKE_BUILD_TYPE=Release $(CMAKE_FLAGS)
 	cmake --build build/windows
 	mkdir -p $$WINEPREFIX
 	-wineserver --persistent=60

@@ -1,4 +1,5 @@
-# What `cmake --install`, the archive and the wheel hold, besides the benchmark in bin/.
+# What `cmake --install`, the archive and the wheel hold, besides the benchmark and the
+# redirection of dlopen. pyproject.toml leaves the symbolic links out of the wheel.
 include(CMakePackageConfigHelpers)
 
 install(TARGETS cudnn EXPORT glassdnn LIBRARY DESTINATION lib NAMELINK_COMPONENT development
@@ -10,11 +11,6 @@ install(EXPORT glassdnn NAMESPACE glassdnn:: FILE glassdnnConfig.cmake
 write_basic_package_version_file(glassdnnConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/glassdnnConfigVersion.cmake DESTINATION lib/cmake/glassdnn)
 
-# The rest needs symbolic links, which a wheel cannot hold.
-if(SKBUILD)
-  return()
-endif()
-
 configure_file(cmake/glassdnn.pc.in glassdnn.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/glassdnn.pc DESTINATION lib/pkgconfig)
 
@@ -25,7 +21,8 @@ else()
   # NVIDIA's library has these parts, which clients link or open by name. Ours is one file.
   set(links ${PROJECT_BINARY_DIR}/links)
   file(MAKE_DIRECTORY ${links})
-  foreach(part graph ops cnn adv heuristic engines_precompiled engines_runtime_compiled)
+  foreach(part graph ops cnn adv ext heuristic engines_precompiled engines_runtime_compiled
+               engines_tensor_ir)
     foreach(name libcudnn_${part}.so libcudnn_${part}.so.9)
       file(CREATE_LINK libcudnn.so.9 ${links}/${name} SYMBOLIC)
     endforeach()

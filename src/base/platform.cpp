@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <sched.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 #endif
 
@@ -82,7 +83,8 @@ std::vector<std::string> toolkit_folders() {
 
 int64_t process_id() { return getpid(); }
 
-int64_t thread_id() { return gettid(); }
+// glibc has gettid only from 2.30.
+int64_t thread_id() { return syscall(SYS_gettid); }
 
 int usable_cores() {
   cpu_set_t allowed;

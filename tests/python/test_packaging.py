@@ -1,17 +1,10 @@
 """`cmake --install` gives a folder that C programs can use, wherever it is moved."""
 
 import pytest
+from compare_headers import our_parts
 from harness import LIBRARY, check
 
-PARTS = [
-    "graph",
-    "ops",
-    "cnn",
-    "adv",
-    "heuristic",
-    "engines_precompiled",
-    "engines_runtime_compiled",
-]
+PARTS = sorted(our_parts())
 PROGRAM = """#include <glassdnn.h>
 #include <stdio.h>
 int main(void) { printf("%zu %d", cudnnGetVersion(), glassdnnGetVersion() != NULL); }

@@ -1,0 +1,21 @@
+"""Installs conda-forge's GCC and a glibc 2.28 into a folder. It needs no conda."""
+
+import asyncio
+import sys
+from pathlib import Path
+
+from rattler import Platform, VirtualPackage, install, solve
+
+
+async def install_toolchain(folder: Path) -> None:
+    platform = Platform.current()
+    wanted = [f"gxx_impl_{platform} 12.4.*", f"sysroot_{platform} 2.28.*"]
+    packages = await solve(["conda-forge"], wanted, virtual_packages=VirtualPackage.detect())
+    await install(packages, folder, show_progress=False)
+    # This file would put the folder into the RPATH of all that is linked.
+    for specs in folder.glob("lib/gcc/*/*/specs"):
+        specs.unlink()
+
+
+if __name__ == "__main__":
+    asyncio.run(install_toolchain(Path(sys.argv[1]).absolute()))
