@@ -54,6 +54,13 @@ def test_every_file_of_cudnn_9_is_redirected(opener, other_cudnn, tmp_path):
     assert (result.stdout, result.stderr) == (OURS * len(paths), "")
 
 
+def test_a_part_that_was_opened_satisfies_a_library_that_links_it(opener, tmp_path):
+    part = make_library(tmp_path / "libcudnn_graph.so.9", "libcudnn_graph.so.9", 90000)
+    user = tmp_path / "libuser.so"
+    check("cc", "-shared", "-Wl,--no-as-needed", part, "-o", user)
+    assert check(*RUN, opener, part, user) == f"{OURS}90000\n"
+
+
 def test_nvidias_files_need_not_exist(opener):
     names = ("/no/such/libcudnn.so.9", "/no/such/libcudnn.so", "libcudnn_ops.so.9")
     assert check(*RUN, opener, *names) == OURS * 3

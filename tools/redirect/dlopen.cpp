@@ -91,8 +91,12 @@ bool holds_cudnn_9(const void* caller, const char* name, const char* file, int f
   if (!std::string_view(file).starts_with("libcudnn")) return name;
   Dl_info glassdnn{};
   if (dladdr(dlsym(RTLD_DEFAULT, "glassdnnGetVersion"), &glassdnn) == 0) return name;
-  const bool is_ours = names_cudnn_9(file) || holds_cudnn_9(caller, name, file, flags);
-  return is_ours ? glassdnn.dli_fname : name;
+  if (!names_cudnn_9(file) && !holds_cudnn_9(caller, name, file, flags)) return name;
+  // A client may open a part so that a library which links it can load. We have only one soname.
+  if (slash != nullptr && std::string_view(file).starts_with("libcudnn_")) {
+    next_dlopen(name, RTLD_LAZY | (flags & RTLD_NOLOAD));
+  }
+  return glassdnn.dli_fname;
 }
 
 }  // namespace
