@@ -67,7 +67,7 @@ def test_the_wheel_is_manylinux_and_keeps_its_cpp_library_private(dist, package)
     with ZipFile(wheel) as archive:
         binaries = {name for name in archive.namelist() if archive.read(name)[:4] == b"\x7fELF"}
     exports = {
-        "glassdnn/bin/glassdnn-bench": ("std", "_"),
+        "glassdnn/bin/glassdnn-bench": (),
         "glassdnn/lib/libcudnn.so.9": ("cudnn", "glassdnn", "libcudnn.so.9"),
         "glassdnn/lib/libglassdnn_redirect.so": ("dlopen",),
     }
@@ -77,7 +77,7 @@ def test_the_wheel_is_manylinux_and_keeps_its_cpp_library_private(dist, package)
         assert [word for word in ("libstdc++", "RPATH", "RUNPATH") if word in dynamic] == []
         listing = check("nm", "--dynamic", "--defined-only", package.parent / name)
         symbols = [line.split()[-1] for line in listing.splitlines()]
-        assert [each for each in symbols if not each.startswith(prefixes) or "_Z" in each] == []
+        assert [each for each in symbols if not each.startswith(prefixes)] == []
 
 
 @pytest.mark.slow
