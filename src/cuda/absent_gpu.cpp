@@ -18,6 +18,15 @@ class LaunchRecorder final : public AbsentGpu {
 
 }  // namespace
 
+void dry_run(const Launcher& launcher) {
+  alignas(kWorkspaceAlignment) static std::array<char, kWorkspaceAlignment> memory;
+  Arguments placeholders{.workspace = memory.data()};
+  placeholders.operands.fill(memory.data());
+  placeholders.scalars.fill(1);
+  const DryRun without_driver;
+  launcher(placeholders);
+}
+
 std::vector<LaunchShape> launches_of(const Problem& problem, const Candidate& candidate,
                                      const DeviceDescription& device) {
   std::vector<LaunchShape> launches;

@@ -30,6 +30,9 @@ class AbsentGpu : public Gpu {
   DeviceDescription description_;
 };
 
+// Calls a launcher whose kernels only note their launches, without a driver or any memory.
+void dry_run(const Launcher& launcher);
+
 // What a run of the candidate would launch. It compiles nothing.
 std::vector<LaunchShape> launches_of(const Problem& problem, const Candidate& candidate,
                                      const DeviceDescription& device);

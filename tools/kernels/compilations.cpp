@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "cuda/runtime/dry_run.h"
 #include "problem/problem.h"
 #include "runner/program.h"
 

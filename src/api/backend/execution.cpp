@@ -21,7 +21,8 @@ struct VariantPack final : State {
   std::pmr::monotonic_buffer_resource memory{storage.data(), sizeof(storage),
                                              std::pmr::new_delete_resource()};
   std::pmr::vector<int64_t> uids{&memory};
-  std::pmr::vector<void*> pointers{&memory};
+  // Braces would make a list of one pointer.
+  std::pmr::vector<void*> pointers = std::pmr::vector<void*>(&memory);
   void* workspace = nullptr;
   std::vector<int64_t> override_uids;
   ShapeList override_dims, override_strides;

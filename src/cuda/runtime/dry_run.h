@@ -1,12 +1,19 @@
 #pragma once
 
-#include "plan/launcher.h"
-
 namespace glassdnn::cuda {
 
-// Calls a launcher whose kernels only note their launches, without a driver or any memory.
-void dry_run(const Launcher& launcher);
-// Whether this thread is inside dry_run().
-bool is_dry_run();
+// While this lives, the thread's launches only get noted, so their tensor maps need no driver.
+class DryRun {
+ public:
+  DryRun() { is_active() = true; }
+  ~DryRun() { is_active() = false; }
+  DryRun(const DryRun&) = delete;
+  DryRun& operator=(const DryRun&) = delete;
+
+  static bool& is_active() {
+    thread_local bool active = false;
+    return active;
+  }
+};
 
 }  // namespace glassdnn::cuda

@@ -50,7 +50,7 @@ TensorMapping TensorMapping::partly_backed() const {
 }
 
 TensorMap TensorMapping::at(const void* data) const {
-  if (is_dry_run()) return {};
+  if (DryRun::is_active()) return {};
   constexpr int kUint16 = 1;
   constexpr int kTf32 = 11;
   constexpr int kNoInterleave = 0;
