@@ -59,4 +59,5 @@ if(NOT WIN32)
   target_compile_definitions(glassdnn_driver_tests PRIVATE
                              GLASSDNN_SIMULATED_CUDA="$<TARGET_FILE:glassdnn_simulated_cuda>")
   add_subdirectory(fuzz)
+  add_subdirectory(mock_gpu)
 endif()

@@ -82,7 +82,7 @@ int touch(const void* data, size_t bytes) {
 
 // Registers may allow fewer.
 int64_t resident_blocks(const Card& card, unsigned threads, unsigned shared_bytes) {
-  const unsigned reserved_bytes = card.architecture >= 80 ? 1024 : 0;
+  const unsigned reserved_bytes = card.reserved_shared_bytes();
   const unsigned by_memory =
       (card.shared_kib_per_multiprocessor << 10) / std::max(shared_bytes + reserved_bytes, 1U);
   return card.multiprocessors * std::min(card.threads_per_multiprocessor / threads, by_memory);
@@ -118,15 +118,9 @@ int cuGetErrorString(int /*result*/, const char** text) {
 
 int cuDeviceGetAttribute(int* value, int attribute, int device) {
   GLASSDNN_DEMAND(device >= 0 && device < std::ssize(kCards));
-  const Card& card = kCards[device];
-  const std::map<int, int> values{{16, card.multiprocessors},
-                                  {38, card.l2_mib << 20},
-                                  {75, card.architecture / 10},
-                                  {76, card.architecture % 10},
-                                  {81, card.shared_kib_per_multiprocessor << 10},
-                                  {97, card.shared_kib_per_block << 10}};
-  GLASSDNN_DEMAND(values.contains(attribute));
-  *value = values.at(attribute);
+  const std::optional<int> known = attribute_of(kCards[device], attribute);
+  GLASSDNN_DEMAND(known.has_value());
+  *value = *known;
   return 0;
 }
 

@@ -2,24 +2,12 @@
 // forbid. Its device memory is addresses alone, so host code that reads it crashes.
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <cstdint>
 
+#include "tests/simulated_cuda/cards.h"
+
 namespace glassdnn::simulated {
-
-struct Card {
-  int architecture, multiprocessors, threads_per_multiprocessor;
-  int shared_kib_per_block, shared_kib_per_multiprocessor, l2_mib;
-};
-
-// By their number in the driver: H100, GTX 1080, T4, A100, RTX 3090 and RTX 5090.
-constexpr std::array<Card, 6> kCards{{{90, 132, 2048, 227, 228, 50},
-                                      {61, 20, 2048, 48, 96, 2},
-                                      {75, 40, 1024, 64, 64, 4},
-                                      {80, 108, 2048, 163, 164, 40},
-                                      {86, 82, 1536, 99, 100, 6},
-                                      {120, 170, 1536, 99, 100, 96}}};
 
 // Values of CUresult.
 enum Failure : int {
