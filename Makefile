@@ -40,6 +40,18 @@ test-cards: configure
 	scripts/setup nvrtc12
 	GLASSDNN_NVRTC=$(NVRTC12) build/bin/glassdnn-kernels check --arch 61
 
+# Unmodified frameworks on a mock GPU. CLIENTS="torch jax" picks some, and NETWORKS likewise.
+.PHONY: test-clients record-networks mock-gpu
+test-clients: mock-gpu
+	$(TOOLS) python3 tests/clients/check.py $(CLIENTS)
+
+record-networks: mock-gpu
+	$(TOOLS) python3 tests/clients/record.py $(NETWORKS)
+
+mock-gpu: all
+	scripts/setup clients
+	$(TOOLS) cmake --build build --target glassdnn_mock_gpu
+
 # Under AddressSanitizer and UndefinedBehaviorSanitizer, then ThreadSanitizer. The tests that are
 # left out measure the heap or the time, which the sanitizers change, or would take minutes.
 test-sanitized: sanitized-address

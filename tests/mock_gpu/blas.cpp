@@ -7,6 +7,7 @@ extern "C" {
 
 int cublasGetVersion_v2(Handle /*handle*/, int* version) { return give(version, 120900); }
 int cublasGetMathMode(Handle /*handle*/, int* mode) { return give(mode, 0); }
+MOCK_ALIAS(cublasGetPointerMode_v2, cublasGetMathMode);
 
 int cublasLtMatmulAlgoGetHeuristic(Handle /*handle*/, Handle /*product*/, Handle /*a*/,
                                    Handle /*b*/, Handle /*c*/, Handle /*d*/, Handle /*preference*/,
@@ -20,9 +21,11 @@ MOCK_SUCCEEDS(cublasDestroy_v2);
 MOCK_SUCCEEDS(cublasLtDestroy);
 MOCK_SUCCEEDS(cublasSetStream_v2);
 MOCK_SUCCEEDS(cublasSetMathMode);
+MOCK_SUCCEEDS(cublasSetPointerMode_v2);
 MOCK_SUCCEEDS(cublasSetWorkspace_v2);
 MOCK_SKIPS(cublasLtMatmul);
 MOCK_SKIPS(cublasSgemm_v2);
+MOCK_SKIPS(cublasSgemmEx);
 MOCK_SKIPS(cublasGemmEx);
 MOCK_SKIPS(cublasSgemmStridedBatched);
 MOCK_SKIPS(cublasGemmStridedBatchedEx);

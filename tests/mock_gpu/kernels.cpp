@@ -34,6 +34,12 @@ Names& names() {
   return *kNames;
 }
 
+// The leading fields of cudaFuncAttributes.
+struct FunctionAttributes {
+  size_t shared_bytes = 0, constant_bytes = 0, local_bytes = 0;
+  int most_threads = 1024, registers = 32, ptx_version = 90, binary_version = 90;
+};
+
 struct Extents {
   unsigned x, y, z;
 };
@@ -64,6 +70,7 @@ int cuModuleGetFunction(Handle* kernel, Handle /*module*/, const char* name) {
 
 int cudaGetFuncBySymbol(Handle* kernel, Handle stub) { return give(kernel, stub); }
 
+MOCK_GIVES(cudaFuncGetAttributes, FunctionAttributes());
 MOCK_GIVES(cuFuncGetAttribute, 0);
 MOCK_SUCCEEDS(cuFuncSetAttribute);
 MOCK_SUCCEEDS(cuFuncSetCacheConfig);
@@ -71,6 +78,10 @@ MOCK_SUCCEEDS(cudaFuncSetAttribute);
 MOCK_SUCCEEDS(cuTensorMapEncodeTiled);
 MOCK_GIVES(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, 2);
 MOCK_GIVES(cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, 2);
+
+int cuOccupancyMaxPotentialBlockSize(int* blocks, int* threads) {
+  return give(blocks, 1) | give(threads, FunctionAttributes().most_threads);
+}
 
 // What nvcc makes of kernels and of <<<...>>>, as the toolkit's crt/ headers declare it.
 // NOLINTBEGIN(bugprone-reserved-identifier)

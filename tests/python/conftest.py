@@ -11,6 +11,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: takes minutes; runs only with --run-slow")
+    config.addinivalue_line("markers", "real_gpu: needs what the mock GPU skips or lacks")
 
 
 def pytest_runtest_setup(item):

@@ -71,5 +71,6 @@ def served(*problems):
     start = log.stat().st_size
     yield
     calls = [line for line in log.read_bytes()[start:].decode().splitlines() if "engine=" in line]
+    assert calls, "glassdnn served no call"
     for problem in problems:
         assert any(f"| {problem} " in call for call in calls), f"no {problem} in {calls}"

@@ -10,13 +10,18 @@ from functools import partial
 import pytest
 import torch
 from harness import served
-from torch import bfloat16, float16, float64
+from torch import bfloat16, float16
 from torch.nested import nested_tensor_from_jagged
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch_reference import (
+    ATTENTION_TOLERANCE,
+    assert_close,
+    attention,
+    exact,
+    result_and_gradients,
+)
 
-# Relative to the largest element. Probabilities, their gradients and the results are all rounded.
-TOLERANCE = {bfloat16: 2**-6, float16: 2**-9}
 PASSES = ("attention fwd", "attention bwd")
 attend = functional.scaled_dot_product_attention
 os.environ["TORCH_CUDNN_SDPA_NESTED_TENSOR_ENABLED"] = "1"
@@ -30,7 +35,7 @@ def _repeatable_and_on_cudnn():
 
 
 def random(*shape, dtype=bfloat16):
-    return torch.randn(shape, device="cuda").to(dtype)
+    return torch.randn(shape).to(dtype).cuda()
 
 
 def inputs(queries=200, keys=200, size=64, v_size=None, key_heads=4, dtype=bfloat16):
@@ -38,38 +43,17 @@ def inputs(queries=200, keys=200, size=64, v_size=None, key_heads=4, dtype=bfloa
     return [random(2, *shape, dtype=dtype) for shape in shapes]
 
 
-def formula(q, k, v, attn_mask=None, is_causal=False, scale=None, enable_gqa=False, kept=1):
-    k, v = (each.repeat_interleave(q.size(1) // each.size(1), 1) for each in (k, v))
-    scores = q @ k.mT * (scale or q.size(-1) ** -0.5)
-    if is_causal:
-        attn_mask = torch.ones(scores.shape[-2:], dtype=torch.bool, device="cuda").tril()
-    if attn_mask is not None and attn_mask.dtype == torch.bool:
-        scores = scores.masked_fill(~attn_mask, -torch.inf)
-    elif attn_mask is not None:
-        scores = scores + attn_mask
-    sees_nothing = scores.isneginf().all(-1, keepdim=True)
-    return (scores.masked_fill(sees_nothing, 0).softmax(-1) * ~sees_nothing * kept) @ v
-
-
-def result_and_gradients(function, tensors, dy):
-    leaves = [tensor.detach().requires_grad_() for tensor in tensors]
-    y = function(*leaves)
-    return [y.detach(), *torch.autograd.grad(y, leaves, dy)]
-
-
 def compare(function, reference, tensors, dy=None, slack=1):
     q, _, v = tensors
     dy = random(*q.shape[:3], v.size(3), dtype=q.dtype) if dy is None else dy
     with served(*PASSES):
         actual = result_and_gradients(function, tensors, dy)
-    expected = result_and_gradients(reference, [each.to(float64) for each in tensors], dy.double())
-    for name, ours, exact in zip(("o", "dq", "dk", "dv"), actual, expected, strict=True):
-        error = float((ours - exact).abs().max() / exact.abs().max())
-        assert error <= slack * TOLERANCE[q.dtype], f"{name} is off by {error:.2e}"
+    expected = result_and_gradients(reference, exact(*tensors), *exact(dy))
+    assert_close(actual, expected, slack * ATTENTION_TOLERANCE[q.dtype])
 
 
 def check(tensors, dy=None, **options):
-    compare(partial(attend, **options), partial(formula, **options), tensors, dy)
+    compare(partial(attend, **options), partial(attention, **options), tensors, dy)
 
 
 @pytest.mark.parametrize("is_causal", [False, True])
@@ -112,6 +96,7 @@ def test_keys_and_values_that_are_expanded_over_heads():
     check([q, k.expand_as(q), v.expand_as(q)], is_causal=True)
 
 
+@pytest.mark.real_gpu
 def test_a_ragged_batch():
     # PyTorch 2.11 gives the head size as the longest length of the backward pass.
     ends = [0, 64, 65, 120, 160, 200]
@@ -124,20 +109,21 @@ def test_a_ragged_batch():
         return result.transpose(1, 2).values().transpose(0, 1)[None]
 
     sample = torch.bucketize(torch.arange(200, device="cuda"), offsets, right=True)
-    together = partial(formula, attn_mask=sample[:, None] == sample)
+    together = partial(attention, attn_mask=sample[:, None] == sample)
     # PyTorch passes o's offsets for its gradient too, so the two must have one layout.
     dy = random(1, 200, 4, 64).transpose(1, 2)
     compare(ragged, together, [each[:1] for each in inputs()], dy)
 
 
+@pytest.mark.real_gpu
 def test_a_boolean_mask():
     check(inputs(), attn_mask=random(2, 1, 200, 200) > 0)
 
 
 def test_a_row_that_sees_nothing_gives_zeros():
-    bias = random(2, 1, 200, 200)
+    bias = random(2, 1, 200, 200).cpu()
     bias[:, :, 7] = -torch.inf
-    check(inputs(), attn_mask=bias)
+    check(inputs(), attn_mask=bias.cuda())
 
 
 def test_packed_inputs_and_a_broadcast_gradient():
@@ -145,6 +131,7 @@ def test_packed_inputs_and_a_broadcast_gradient():
     check(list(packed), dy=random(64).expand(2, 4, 200, 64), is_causal=True)
 
 
+@pytest.mark.real_gpu
 @pytest.mark.parametrize(("queries", "keys"), [(704, 704), (1, 128)])
 def test_gradients_are_finite_when_every_score_is_very_negative(queries, keys):
     q, k, v = inputs(queries, keys)
@@ -164,12 +151,13 @@ def test_both_passes_drop_the_same_probabilities():
         return attend(*tensors, dropout_p=0.25)
 
     # With the identity for values, the result is the probabilities themselves.
-    identity = torch.eye(64, device="cuda", dtype=bfloat16).expand_as(v).contiguous()
-    kept = dropping(q, k, identity) != 0
+    identity = torch.eye(64, dtype=bfloat16).expand(v.shape).contiguous().cuda()
+    kept = dropping(q, k, identity).cpu() != 0
     assert abs(float(kept.float().mean()) - 0.75) < 0.01
-    compare(dropping, partial(formula, kept=kept / 0.75), [q, k, v])
+    compare(dropping, partial(attention, kept=kept / 0.75), [q, k, v])
 
 
+@pytest.mark.real_gpu
 def test_a_new_length_plans_quickly():
     """The time includes NVIDIA's front end, which takes most of it."""
     tensors = inputs(1000, 1000)
@@ -184,6 +172,7 @@ def test_a_new_length_plans_quickly():
     assert median < 0.01
 
 
+@pytest.mark.real_gpu
 def test_cuda_graph_replays_give_the_bits_of_direct_calls():
     tensors = inputs()
     step = partial(
@@ -202,13 +191,14 @@ def test_cuda_graph_replays_give_the_bits_of_direct_calls():
     assert all(map(torch.equal, replayed, step()))
 
 
+@pytest.mark.real_gpu
 def test_torch_compile():
     w = random(4, 4, 3, 3) / 6
 
-    def block(attention, q, k, v):
-        mixed = functional.conv2d(q, w.to(q.dtype), padding=1)
-        return attention(mixed, k, v, is_causal=True) * 2
+    def block(attend, q, k, v):
+        mixed = functional.conv2d(q, w.to(q), padding=1)
+        return attend(mixed, k, v, is_causal=True) * 2
 
     with served("conv fwd", "conv dgrad"):
         # The convolution's result and gradient are rounded too.
-        compare(torch.compile(partial(block, attend)), partial(block, formula), inputs(), slack=2)
+        compare(torch.compile(partial(block, attend)), partial(block, attention), inputs(), slack=2)

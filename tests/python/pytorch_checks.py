@@ -2,6 +2,7 @@
 
 test_pytorch.py runs this file in one process under `glassdnn run`, with the log going to a file.
 PyTorch silently uses its own kernels for some inputs, so each check also reads that log.
+`make test-clients` runs it on the mock GPU too, so inputs are prepared on the CPU.
 """
 
 from functools import partial
@@ -12,6 +13,7 @@ import torch
 from harness import served
 from torch import bfloat16, float16, float32, float64
 from torch.nn import functional
+from torch_reference import assert_close, exact, result_and_gradients
 
 # Relative to the largest element: two roundings of a 16-bit result, or a long sum in the wider
 # types. float32's is far below what rounding the inputs to TF32 costs.
@@ -29,28 +31,12 @@ def _repeatable_and_without_tf32(monkeypatch):
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
 
 
-def random(shape, dtype, channels_last=False):
-    tensor = torch.randn(shape).to("cuda", dtype)
-    if not channels_last:
-        return tensor
-    layout = torch.channels_last if len(shape) == 4 else torch.channels_last_3d
-    return tensor.contiguous(memory_format=layout)
-
-
-def exact(*tensors):
-    return [tensor.detach().to("cpu", float64, copy=True) for tensor in tensors]
-
-
-def assert_close(actual, expected, tolerance):
-    for index, (ours, reference) in enumerate(zip(exact(*actual), expected, strict=True)):
-        error = float((ours - reference).abs().max() / reference.abs().max())
-        assert error <= tolerance, f"result {index} is off by {error:.2e}"
-
-
-def result_and_gradients(function, inputs, dy):
-    leaves = [tensor.detach().requires_grad_() for tensor in inputs]
-    y = function(*leaves)
-    return [y.detach(), *torch.autograd.grad(y, leaves, dy)]
+def random(shape, dtype, channels_last=False, mean=0):
+    tensor = (torch.randn(shape) + mean).to(dtype)
+    if channels_last:
+        layout = torch.channels_last if len(shape) == 4 else torch.channels_last_3d
+        tensor = tensor.contiguous(memory_format=layout)
+    return tensor.cuda()
 
 
 def check_convolution(function, x_shape, w_shape, dtype, channels_last, tolerance=None):
@@ -100,6 +86,7 @@ def test_a_toy_convolution_keeps_fp32s_accuracy_where_tf32_is_allowed(channels, 
     check_convolution(padded, (2, channels, 6, 10), (5, channels, 3, 3), float32, False)
 
 
+@pytest.mark.real_gpu
 @pytest.mark.parametrize("channels", [64, 256])
 def test_true_fp32_keeps_exact_zeros(channels):
     shape = 16, channels, 16, 16
@@ -150,9 +137,9 @@ def normalize(statistics, x, scale, bias, training=True):
     ],
 )
 def test_batch_norm(shape, dtype, channels_last):
-    x, dy = (random(shape, dtype, channels_last) for _ in range(2))
+    x, dy = (random(shape, dtype, channels_last, mean) for mean in (3, 0))
     scale, bias, mean, deviation = (random((shape[1],), float32) for _ in range(4))
-    inputs, running = [x + 3, scale, bias], [mean, deviation.square()]
+    inputs, running = [x, scale, bias], [mean, deviation.cpu().square().cuda()]
     exact_running = exact(*running)
 
     with served(*TRAINING_PASSES):
@@ -166,6 +153,7 @@ def test_batch_norm(shape, dtype, channels_last):
     assert_close([y], [normalize(exact_running, *exact(*inputs), training=False)], TOLERANCE[dtype])
 
 
+@pytest.mark.real_gpu
 @pytest.mark.parametrize("labels_on", ["cpu", "cuda"])
 def test_ctc_loss(labels_on):
     steps, lengths = 30, [1, 7, 12, 4]
@@ -183,6 +171,7 @@ def test_ctc_loss(labels_on):
     assert_close(actual, expected, CTC_TOLERANCE)
 
 
+@pytest.mark.real_gpu
 def test_cuda_graph_keeps_its_own_copy_of_ctc_labels_on_the_host():
     scores = random((20, 2, 5), float32).log_softmax(2)
     labels = torch.tensor([1, 2, 2, 4, 3], dtype=torch.int32)
@@ -221,6 +210,7 @@ def test_affine_grid():
     assert_close(actual, expected, TOLERANCE[float32])
 
 
+@pytest.mark.real_gpu
 def test_cuda_graph_replays_a_training_step_on_new_data():
     shapes = (8, 64, 14, 14), (64, 64, 3, 3), (8, 64, 14, 14)
     x, w, dy = (random(shape, float16, channels_last=True) for shape in shapes)
@@ -245,6 +235,7 @@ def test_cuda_graph_replays_a_training_step_on_new_data():
         assert list(map(torch.equal, replayed, step())) == [True] * 5
 
 
+@pytest.mark.real_gpu
 def test_streams_that_fill_the_gpu_give_the_bits_of_one_stream():
     """Blocks of batch norm wait for each other, in workspace that filter gradients use too."""
     shapes = (64, 256, 28, 28), (256, 256, 1, 1), (64, 256, 28, 28)

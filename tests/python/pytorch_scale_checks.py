@@ -10,10 +10,11 @@ from functools import partial
 import pytest
 import torch
 from harness import served
-from pytorch_checks import TOLERANCE, assert_close, exact
+from pytorch_checks import TOLERANCE
 from torch import bfloat16, float16, float32, nn
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch_reference import assert_close, exact
 
 random = partial(torch.randn, device="cuda")
 
@@ -53,7 +54,7 @@ def test_batch_norm_of_over_two_billion_elements():
         variance, mean = torch.var_mean(x[:, channel].double(), correction=0)
         expected = (x[-1, channel].double() - mean) / (variance + 1e-5).sqrt()
         expected = expected * scale[channel] + bias[channel]
-        assert_close([y[-1, channel]], exact(expected), TOLERANCE[float16])
+        assert_close([y[-1, channel].cpu()], exact(expected), TOLERANCE[float16])
 
 
 def test_a_volume_of_over_two_billion_bytes_is_right_to_its_last_element():
@@ -61,8 +62,8 @@ def test_a_volume_of_over_two_billion_bytes_is_right_to_its_last_element():
     with served("conv fwd"):
         y = functional.conv3d(x, w)
     for corner, of_y in (slice(0, 10), slice(0, 8)), (slice(-10, None), slice(-8, None)):
-        expected = functional.conv3d(*exact(x[:, :, of_y, corner], w))
-        assert_close([y[:, :, of_y, of_y]], [expected], TOLERANCE[bfloat16])
+        expected = functional.conv3d(*exact(x[:, :, of_y, corner].cpu(), w))
+        assert_close([y[:, :, of_y, of_y].cpu()], [expected], TOLERANCE[bfloat16])
 
 
 def test_a_thin_layer_on_two_billion_elements_keeps_fp32s_accuracy(monkeypatch):

@@ -1,0 +1,44 @@
+"""Usage: check.py [CLIENT...]
+
+Installs each client, by default all, and runs its checks on the mock GPU.
+"""
+
+import sys
+
+from environments import HERE, ROOT
+from on_mock import for_each, run_logged
+
+# These run on a real GPU too. Those of their tests that are marked `real_gpu` run only there.
+SHARED = ROOT / "tests/python"
+CHECKS = {
+    "torch": [
+        SHARED / "pytorch_checks.py",
+        SHARED / "pytorch_attention_checks.py",
+        SHARED / "rnn_pytorch_checks.py",
+        HERE / "torch_checks.py",
+        HERE / "torch_varlen_checks.py",
+    ],
+    "frontend": [
+        HERE / "frontend_attention_checks.py",
+        HERE / "frontend_operation_checks.py",
+        HERE / "frontend_causal_checks.py",
+    ],
+    "tensorflow": [HERE / "tensorflow_checks.py"],
+    "onnxruntime": [HERE / "onnxruntime_checks.py"],
+    "jax": [
+        "-pjax_on_mock",
+        SHARED / "jax_checks.py",
+        SHARED / "rnn_jax_checks.py",
+        HERE / "jax_convolution_checks.py",
+    ],
+}
+PYTEST = ("-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", "-m", "not real_gpu")
+
+
+def check(client):
+    faults, _ = run_logged(client, *PYTEST, *CHECKS[client], MOCK_GPU_LOG="1")
+    return faults
+
+
+if __name__ == "__main__":
+    sys.exit(for_each(CHECKS, check))
