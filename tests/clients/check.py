@@ -10,6 +10,7 @@ from on_mock import for_each, run_logged
 
 # These run on a real GPU too. Those of their tests that are marked `real_gpu` run only there.
 SHARED = ROOT / "tests/python"
+FUNCTIONS = SHARED / "test_client_functions.py"
 CHECKS = {
     "torch": [
         SHARED / "pytorch_checks.py",
@@ -23,8 +24,8 @@ CHECKS = {
         HERE / "frontend_operation_checks.py",
         HERE / "frontend_causal_checks.py",
     ],
-    "tensorflow": [HERE / "tensorflow_checks.py"],
-    "onnxruntime": [HERE / "onnxruntime_checks.py"],
+    "tensorflow": [HERE / "tensorflow_checks.py", f"{FUNCTIONS}::test_tensorflow"],
+    "onnxruntime": [HERE / "onnxruntime_checks.py", f"{FUNCTIONS}::test_onnx_runtime"],
     "jax": [
         "-pjax_on_mock",
         SHARED / "jax_checks.py",

@@ -6,7 +6,8 @@ from itertools import accumulate
 import cudnn
 import pytest
 import torch
-from frontend_graph import Graph
+from frontend_graph import Graph, handle
+from harness import served
 from torch_reference import ATTENTION_TOLERANCE, assert_close, exact
 
 BATCH, HEADS, QUERIES, KEYS, SIZE, SCALE = 3, 4, 72, 128, 64, 0.125
@@ -211,6 +212,21 @@ def test_inference_and_both_passes_of_training_drop_the_same_probabilities(band)
     assert abs(kept.float().mean() - 0.75) < 0.01
     assert abs((kept == kept_by(8)).float().mean() - 0.625) < 0.01
     check(lambda graph: {**dropout(graph), **options}, modify=showing(visible), kept=kept / 0.75)
+
+
+def test_a_stored_plan_keeps_its_subgraph():
+    tensors, graph = inputs(), Graph()
+    options, visible = BANDS["window"]
+    forward(graph, tensors, **options)
+    graph.build([cudnn.heur_mode.A])
+    loaded = cudnn.pygraph()
+    loaded.deserialize(handle(), graph.serialize())
+    pointers = {tensor.get_uid(): values.data_ptr() for tensor, values in graph.memory.items()}
+    workspace = torch.empty(loaded.get_workspace_size(), dtype=torch.uint8, device="cuda")
+    with served("attention fwd"):
+        loaded.execute(pointers, workspace, handle())
+    expected = formula(*exact(*tensors), showing(visible))[:1]
+    assert_close([graph.memory[graph.results[0]]], expected, TOLERANCE)
 
 
 def test_statistics_in_base_2():

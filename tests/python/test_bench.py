@@ -51,6 +51,14 @@ def test_every_kind_of_problem_is_right(device):
         assert float(error) < 3e-3
 
 
+def test_the_recorded_networks_are_problem_files():
+    paths = sorted(ROOT.glob("bench/networks/*.txt"))
+    assert paths
+    for path in paths:
+        _title, *recorded = path.read_text().splitlines()
+        assert len(output_of("--list", path).splitlines()) == len(recorded)
+
+
 def test_total_weighs_each_problem_by_its_count():
     output = output_of(f"300 {CONVOLUTION}", f"1000 {SOFTMAX}")
     total = sum(float(row[0]) * int(row[-1]) for row in rows_of(output).values()) / 1000
