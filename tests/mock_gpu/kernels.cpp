@@ -4,7 +4,7 @@
 #include <mutex>
 #include <string>
 
-#include "tests/mock_gpu/filter_transpose.h"
+#include "tests/mock_gpu/emulation.h"
 #include "tests/mock_gpu/mock_gpu.h"
 
 namespace glassdnn::mock {
@@ -50,7 +50,7 @@ extern "C" {
 
 int cudaLaunchKernel(Handle kernel, Extents /*grid*/, Extents /*block*/, void** arguments) {
   const std::string name = names().of(kernel);
-  return emulate_filter_transpose(name, arguments) ? 0 : skip(name);
+  return emulate(name, arguments) ? 0 : skip(name);
 }
 
 int cuLaunchKernel(Handle kernel) { return skip(names().of(kernel)); }

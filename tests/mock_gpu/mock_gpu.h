@@ -1,6 +1,6 @@
 // A pretend H100 for unmodified clients: one preloaded library with the parts of CUDA's runtime,
 // driver, cuBLAS and NVML that they need. Its memory is the host's and its streams finish at once,
-// so glassdnn's CPU device can serve their cuDNN calls. Their own kernels are skipped, but one.
+// so glassdnn's CPU device can serve their cuDNN calls. Their own kernels are skipped, but three.
 //
 // Every entry point returns an int, and declares only the leading parameters that it reads.
 #pragma once
