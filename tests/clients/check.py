@@ -24,6 +24,7 @@ CHECKS = {
         HERE / "frontend_operation_checks.py",
         HERE / "frontend_causal_checks.py",
     ],
+    "frontend-cpp": [HERE / "frontend_cpp_checks.py"],
     "tensorflow": [HERE / "tensorflow_checks.py", f"{FUNCTIONS}::test_tensorflow"],
     "onnxruntime": [HERE / "onnxruntime_checks.py", f"{FUNCTIONS}::test_onnx_runtime"],
     "jax": [

@@ -7,7 +7,9 @@ BATCH, SOURCE, TARGET, WIDTH = 16, 384, 256, 1024
 DROPOUT = 0.125
 
 with torch.device("cuda"):
-    model = torch.nn.Transformer(WIDTH, 16, 6, 6, 4096, DROPOUT, batch_first=True, dtype=torch.bfloat16)
+    model = torch.nn.Transformer(
+        WIDTH, 16, 6, 6, 4096, DROPOUT, batch_first=True, dtype=torch.bfloat16
+    )
     source, target = (torch.zeros(BATCH, n, WIDTH, dtype=torch.bfloat16) for n in (SOURCE, TARGET))
     is_padding = torch.zeros(BATCH, SOURCE, dtype=torch.bool)
     future = model.generate_square_subsequent_mask(TARGET, dtype=torch.bfloat16)
