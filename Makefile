@@ -48,9 +48,9 @@ test-clients: mock-gpu
 record-networks: mock-gpu
 	$(TOOLS) python3 tests/clients/record.py $(NETWORKS)
 
-mock-gpu: all
+mock-gpu: configure
 	scripts/setup clients
-	$(TOOLS) cmake --build build --target glassdnn_mock_gpu
+	$(TOOLS) cmake --build build --target cudnn glassdnn_mock_gpu
 
 # Under AddressSanitizer and UndefinedBehaviorSanitizer, then ThreadSanitizer. The tests that are
 # left out measure the heap or the time, which the sanitizers change, or would take minutes.

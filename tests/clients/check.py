@@ -31,7 +31,7 @@ CHECKS = {
         "-pjax_on_mock",
         SHARED / "jax_checks.py",
         SHARED / "rnn_jax_checks.py",
-        HERE / "jax_convolution_checks.py",
+        HERE / "xla_checks.py",
     ],
 }
 PYTEST = ("-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", "-m", "not real_gpu")

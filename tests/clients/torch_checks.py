@@ -8,15 +8,7 @@ from harness import served
 from pytorch_attention_checks import PASSES, attend, inputs, random
 from pytorch_checks import CTC_TOLERANCE
 from torch.nn import functional
-from torch_reference import (
-    ATTENTION_TOLERANCE,
-    assert_close,
-    attention,
-    exact,
-    result_and_gradients,
-)
-
-TOLERANCE = ATTENTION_TOLERANCE[torch.bfloat16]
+from torch_reference import BF16_ATTENTION, assert_close, attention, exact, result_and_gradients
 
 
 @pytest.fixture(autouse=True)
@@ -39,14 +31,14 @@ def test_attention_in_inference(shape, is_causal):
     tensors, options = inputs(**shape), {"is_causal": is_causal, "enable_gqa": "key_heads" in shape}
     with served("attention fwd"):
         y = attend(*tensors, **options)
-    assert_close([y], [attention(*exact(*tensors), **options)], TOLERANCE)
+    assert_close([y], [attention(*exact(*tensors), **options)], BF16_ATTENTION)
 
 
 def test_biased_attention_in_inference():
     tensors = [*inputs(), random(2, 1, 200, 200)]
     with served("attention fwd"):
         y = attend(*tensors)
-    assert_close([y], [attention(*exact(*tensors))], TOLERANCE)
+    assert_close([y], [attention(*exact(*tensors))], BF16_ATTENTION)
 
 
 @pytest.mark.parametrize("is_training", [False, True])
@@ -67,7 +59,7 @@ def test_dropout(mask, is_training):
     assert abs(kept.sum() / visible.sum() - 0.75) < 0.01
     reference = partial(attention, kept=kept / 0.75, **options)
     expected = result_and_gradients(reference, exact(*tensors), *exact(dy))
-    assert_close(actual, expected[: len(actual)], TOLERANCE)
+    assert_close(actual, expected[: len(actual)], BF16_ATTENTION)
 
 
 def test_ctc_loss():

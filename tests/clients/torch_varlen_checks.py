@@ -8,15 +8,8 @@ import torch
 from harness import served
 from pytorch_attention_checks import PASSES, random
 from torch.nn.attention.varlen import varlen_attn
-from torch_reference import (
-    ATTENTION_TOLERANCE,
-    assert_close,
-    attention,
-    exact,
-    result_and_gradients,
-)
+from torch_reference import BF16_ATTENTION, assert_close, attention, exact, result_and_gradients
 
-TOLERANCE = ATTENTION_TOLERANCE[torch.bfloat16]
 LENGTHS, OTHER_LENGTHS = [150, 1, 64, 37], [20, 130, 1, 200]
 CAUSAL = {"window_size": (-1, 0)}
 
@@ -62,7 +55,9 @@ def test_both_passes(k_lengths, key_heads, options):
     with served(*PASSES):
         actual = result_and_gradients(ours, tensors, dy)
     reference = partial(sample_by_sample, LENGTHS, k_lengths, "window_size" in options)
-    assert_close(actual, result_and_gradients(reference, exact(*tensors), *exact(dy)), TOLERANCE)
+    assert_close(
+        actual, result_and_gradients(reference, exact(*tensors), *exact(dy)), BF16_ATTENTION
+    )
 
 
 @pytest.mark.parametrize("options", [{}, CAUSAL], ids=["plain", "causal"])
@@ -82,4 +77,4 @@ def test_a_cache_that_is_partly_used(is_paged, options):
         y = varlen_attn(q, *cache, max(q_lengths), room, seqused_k=integers(used), **options)
     q, k, v = exact(q, k, v)
     expected = sample_by_sample(q_lengths, used, "window_size" in options, q, k[rows], v[rows])
-    assert_close([y], [expected], TOLERANCE)
+    assert_close([y], [expected], BF16_ATTENTION)

@@ -3,7 +3,8 @@
 import torch
 
 # Relative to the largest element. Probabilities, their gradients and the results are all rounded.
-ATTENTION_TOLERANCE = {torch.bfloat16: 2**-6, torch.float16: 2**-9}
+BF16_ATTENTION = 2**-6
+ATTENTION_TOLERANCE = {torch.bfloat16: BF16_ATTENTION, torch.float16: 2**-9}
 
 
 def on_cpu(tensor):

@@ -1,12 +1,20 @@
-"""XLA's convolutions against those on its CPU, in the layout for which it transposes nothing."""
+"""What JAX does beyond the checks that it shares with a real GPU."""
 
+import ctypes
 from functools import partial
 
 import jax
 import numpy as np
 import pytest
-from harness import served
+from harness import LIBRARY, served
+from jax_cuda13_plugin import _versions
 from numpy_reference import assert_close, random
+
+
+def test_the_version_is_ours_and_satisfies_jax():
+    """JAX's own check is off, since it wants all of CUDA's libraries."""
+    ours = ctypes.CDLL(str(LIBRARY)).cudnnGetVersion()
+    assert _versions.cudnn_get_version() == ours >= _versions.cudnn_build_version()
 
 
 @pytest.mark.parametrize(
@@ -14,7 +22,8 @@ from numpy_reference import assert_close, random
     [{}, {"window_strides": (2, 1), "padding": [(1, 1), (2, 2)]}],
     ids=["plain", "strided"],
 )
-def test_three_passes(options):
+def test_convolution(options):
+    """In this layout, XLA transposes nothing."""
     convolve = partial(
         jax.lax.conv_general_dilated,
         **{"window_strides": (1, 1), "padding": "VALID", **options},
