@@ -22,12 +22,18 @@ class Layouts {
     if (value.ragged_offsets) take_named(*value.ragged_offsets);
     const auto shape = std::ranges::find(shapes_, value.uid, &NewShape::uid);
     if (shape == shapes_.end()) return;
-    GLASSDNN_REQUIRE(shape->dims.size() == value.tensor.rank(), "{} cannot take the extents {}",
+    // Last axes of extent 1 may be left out, as callers do for attention's statistics.
+    Dims extents = shape->dims, strides = shape->strides;
+    while (extents.size() < value.tensor.rank() && value.dims()[extents.size()] == 1) {
+      extents.push_back(1);
+      strides.push_back(1);
+    }
+    GLASSDNN_REQUIRE(extents.size() == value.tensor.rank(), "{} cannot take the extents {}",
                      to_string(value), to_string(shape->dims));
-    const Tensor tensor(value.type(), shape->dims, shape->strides, value.tensor.alignment());
-    layouts_.try_emplace(value.uid, value.is_virtual() ? dense_in_order(value.type(), shape->dims,
-                                                                        axis_order(tensor))
-                                                       : tensor);
+    const Tensor tensor(value.type(), extents, strides, value.tensor.alignment());
+    layouts_.try_emplace(value.uid, value.is_virtual()
+                                        ? dense_in_order(value.type(), extents, axis_order(tensor))
+                                        : tensor);
   }
 
   // NVIDIA's front end transposes the keys and values of attention in the graph that it builds, but

@@ -204,9 +204,12 @@ TEST(KernelCache, RoundTripsAndKnowsWhatIsCompiled) {
                                      CUDNN_ATTR_KERNEL_CACHE_IS_ENGINECFG_KERNEL_CACHED,
                                      CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &is_cached, &question));
   EXPECT_EQ(is_cached, 1);
-  EXPECT_EQ(loaded.get(CUDNN_ATTR_KERNEL_CACHE_ENTRY_COUNT), 0);
-  EXPECT_EQ(loaded.get(CUDNN_ATTR_KERNEL_CACHE_REVISION),
-            cache.get(CUDNN_ATTR_KERNEL_CACHE_REVISION));
+  EXPECT_EQ(cache.get(CUDNN_ATTR_KERNEL_CACHE_REVISION), 0);
+  expect_example_result(plan_of(config).refer(CUDNN_ATTR_EXECUTION_PLAN_KERNEL_CACHE, {loaded}));
+  EXPECT_EQ(loaded.get(CUDNN_ATTR_KERNEL_CACHE_REVISION), 1);
+  const Descriptor again =
+      from_json(CUDNN_BACKEND_KERNEL_CACHE_DESCRIPTOR, kCacheJson, json_of(loaded, kCacheJson));
+  EXPECT_EQ(again.finalized().get(CUDNN_ATTR_KERNEL_CACHE_ENTRY_COUNT), 1);
   EXPECT_FAILS(from_json(CUDNN_BACKEND_KERNEL_CACHE_DESCRIPTOR, kCacheJson, "[]").finalize(),
                NOT_SUPPORTED, "not a glassdnn kernel cache");
 }

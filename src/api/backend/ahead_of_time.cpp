@@ -73,9 +73,10 @@ void get_is_cached(const State& /*cache*/, const Output& output) {
 
 constexpr std::array kCacheAttributes{
     optional<&KernelCache::graph>(GLASSDNN_ATTR(KERNEL_CACHE_OPERATION_GRAPH)),
-    optional<&KernelCache::json>(GLASSDNN_ATTR(KERNEL_CACHE_JSON_REPRESENTATION)),
-    result<&KernelCache::entries>(GLASSDNN_ATTR(KERNEL_CACHE_ENTRY_COUNT)),
-    result<&KernelCache::revision>(GLASSDNN_ATTR(KERNEL_CACHE_REVISION)),
+    rebuilt<&KernelCache::given_json, &KernelCache::json>(
+        GLASSDNN_ATTR(KERNEL_CACHE_JSON_REPRESENTATION)),
+    result<&KernelCache::size>(GLASSDNN_ATTR(KERNEL_CACHE_ENTRY_COUNT)),
+    result<&KernelCache::size>(GLASSDNN_ATTR(KERNEL_CACHE_REVISION)),
     Attribute{GLASSDNN_ATTR(KERNEL_CACHE_IS_ENGINECFG_KERNEL_CACHED), false, nullptr,
               get_is_cached},
 };
@@ -97,8 +98,23 @@ void DeviceProperties::finalize() {
 }
 
 void KernelCache::finalize() {
-  if (!json.empty()) check_kernel_cache(json);
-  json = write_kernel_cache();
+  if (!given_json.empty()) entries_ = read_kernel_cache(given_json);
+  given_json = std::vector<char>();
+}
+
+void KernelCache::add(const Candidate& candidate) const {
+  const std::lock_guard lock(mutex_);
+  entries_.emplace(candidate.engine->number(), candidate.variant.number);
+}
+
+std::vector<char> KernelCache::json() const {
+  const std::lock_guard lock(mutex_);
+  return write_kernel_cache(entries_);
+}
+
+int64_t KernelCache::size() const {
+  const std::lock_guard lock(mutex_);
+  return std::ssize(entries_);
 }
 
 }  // namespace glassdnn::api::backend

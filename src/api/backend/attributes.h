@@ -216,6 +216,14 @@ constexpr Attribute required(cudnnBackendAttributeName_t id, std::string_view na
   return attribute;
 }
 
+// Set through one member, and read through another.
+template <auto kGiven, auto kResult>
+constexpr Attribute rebuilt(cudnnBackendAttributeName_t id, std::string_view name) {
+  Attribute attribute = optional<kGiven>(id, name);
+  attribute.get = result<kResult>(id, name).get;
+  return attribute;
+}
+
 // A read-only list that is always empty.
 template <class Element>
 constexpr Attribute empty_list(cudnnBackendAttributeName_t id, std::string_view name) {

@@ -10,14 +10,6 @@ namespace {
 // Bounds the memory of a plan whose shapes never repeat.
 constexpr size_t kMaxRevisions = 256;
 
-// Set through one member, and read through another.
-template <auto kGiven, auto kResult>
-constexpr Attribute rebuilt(cudnnBackendAttributeName_t id, std::string_view name) {
-  Attribute attribute = optional<kGiven>(id, name);
-  attribute.get = result<kResult>(id, name).get;
-  return attribute;
-}
-
 constexpr std::array kAttributes{
     rebuilt<&ExecutionPlan::given_config, &ExecutionPlan::config>(
         GLASSDNN_ATTR(EXECUTION_PLAN_ENGINE_CONFIG)),
@@ -61,6 +53,7 @@ void ExecutionPlan::finalize() {
   } else {
     load(given_json, chosen != nullptr ? *chosen : default_device());
   }
+  if (kernel_cache) kernel_cache->add(plan_->main_candidate());
   given_config.reset();
   given_json = std::vector<char>();
 }

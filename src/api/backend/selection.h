@@ -1,6 +1,8 @@
 #pragma once
 
+#include <mutex>
 #include <optional>
+#include <set>
 
 #include "api/backend/attributes.h"
 #include "api/backend/kinds.h"
@@ -108,15 +110,24 @@ struct EngineConfig final : State {
   int32_t shared_bytes() const;
 };
 
-// Kernels are kept for the whole process and on disk, so a client's cache need hold nothing.
-struct KernelCache final : State {
+// Kernels are kept for the whole process and on disk, so a client's cache holds none. It lists the
+// configurations that were planned with it, by which clients tell when to save it again.
+class KernelCache final : public State {
+ public:
   static constexpr const Kind* kKind = &kKernelCacheKind;
 
   Ref<GraphState> graph;
-  std::vector<char> json;
-  int64_t entries = 0, revision = 0;
+  std::vector<char> given_json;
 
   void finalize() override;
+  void add(const Candidate& candidate) const;
+  std::vector<char> json() const;
+  // Entries are only ever added, so this is the revision too.
+  int64_t size() const;
+
+ private:
+  mutable std::mutex mutex_;
+  mutable std::set<std::pair<int, int>> entries_;
 };
 
 }  // namespace glassdnn::api::backend

@@ -123,10 +123,13 @@ DeviceDescription read_device(std::span<const char> json) {
   return read(kDeviceFormat, json, device_of);
 }
 
-std::vector<char> write_kernel_cache() { return seal(kKernelCacheFormat, Json::object()); }
+std::vector<char> write_kernel_cache(const CacheEntries& entries) {
+  return seal(kKernelCacheFormat, entries.empty() ? Json::object() : Json{{"entries", entries}});
+}
 
-void check_kernel_cache(std::span<const char> json) {
-  read(kKernelCacheFormat, json, [](const Json& /*document*/) {});
+CacheEntries read_kernel_cache(std::span<const char> json) {
+  return read(kKernelCacheFormat, json,
+              [](const Json& document) { return document.value("entries", CacheEntries()); });
 }
 
 }  // namespace glassdnn::api::backend

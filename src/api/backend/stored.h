@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <span>
 #include <vector>
 
@@ -24,7 +25,10 @@ StoredPlan read_plan(std::span<const char> json);
 std::vector<char> write_device(const DeviceDescription& device);
 DeviceDescription read_device(std::span<const char> json);
 
-std::vector<char> write_kernel_cache();
-void check_kernel_cache(std::span<const char> json);
+// Pairs of an engine's and a variant's number.
+using CacheEntries = std::set<std::pair<int, int>>;
+
+std::vector<char> write_kernel_cache(const CacheEntries& entries);
+CacheEntries read_kernel_cache(std::span<const char> json);
 
 }  // namespace glassdnn::api::backend
