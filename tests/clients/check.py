@@ -35,10 +35,12 @@ CHECKS = {
     ],
 }
 PYTEST = ("-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", "-m", "not real_gpu")
+# OpenMP's threads spin, which makes small references many times slower on a busy machine.
+SETTINGS = {"MOCK_GPU_LOG": "1", "OMP_NUM_THREADS": "1"}
 
 
 def check(client):
-    faults, _ = run_logged(client, *PYTEST, *CHECKS[client], MOCK_GPU_LOG="1")
+    faults, _ = run_logged(client, *PYTEST, *CHECKS[client], **SETTINGS)
     return faults
 
 
