@@ -22,8 +22,15 @@ class Layouts {
     if (value.ragged_offsets) take_named(*value.ragged_offsets);
     const auto shape = std::ranges::find(shapes_, value.uid, &NewShape::uid);
     if (shape == shapes_.end()) return;
-    // Last axes of extent 1 may be left out, as callers do for attention's statistics.
     Dims extents = shape->dims, strides = shape->strides;
+    // A ragged tensor may come with the strides of its buffer: tokens x heads x size.
+    if (value.ragged_offsets && extents.size() == 4 && strides.size() == 3) {
+      strides = {strides[0], strides[1], strides[0], strides[2]};
+    }
+    GLASSDNN_REQUIRE(extents.size() == strides.size(),
+                     "the override of {} has {} extents and {} strides", to_string(value),
+                     extents.size(), strides.size());
+    // Last axes of extent 1 may be left out, as callers do for attention's statistics.
     while (extents.size() < value.tensor.rank() && value.dims()[extents.size()] == 1) {
       extents.push_back(1);
       strides.push_back(1);

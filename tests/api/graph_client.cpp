@@ -368,7 +368,13 @@ cudnnStatus_t GraphTest::execute_without(Ref missing) {
   // NaN shows any temporary that is read before it is written.
   workspace_bytes_ = plan.get(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE);
   const Buffer workspace(Values(workspace_bytes_ / 4 + 2, NAN));
-  const Descriptor pack = pack_of(uids, pointers, workspace).finalized();
+  const Descriptor pack = pack_of(uids, pointers, workspace);
+  if (!new_uids.empty()) {
+    pack.set(CUDNN_ATTR_VARIANT_PACK_OVERRIDE_UNIQUE_IDS, new_uids)
+        .set_array(CUDNN_ATTR_VARIANT_PACK_OVERRIDE_SHAPES, CUDNN_TYPE_VOID_PTR, 1, &new_dims)
+        .set_array(CUDNN_ATTR_VARIANT_PACK_OVERRIDE_STRIDES, CUDNN_TYPE_VOID_PTR, 1, &new_strides);
+  }
+  pack.finalized();
   const cudnnStatus_t status = cudnnBackendExecute(handle, plan.raw(), pack.raw());
   EXPECT_TRUE(std::isnan(workspace.read().back())) << "the plan wrote past its workspace";
   return status;

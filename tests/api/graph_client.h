@@ -109,6 +109,9 @@ class GraphTest : public testing::Test {
   bool has_dynamic_shapes = false;
   // Has run() store its plan, and run what it loads from that.
   bool reloads_plan = false;
+  // For the variant pack.
+  Longs new_uids;
+  std::vector<Longs> new_dims, new_strides;
 
  private:
   Descriptor describe() const;

@@ -158,6 +158,37 @@ TEST(DeviceProperties, GivePlansForAGpuThatIsElsewhere) {
                NOT_SUPPORTED_ARCH_MISMATCH, "sm_90", "the CPU device");
 }
 
+TEST(Knobs, TakeEveryValueOfTheirRange) {
+  const Descriptor h100 =
+      from_json(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR, kDeviceJson, stored_sample("device-1.json"));
+  const Descriptor engine = Descriptor(CUDNN_BACKEND_ENGINE_DESCRIPTOR)
+                                .refer(CUDNN_ATTR_ENGINE_OPERATION_GRAPH, {example_graph()})
+                                .refer(CUDNN_ATTR_ENGINE_DEVICEPROP, {h100})
+                                .set(CUDNN_ATTR_ENGINE_GLOBAL_INDEX, {0})
+                                .finalized();
+  const Descriptor range =
+      engine.get_all(CUDNN_ATTR_ENGINE_KNOB_INFO, CUDNN_BACKEND_KNOB_INFO_DESCRIPTOR, 1).at(0);
+  int replaced = 0;
+  for (int64_t value = range.get(CUDNN_ATTR_KNOB_INFO_MINIMUM_VALUE);
+       value <= range.get(CUDNN_ATTR_KNOB_INFO_MAXIMUM_VALUE); ++value) {
+    const Descriptor knob =
+        Descriptor(CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR)
+            .set(CUDNN_ATTR_KNOB_CHOICE_KNOB_TYPE, CUDNN_TYPE_KNOB_TYPE, CUDNN_KNOB_TYPE_KERNEL_CFG)
+            .set(CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE, {value});
+    const int64_t taken =
+        Descriptor(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR)
+            .refer(CUDNN_ATTR_ENGINECFG_ENGINE, {engine})
+            .refer(CUDNN_ATTR_ENGINECFG_KNOB_CHOICES, {knob})
+            .finalized()
+            .get_all(CUDNN_ATTR_ENGINECFG_KNOB_CHOICES, CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR, 1)
+            .at(0)
+            .get(CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE);
+    EXPECT_GE(taken, value);
+    replaced += taken > value ? 1 : 0;
+  }
+  EXPECT_GT(replaced, 0);
+}
+
 TEST(SharedMemory, IsReportedAndKeptWithinALimitThatCanBeMet) {
   const Descriptor h100 =
       from_json(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR, kDeviceJson, stored_sample("device-1.json"))

@@ -217,6 +217,30 @@ TEST_F(SdpaNode, StepByStepItMeansTheSameWithEveryOption) {
   EXPECT_NEAR(sum(fused[1], {1, 1, 1, 1}).values[0] / (4 * 130 * 140), 0.7, 0.01);
 }
 
+// The queries come with the strides of a buffer of tokens, and the statistics with three axes.
+TEST_F(SdpaNode, NewShapesReachTheSubgraph) {
+  const Longs fewer{2, 2, 5, 2}, token_strides = strides_of(q.dims, {0, 2, 1, 3});
+  const Ref queries =
+      alias(input(q, {CUDNN_DATA_FLOAT, token_strides}), fewer, {CUDNN_DATA_FLOAT, token_strides});
+  queries->descriptor.refer(CUDNN_ATTR_TENSOR_RAGGED_OFFSET_DESC,
+                            {input({{3, 1, 1, 1}, {0, 96, 192}}, kInt32)->descriptor});
+  const Ref o = output(q.dims), stats = output(rows_of(q.dims));
+  const Ref old_o = alias(o, fewer), old_stats = alias(stats, rows_of(fewer));
+  modify(forward(queries, input(k), input(v), old_o,
+                 {OPERAND(SDPA_FWD_STATSDESC, old_stats),
+                  OPERAND(SDPA_FWD_SEQ_LEN_QDESC, input({{2, 1, 1, 1}, {24, 24}}, kInt32))}),
+         {2, 2, 5, 40}, [&](Ref s) { return causal(s); });
+  new_uids = {queries->uid, old_o->uid, old_stats->uid};
+  new_dims = {q.dims, q.dims, {2, 2, 24}};
+  new_strides = {{4, 2, 1}, o->layout.strides, {48, 24, 1}};
+  run();
+  const Normalized expected(masked(scores, [](const Longs& at) { return at[3] <= at[2]; }));
+  EXPECT_TRUE(holds(o, product(expected.p, v)));
+  EXPECT_TRUE(holds(stats, expected.stats));
+  new_strides[1].pop_back();
+  EXPECT_FAILS(execute_without(nullptr), BAD_PARAM, "4 extents and 3 strides");
+}
+
 TEST_F(SdpaNode, AnyScoreModifierRuns) {
   const Ref o = output(q.dims);
   modify(forward(o), scores.dims, [&](Ref s) { return causal(soft_cap(s)); });

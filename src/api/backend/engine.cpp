@@ -41,7 +41,6 @@ struct Description : State {
   }
 };
 
-// Not every value in the range need apply to the problem.
 struct KnobInfo final : Description {
   cudnnBackendKnobType_t type = kVariantKnob;
   int64_t minimum = 0, maximum = 0, stride = 1;
@@ -157,6 +156,15 @@ std::vector<Variant> EngineState::variants() const {
   return engine->offer(problem(), device->description()).variants;
 }
 
+// Clients try every value of the knob's range, and some take a refusal there for a fault.
+int EngineState::variant_for(int knob) const {
+  if (knob == kBestVariant) return knob;
+  std::vector<Variant> all = variants();
+  std::ranges::sort(all, {}, &Variant::number);
+  const auto next = std::ranges::lower_bound(all, knob, {}, &Variant::number);
+  return next == all.begin() || next == all.end() ? knob : next->number;
+}
+
 std::vector<Ref<State>> EngineState::knobs() const {
   const auto [lowest, highest] = std::ranges::minmax(variants(), {}, &Variant::number);
   const auto knob = make_state<KnobInfo>(kKnobInfoKind);
@@ -196,7 +204,7 @@ void EngineConfig::finalize() {
   }
   const Ref<EngineState> given = engine;
   Candidate chosen = find_candidate(given->problem(), *given->device, given->engine->number(),
-                                    static_cast<int>(variant));
+                                    given->variant_for(static_cast<int>(variant)));
   if (variant == kBestVariant && given->shared_memory_limit > 0) {
     std::vector<Candidate> all;
     for (const Variant& each : given->variants()) all.push_back({chosen.engine, each});

@@ -46,7 +46,7 @@ struct VariantPack final : State {
 
   graph::NewShape new_shape(size_t index) const {
     const auto &dims = override_dims[index], &strides = override_strides[index];
-    GLASSDNN_REQUIRE(!dims.empty() && dims.size() <= kMaxRank && dims.size() == strides.size(),
+    GLASSDNN_REQUIRE(!dims.empty() && dims.size() <= kMaxRank && strides.size() <= dims.size(),
                      "the override of tensor {} has {} extents and {} strides",
                      override_uids[index], dims.size(), strides.size());
     return {override_uids[index], Dims(dims.data(), dims.data() + dims.size()),

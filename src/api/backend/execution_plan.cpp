@@ -131,7 +131,7 @@ ExecutionPlan::Revision ExecutionPlan::revised(std::span<const graph::NewShape> 
                                                graph::Matching matching) const {
   std::vector<int64_t> key{static_cast<int64_t>(matching)};
   for (const graph::NewShape& shape : shapes) {
-    key.insert(key.end(), {shape.uid, shape.dims.size()});
+    key.insert(key.end(), {shape.uid, shape.dims.size(), shape.strides.size()});
     key.insert(key.end(), shape.dims.begin(), shape.dims.end());
     key.insert(key.end(), shape.strides.begin(), shape.strides.end());
   }

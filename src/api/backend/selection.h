@@ -89,6 +89,8 @@ struct EngineState final : Query {
 
   void finalize() override;
   std::vector<Variant> variants() const;
+  // A value between two variants stands for the higher one.
+  int variant_for(int knob) const;
   std::vector<Ref<State>> knobs() const;
   std::vector<cudnnBackendNumericalNote_t> numerical_notes() const;
   std::vector<cudnnBackendBehaviorNote_t> behavior_notes() const;
