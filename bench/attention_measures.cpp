@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numbers>
 #include <numeric>
 #include <random>
 
-#include "base/error.h"
 #include "cpu/attention.h"
 #include "measures.h"
 #include "runner/attention_graph.h"
@@ -96,13 +96,31 @@ class RowSampler {
     if (problem_.dbias.present()) sample_bias_gradient();
     std::vector<Samples> all;
     all.reserve(samples_.size());
-    for (auto& [operand, samples] : samples_) all.push_back(std::move(samples));
+    for (auto& [operand, samples] : samples_) {
+      samples.unused = unused_elements(operand);
+      all.push_back(std::move(samples));
+    }
     return all;
   }
 
  private:
+  int64_t rows_of(Attention::Operand operand, int64_t sample) const {
+    if (!problem_.is_ragged(operand)) return problem_.tensor(operand).dim(2);
+    return operand == kDk || operand == kDv ? source_.key_count(sample)
+                                            : source_.query_count(sample);
+  }
+
+  int64_t unused_elements(Attention::Operand operand) const {
+    const Tensor& tensor = problem_.tensor(operand);
+    int64_t rows = 0;
+    for (int64_t sample = 0; sample < tensor.dim(0); ++sample) {
+      rows += tensor.dim(2) - rows_of(operand, sample);
+    }
+    return rows * tensor.dim(1) * tensor.dim(3);
+  }
+
   void add(Attention::Operand operand, const Dims& at, const std::vector<double>& row) {
-    if (!problem_.tensor(operand).present()) return;
+    if (!problem_.tensor(operand).present() || at[2] >= rows_of(operand, at[0])) return;
     Samples& samples = samples_.try_emplace(operand, Samples{operand, {}, {}}).first->second;
     for (int64_t column = 0; const double value : row) {
       samples.offsets.push_back(source_.offset(operand, at[0], at[1], at[2], column++));
@@ -126,7 +144,7 @@ class RowSampler {
       add(kO, at, o);
       add(kMax, at, {max});
       add(kSum, at, {sum});
-      add(kStats, at, {max + std::log(sum)});
+      add(kStats, at, {(max + std::log(sum)) * (problem_.log2_stats ? std::numbers::log2e : 1)});
     }
   }
 
@@ -168,13 +186,10 @@ class RowSampler {
 
   const Attention& problem_;
   cpu::AttentionInputs source_;
-  std::map<int, Samples> samples_;
+  std::map<Attention::Operand, Samples> samples_;
 };
 
 std::vector<Samples> samples(const Attention& problem, const Inputs& inputs) {
-  if (problem.is_ragged()) {
-    fail(Status::kNotSupported, "the benchmark does not lay out ragged tensors");
-  }
   return RowSampler(problem, inputs).take();
 }
 

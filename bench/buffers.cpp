@@ -152,7 +152,7 @@ Verdict Buffers::check(const std::vector<Samples>& expected) {
     verdict.error = std::max(verdict.error, deviation.by_norm);
 
     const bool starts_as_nan = !operand.is_read() && !is_integer(tensor.type());
-    const Bits gaps = !starts_as_nan ? 0 : tensor.span() - tensor.elements();
+    const Bits gaps = !starts_as_nan ? 0 : tensor.span() - tensor.elements() + samples.unused;
     if (whole.non_finite > gaps) {
       verdict.fault = format("{} of {}'s {} elements are unwritten or not finite",
                              whole.non_finite - gaps, operand.name, tensor.elements());

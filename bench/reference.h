@@ -9,6 +9,8 @@ struct Samples {
   int operand;
   std::vector<int64_t> offsets;
   std::vector<double> values;
+  // How many of the operand's elements are no results, as a ragged tensor's last ones are.
+  int64_t unused = 0;
 };
 
 // One entry for each operand that is written, but for dropout's mask and state. The cost hardly
