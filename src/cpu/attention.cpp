@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "cpu/operations.h"
+#include "cuda/device/coarse_stats.h"
 
 namespace glassdnn::cpu {
 namespace {
@@ -203,8 +204,18 @@ AttentionHead::AttentionHead(const AttentionInputs& inputs, int64_t sample, int6
   d_o_ = query_rows(kDo);
   const Rows o = query_rows(kO);
   for (int64_t query = 0; query < queries_; ++query) {
-    stats_.push_back(at(kStats, query, 0));
-    delta_.push_back(dot(d_o_[query], o[query]));
+    terms_.push_back({at(kStats, query, 0), 0, dot(d_o_[query], o[query])});
+    normalize_if_coarse(query);
+  }
+}
+
+void AttentionHead::normalize_if_coarse(int64_t query) {
+  const cuda::StatsPrecision<double> precision(size_of(problem_.type()));
+  const double stats = terms_[query].stats;
+  if (!precision.is_coarse(stats) || std::isinf(stats)) return;
+  const auto [o, max, sum] = forward(query);
+  if (precision.accounts_for(stats, max, std::log(sum))) {
+    terms_[query] = {max, std::log(sum), dot(d_o_[query], o)};
   }
 }
 
@@ -286,10 +297,11 @@ AttentionHead::Row AttentionHead::forward(int64_t query) const {
 
 double AttentionHead::add_gradients(int64_t query, int64_t key, std::span<double> dq,
                                     std::span<double> dk, std::span<double> dv) const {
-  if (stats_[query] == kMinusInfinity) return 0;
-  const double probability = std::exp(score(query, key) - stats_[query]);
+  const auto [stats, rest, delta] = terms_[query];
+  if (stats == kMinusInfinity) return 0;
+  const double probability = std::exp(score(query, key) - stats - rest);
   const double kept = dropout(query, key);
-  const double ds = probability * (kept * dot(d_o_[query], v_[key]) - delta_[query]);
+  const double ds = probability * (kept * dot(d_o_[query], v_[key]) - delta);
   add_multiple(dq, scale_ * ds, k_[key]);
   add_multiple(dk, scale_ * ds, q_[query]);
   add_multiple(dv, probability * kept, d_o_[query]);

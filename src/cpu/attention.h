@@ -44,11 +44,16 @@ class AttentionHead {
 
  private:
   using Rows = std::vector<std::vector<double>>;
+  // Of a query in the backward pass. A probability is exp(score - stats - rest).
+  struct Terms {
+    double stats, rest, delta;
+  };
 
   double at(Attention::Operand operand, int64_t row, int64_t column) const;
   double scalar(bool on_device, Attention::Operand operand, Attention::Scalar by_value) const;
   Rows query_rows(Attention::Operand operand) const;
   Rows key_rows(Attention::Operand operand, Attention::Operand table) const;
+  void normalize_if_coarse(int64_t query);
   double score(int64_t query, int64_t key) const;
   double dropout(int64_t query, int64_t key) const;
 
@@ -59,7 +64,7 @@ class AttentionHead {
   double scale_, dropout_scale_, slope_, sink_;
   cuda::RandomPlane plane_{};
   Rows q_, k_, v_, d_o_;
-  std::vector<double> stats_, delta_;
+  std::vector<Terms> terms_;
 };
 
 }  // namespace glassdnn::cpu

@@ -12,8 +12,12 @@ void forward(const Softmax& problem, const MappingOperands& in, const Box& class
   // Subtracting the largest value keeps exp() from overflowing.
   double largest = -std::numeric_limits<double>::infinity();
   classes.for_each([&](const Index& at) { largest = std::max(largest, in.x[at]); });
-  const double total = classes.sum([&](const Index& at) { return std::exp(in.x[at] - largest); });
-  const double log_total = std::log(total);
+  // The largest value's term of 1 is kept apart, because it would absorb the smallest ones.
+  const double peaks =
+      classes.sum([&](const Index& at) { return in.x[at] - largest == 0 ? 1 : 0; });
+  const double others = classes.sum(
+      [&](const Index& at) { return in.x[at] - largest == 0 ? 0 : std::exp(in.x[at] - largest); });
+  const double total = peaks + others, log_total = std::log1p(peaks - 1 + others);
   classes.for_each([&](const Index& at) {
     const double shifted = in.x[at] - largest;
     in.result.store(at, problem.logarithm ? shifted - log_total : std::exp(shifted) / total);

@@ -232,7 +232,24 @@ void for_each_value(Graph& graph, const auto& visit) {
   }
 }
 
+void realign(Value& value, std::span<const NewAlignment> alignments) {
+  const auto found = std::ranges::find(alignments, value.uid, &NewAlignment::uid);
+  if (value.is_device() && found != alignments.end()) {
+    const int bytes = std::max(found->bytes, size_of(value.type()));
+    value.tensor = value.tensor.with_alignment(std::min(bytes, value.tensor.alignment()));
+  }
+  if (!value.ragged_offsets) return;
+  Value offsets = *value.ragged_offsets;
+  realign(offsets, alignments);
+  value.ragged_offsets = std::make_shared<const Value>(offsets);
+}
+
 }  // namespace
+
+Graph with_new_alignments(Graph graph, std::span<const NewAlignment> alignments) {
+  for_each_value(graph, [&](Value& value) { realign(value, alignments); });
+  return graph;
+}
 
 Graph with_new_shapes(Graph graph, std::span<const NewShape> shapes) {
   graph = in_data_flow_order(std::move(graph));

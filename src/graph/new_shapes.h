@@ -15,4 +15,12 @@ struct NewShape {
 // that they are computed from. Lowering checks that the extents still fit each other.
 Graph with_new_shapes(Graph graph, std::span<const NewShape> shapes);
 
+struct NewAlignment {
+  int64_t uid = 0;
+  int bytes = 1;
+};
+
+// The graph with lower alignments for some tensors, though none below that of its elements.
+Graph with_new_alignments(Graph graph, std::span<const NewAlignment> alignments);
+
 }  // namespace glassdnn::graph

@@ -55,9 +55,8 @@ void* Pointers::find(int64_t uid, int alignment) const {
   void* pointer = data[found - uids.begin()];
   if (pointer == nullptr) fail(Status::kNullPointer, "tensor {} is null", uid);
   if ((reinterpret_cast<uintptr_t>(pointer) & (alignment - 1)) != 0) {
-    fail(Status::kMisalignedPointer,
-         "tensor {} is at {}, but its descriptor promises a multiple of {} bytes", uid, pointer,
-         alignment);
+    fail(Status::kMisalignedPointer, "tensor {} is at {}, which is no multiple of {} bytes", uid,
+         pointer, alignment);
   }
   return pointer;
 }
@@ -106,6 +105,26 @@ ProgramPlan::ProgramPlan(const Program& program, Device& device, bool allows_ten
 bool ProgramPlan::holds(const Pointers& pointers) const {
   return !holds_ ||
          holds_([&](int64_t uid, DataType type) { return pointers.host_value(uid, type); });
+}
+
+std::vector<NewAlignment> ProgramPlan::misaligned(const Pointers& pointers) const {
+  const auto alignment_of = [](const void* pointer) {
+    return 1 << std::countr_zero(reinterpret_cast<uintptr_t>(pointer) | kFullAlignment);
+  };
+  std::vector<NewAlignment> found;
+  for (size_t index = 0; index < pointers.uids.size(); ++index) {
+    const NewAlignment actual{pointers.uids[index], alignment_of(pointers.data[index])};
+    const auto needs_more = [&](const Sources& step) {
+      return std::ranges::any_of(step.bindings, [&](const Binding& binding) {
+        return !binding.is_temporary && binding.uid == actual.uid &&
+               binding.alignment > actual.bytes;
+      });
+    };
+    if (actual.bytes < kFullAlignment && std::ranges::any_of(sources_, needs_more)) {
+      found.push_back(actual);
+    }
+  }
+  return found;
 }
 
 void ProgramPlan::run(std::string_view caller, const Pointers& pointers, void* workspace,

@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "graph/new_shapes.h"
 #include "graph/program.h"
 #include "plan/plan.h"
 
@@ -39,6 +40,8 @@ class ProgramPlan {
 
   // Whether Program::holds is true of these tensors, which run() takes for granted.
   bool holds(const Pointers& pointers) const;
+  // The tensors whose pointers are less aligned than run() needs them.
+  std::vector<NewAlignment> misaligned(const Pointers& pointers) const;
   // Checks every pointer before the first step. The workspace may have any alignment. `caller`
   // names the API function in the log.
   void run(std::string_view caller, const Pointers& pointers, void* workspace, void* stream) const;

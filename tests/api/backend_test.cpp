@@ -238,8 +238,8 @@ TEST(Backend, ExecutionChecksThePackBeforeWriting) {
                "lacks tensor 119");
   EXPECT_FAILS(execute(handle, plan, {{'x', x}, {'w', nullptr}, {'y', y}}), BAD_PARAM_NULL_POINTER,
                "tensor 119");
-  EXPECT_FAILS(execute(handle, plan, {{'x', shifted}, {'w', w}, {'y', y}}),
-               BAD_PARAM_MISALIGNED_POINTER, "tensor 120", "16 bytes");
+  EXPECT_FAILS(execute(handle, plan, {{'x', Buffer(kX, 2)}, {'w', w}, {'y', y}}),
+               BAD_PARAM_MISALIGNED_POINTER, "tensor 120", "4 bytes");
   EXPECT_FAILS(execute(nullptr, plan, {{'x', x}, {'w', w}, {'y', y}}), BAD_PARAM_NULL_POINTER,
                "handle");
   EXPECT_FAILS(cudnnBackendExecute(handle, plan.raw(), plan.raw()), BAD_PARAM_DESCRIPTOR_TYPE,

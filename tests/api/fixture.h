@@ -81,8 +81,8 @@ class Buffer {
   static Buffer of_bytes(size_t bytes) { return Buffer(Values(bytes / sizeof(float) + 1)); }
   // The same bytes, which fill whole floats.
   template <class Element>
-  static Buffer of(const std::vector<Element>& elements) {
-    return Buffer(recast<float>(elements));
+  static Buffer of(const std::vector<Element>& elements, size_t offset = 0) {
+    return Buffer(recast<float>(elements), offset);
   }
 
   operator void*() const { return static_cast<char*>(memory_.data()) + offset_; }

@@ -149,6 +149,11 @@ Array gradient(const std::function<Array(const Array&)>& function, const Array& 
   return slopes;
 }
 
+Longs rows_of(Longs dims) {
+  dims.back() = 1;
+  return dims;
+}
+
 Longs strides_of(const Longs& dims, Longs order) {
   while (order.size() < dims.size()) order.push_back(std::ssize(order));
   Longs strides(dims.size());
@@ -202,13 +207,13 @@ GraphTest::Ref GraphTest::input(const Array& array, const Layout& layout) {
     store_element(element_of(layout.type), memory.data(), offset_of(index, made.layout.strides),
                   array.at(index));
   });
-  made.buffer = std::make_shared<Buffer>(Buffer::of(memory));
+  made.buffer = std::make_shared<Buffer>(Buffer::of(memory, layout.offset));
   return &made;
 }
 
 GraphTest::Ref GraphTest::output(const Longs& dims, const Layout& layout) {
   Tensor& made = declare(dims, layout);
-  made.buffer = std::make_shared<Buffer>(Buffer::of(memory_for(dims, made.layout)));
+  made.buffer = std::make_shared<Buffer>(Buffer::of(memory_for(dims, made.layout), layout.offset));
   return &made;
 }
 
@@ -319,6 +324,17 @@ GraphTest::Ref GraphTest::multiply(Ref a, Ref b, Ref c, const Operands& override
   return c;
 }
 
+// The attributes that name a subgraph follow one another in both nodes.
+void GraphTest::modify(const Descriptor& node, const Longs& dims, const Modifier& modifier,
+                       cudnnBackendAttributeName_t name) {
+  std::vector<Descriptor> outer = std::exchange(operations, {});
+  const Ref scores = inner(dims), modified = modifier(scores);
+  std::ranges::reverse(operations);
+  node.refer(name, {graph_of(std::exchange(operations, outer))})
+      .set(static_cast<cudnnBackendAttributeName_t>(name + 1), {scores->uid})
+      .set(static_cast<cudnnBackendAttributeName_t>(name + 2), {modified->uid});
+}
+
 Descriptor GraphTest::describe() const {
   return graph_of(operations, handle)
       .set_array(CUDNN_ATTR_OPERATIONGRAPH_IS_DYNAMIC_SHAPE_ENABLED, CUDNN_TYPE_BOOLEAN, 1,
@@ -347,8 +363,20 @@ void GraphTest::run(bool allows_tensor_cores) {
 cudnnStatus_t GraphTest::execute_without(Ref missing) {
   const std::vector<Descriptor> configs = configs_of(describe(), CUDNN_HEUR_MODE_A);
   const auto plain = std::ranges::find_if_not(configs, uses_tensor_cores);
-  Descriptor plan =
-      plan_of(allows_tensor_cores_ || plain == configs.end() ? configs.at(0) : *plain).finalized();
+  return execute(allows_tensor_cores_ || plain == configs.end() ? configs.at(0) : *plain, missing);
+}
+
+void GraphTest::run_each(const std::function<void()>& check) {
+  ASSERT_TRUE(succeeds(build()));
+  for (int index = 0; const Descriptor& config : configs_of(describe(), CUDNN_HEUR_MODE_A)) {
+    SCOPED_TRACE("configuration " + std::to_string(index++));
+    EXPECT_OK(execute(config, nullptr));
+    check();
+  }
+}
+
+cudnnStatus_t GraphTest::execute(const Descriptor& config, Ref missing) {
+  Descriptor plan = plan_of(config).finalized();
   if (reloads_plan) {
     constexpr auto kJson = CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION;
     std::string json(plan.count(kJson, CUDNN_TYPE_CHAR), 0);

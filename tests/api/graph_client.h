@@ -38,12 +38,15 @@ Array product(const Array& a, const Array& b);
 Array gradient(const std::function<Array(const Array&)>& function, const Array& x,
                const Array& weights);
 
+// With a last extent of 1.
+Longs rows_of(Longs dims);
 // Dense, with the axes in `order` from the outermost. An empty order is row-major.
 Longs strides_of(const Longs& dims, Longs order = {});
 
 struct Layout {
   cudnnDataType_t type = CUDNN_DATA_FLOAT;
-  Longs strides;  // Row-major if empty.
+  Longs strides;      // Row-major if empty.
+  size_t offset = 0;  // In bytes, of the pointer from the alignment that is declared.
 };
 
 // Each type is once the first of a pair and once the second.
@@ -90,11 +93,17 @@ class GraphTest : public testing::Test {
   // As NVIDIA's front end does it, by a reshape of a row-major tensor.
   Ref transpose(Ref x, cudnnDataType_t type = CUDNN_DATA_FLOAT);
   Ref multiply(Ref a, Ref b, Ref c, const Operands& overrides = {}, double padding = 0);
+  // Gives an SDPA node the subgraph that `modifier` makes of scores with these extents.
+  using Modifier = std::function<Ref(Ref)>;
+  void modify(const Descriptor& node, const Longs& dims, const Modifier& modifier,
+              cudnnBackendAttributeName_t name = CUDNN_ATTR_OPERATION_SDPA_FWD_SUBGRAPH);
 
   // The status of the first descriptor that fails. A graph without engines is asked for one.
   cudnnStatus_t build();
   // Runs the first configuration that is allowed, or else the first.
   void run(bool allows_tensor_cores = false);
+  // Runs every configuration, and calls `check` after each.
+  void run_each(const std::function<void()>& check);
   cudnnStatus_t execute_without(Ref missing);
   int64_t workspace_bytes() const { return workspace_bytes_; }
   // Starts another graph.
@@ -115,6 +124,7 @@ class GraphTest : public testing::Test {
 
  private:
   Descriptor describe() const;
+  cudnnStatus_t execute(const Descriptor& config, Ref missing);
   Tensor& declare(const Longs& dims, const Layout& layout);
 
   std::deque<Tensor> tensors_;

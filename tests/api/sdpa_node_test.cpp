@@ -15,11 +15,6 @@ constexpr double kHidden = -HUGE_VAL;
 
 double exponential(double x) { return std::exp(x); }
 
-Longs rows_of(Longs dims) {
-  dims.back() = 1;
-  return dims;
-}
-
 // A row that is wholly hidden gives zeros.
 struct Normalized {
   Array p, stats;
@@ -39,8 +34,6 @@ Array masked(const Array& x, const std::function<bool(const Longs&)>& is_visible
 
 class SdpaNode : public GraphTest {
  protected:
-  using Modifier = std::function<Ref(Ref)>;
-
   Ref band(Ref x, Ref fill, cudnnPointwiseMode_t mode, Operands more = {}, Ref y = nullptr) {
     if (y == nullptr) y = inner(x->dims);
     more.insert(more.end(),
@@ -57,17 +50,6 @@ class SdpaNode : public GraphTest {
   Descriptor softmax(Ref x, Ref y, Operands more = {}) {
     more.insert(more.end(), {OPERAND(SOFTMAX_XDESC, x), OPERAND(SOFTMAX_YDESC, y)});
     return add(CUDNN_BACKEND_OPERATION_SOFTMAX_DESCRIPTOR, more);
-  }
-
-  // The attributes that name a subgraph follow one another in both nodes.
-  void modify(const Descriptor& node, const Longs& dims, const Modifier& modifier,
-              cudnnBackendAttributeName_t name = CUDNN_ATTR_OPERATION_SDPA_FWD_SUBGRAPH) {
-    std::vector<Descriptor> outer = std::exchange(operations, {});
-    const Ref scores = inner(dims), modified = modifier(scores);
-    std::ranges::reverse(operations);
-    node.refer(name, {graph_of(std::exchange(operations, outer))})
-        .set(static_cast<cudnnBackendAttributeName_t>(name + 1), {scores->uid})
-        .set(static_cast<cudnnBackendAttributeName_t>(name + 2), {modified->uid});
   }
 
   Descriptor forward(Ref q, Ref k, Ref v, Ref o, Operands more = {}) {

@@ -3,6 +3,7 @@
 #include "api/backend/stored.h"
 #include "api/handle.h"
 #include "base/log.h"
+#include "graph/attention_matcher.h"
 
 namespace glassdnn::api::backend {
 namespace {
@@ -104,7 +105,7 @@ std::vector<char> ExecutionPlan::json() const {
 
 size_t ExecutionPlan::reserve_workspace(std::span<const graph::NewShape> shapes) const {
   if (shapes.empty()) return workspace_bytes_;
-  const Revision revision = revised(shapes, graph::Matching::kAll);
+  const Revision revision = revised({shapes});
   revision->is_reserved = true;
   // A run that finds its revision forgotten goes by the plan's own size.
   return std::max<size_t>(revision->workspace_bytes(), workspace_bytes_);
@@ -113,13 +114,17 @@ size_t ExecutionPlan::reserve_workspace(std::span<const graph::NewShape> shapes)
 void ExecutionPlan::run(const char* caller, const graph::Pointers& pointers,
                         std::span<const graph::NewShape> shapes, void* workspace,
                         void* stream) const {
-  if (shapes.empty() && plan_->holds(pointers)) {
-    return plan_->run(caller, pointers, workspace, stream);
+  Changes changes{shapes};
+  Revision revision = shapes.empty() ? nullptr : revised(changes);
+  const auto current = [&]() -> const graph::ProgramPlan& { return revision ? *revision : *plan_; };
+  if (!current().holds(pointers)) {
+    changes.matching = graph::Matching::kNoAssumptions;
+    revision = revised(changes);
   }
-  Revision revision = shapes.empty() ? nullptr : revised(shapes, graph::Matching::kAll);
-  if (!revision || !revision->holds(pointers)) {
-    revision = revised(shapes, graph::Matching::kNoAssumptions);
-  }
+  // Frameworks declare full alignment for views that lack it, and cannot recover from a refusal.
+  changes.alignments = current().misaligned(pointers);
+  if (!changes.alignments.empty()) revision = revised(changes);
+  if (!revision) return plan_->run(caller, pointers, workspace, stream);
   if (revision->is_reserved || std::cmp_less_equal(revision->workspace_bytes(), workspace_bytes_)) {
     revision->run(caller, pointers, workspace, stream);
   } else {
@@ -127,9 +132,10 @@ void ExecutionPlan::run(const char* caller, const graph::Pointers& pointers,
   }
 }
 
-ExecutionPlan::Revision ExecutionPlan::revised(std::span<const graph::NewShape> shapes,
-                                               graph::Matching matching) const {
-  std::vector<int64_t> key{static_cast<int64_t>(matching)};
+ExecutionPlan::Revision ExecutionPlan::revised(const Changes& changes) const {
+  const auto& [shapes, matching, alignments] = changes;
+  std::vector<int64_t> key{static_cast<int64_t>(matching), std::ssize(alignments)};
+  for (const auto& [uid, bytes] : alignments) key.insert(key.end(), {uid, bytes});
   for (const graph::NewShape& shape : shapes) {
     key.insert(key.end(), {shape.uid, shape.dims.size(), shape.strides.size()});
     key.insert(key.end(), shape.dims.begin(), shape.dims.end());
@@ -140,10 +146,13 @@ ExecutionPlan::Revision ExecutionPlan::revised(std::span<const graph::NewShape> 
   if (matching == graph::Matching::kNoAssumptions && logging(LogLevel::kCalls)) {
     log_line("  with these by-value tensors the graph is not attention, so it runs step by step");
   }
-  graph::Graph nodes = graph::with_new_shapes(record_.replay()->nodes(), shapes);
-  const Revision revision =
-      std::make_shared<Revised>(graph::lower(std::move(nodes), matching), device(),
-                                plan_->main_candidate().variant.uses_tensor_cores);
+  const Ref<GraphState> state = record_.replay();
+  graph::Graph nodes = graph::with_new_alignments(state->nodes(), alignments);
+  if (!shapes.empty()) nodes = graph::with_new_shapes(std::move(nodes), shapes);
+  graph::Program program = graph::lower(nodes, matching);
+  if (state->has_dynamic_shapes && shapes.empty()) graph::allow_overlong_queries(nodes, program);
+  const Revision revision = std::make_shared<Revised>(
+      program, device(), plan_->main_candidate().variant.uses_tensor_cores);
   if (revisions_.size() >= kMaxRevisions) revisions_.clear();
   return revisions_[key] = revision;
 }

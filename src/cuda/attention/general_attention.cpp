@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/math.h"
+#include "cuda/attention/coarse_rows.h"
 #include "cuda/attention/row_terms.h"
 #include "cuda/engines.h"
 
@@ -28,6 +29,7 @@ Offer offer(const Attention& problem, const DeviceDescription& /*device*/) {
 Launcher prepare_backward(const Attention& problem, KernelSpec spec, Gpu& gpu) {
   spec.with("DBIAS", problem.dbias.present() ? problem.dbias.type() : problem.type());
   const RowTermsStep row_terms(problem, gpu);
+  const CoarseRowsStep coarse_rows(problem, gpu);
   const Kernel of_queries = gpu.load(spec.sibling("general_query_gradient"));
   const Kernel of_keys = gpu.load(spec.sibling("general_key_gradient"));
   const Kernel of_bias = gpu.load(spec.sibling("general_bias_gradient"));
@@ -38,9 +40,11 @@ Launcher prepare_backward(const Attention& problem, KernelSpec spec, Gpu& gpu) {
     of_queries.launch(shape_for(problem.dq), arguments.stream, parameters, terms);
     of_keys.launch(shape_for(problem.dk), arguments.stream, parameters, terms, false);
     of_keys.launch(shape_for(problem.dv), arguments.stream, parameters, terms, true);
-    if (!problem.dbias.present()) return;
-    of_bias.launch(shape_for(problem.dbias.elements()), arguments.stream, parameters, terms,
-                   bias_gradient_shape(problem, 1, 1));
+    if (problem.dbias.present()) {
+      of_bias.launch(shape_for(problem.dbias.elements()), arguments.stream, parameters, terms,
+                     bias_gradient_shape(problem, 1, 1));
+    }
+    coarse_rows.launch(parameters, arguments);
   };
 }
 

@@ -1,26 +1,8 @@
-// Attention for any type, stride and head size. A warp makes kChunk columns of one row of a result.
-// Its lanes first weigh 32 rows of the other side, one each, and then add up those rows together.
-#include "cuda/attention/row_terms.cuh"
+// Attention for any type, stride and head size.
+#include "cuda/attention/general_rows.cuh"
 #include "cuda/device/launch_order.cuh"
 
 constexpr int kThreads = 128;
-constexpr int kLanes = 32;
-constexpr int kColumnsPerLane = 4;
-constexpr int kChunk = kLanes * kColumnsPerLane;
-
-__device__ inline int lane() { return threadIdx.x % kLanes; }
-
-template <class Merge>
-__device__ Real across_warp(Real value, Merge merge) {
-  for (int distance = 1; distance < kLanes; distance *= 2) {
-    value = merge(value, __shfl_xor_sync(~0U, value, distance));
-  }
-  return value;
-}
-
-__device__ inline Real warp_sum(Real value) {
-  return across_warp(value, [](Real a, Real b) { return a + b; });
-}
 
 // Calls body(item) for the warp's share of `count` items.
 template <class Body>
@@ -33,39 +15,6 @@ __device__ void for_each_item(i64 count, Body body) {
   }
 }
 
-// A warp's piece of a result.
-struct Chunk {
-  int first, row, head, sample;
-  int size;
-  Real sums[kColumnsPerLane] = {};
-
-  // Adds weight * row_at(position) for the positions of a span of at most 32, each with the weight
-  // of its lane.
-  template <class Rows>
-  __device__ void add(Span positions, Real weight, const Rows& row_at, i64 column_stride) {
-    for (int position = positions.begin; position < positions.end; ++position) {
-      const Real factor = __shfl_sync(~0U, weight, position - positions.begin);
-      const Element* source = row_at(position);
-#pragma unroll
-      for (int i = 0; i < kColumnsPerLane; ++i) {
-        if (column(i) < size) sums[i] += factor * widen(source[column(i) * column_stride]);
-      }
-    }
-  }
-
-  __device__ void store(const AttentionTensor& tensor, int length, Real factor) const {
-    if (row >= length && is_ragged(tensor)) return;
-    Element* target = HeadRows(tensor, sample, head)(row);
-#pragma unroll
-    for (int i = 0; i < kColumnsPerLane; ++i) {
-      if (column(i) >= size) break;
-      target[column(i) * tensor.column_stride] = narrow<Element>(sums[i] * factor);
-    }
-  }
-
-  __device__ int column(int i) const { return first + i * kLanes + lane(); }
-};
-
 // Calls body(chunk) for the warp's share of a result of batch x heads x rows x size.
 template <class Body>
 __device__ void for_each_chunk(int batch, int heads, int rows, int size, Body body) {
@@ -75,58 +24,6 @@ __device__ void for_each_chunk(int batch, int heads, int rows, int size, Body bo
     body(chunk);
   });
 }
-
-// Calls body(piece, position) for each piece of 32 positions. `position` is the lane's own, and may
-// lie past the piece's end.
-template <class Body>
-__device__ void for_each_piece(Span span, Body body) {
-  for (int begin = span.begin; begin < span.end; begin += kLanes) {
-    body(Span{begin, min(begin + kLanes, span.end)}, begin + lane());
-  }
-}
-
-// The formulas for one pair of query and key, which the band lets see each other.
-struct Head {
-  const AttentionParameters& p;
-  HeadRows q, d_o;
-  KeyRows<PAGED_K> k;
-  KeyRows<PAGED_V> v;
-  Scores scores;
-  DropoutMask mask;
-  const Terms* terms;
-
-  __device__ Head(const AttentionParameters& p, int sample, int head, const Terms* all_terms)
-      : p(p),
-        q(p.q, sample, head),
-        d_o(p.d_o, sample, head),
-        k(k_rows(p, sample, head)),
-        v(v_rows(p, sample, head)),
-        scores(p, sample, head),
-        mask(p, sample, head),
-        terms(terms_of(p, all_terms, sample, head)) {}
-
-  __device__ Real score(int query, int key) const {
-    const Real product = dot(q(query), p.q.column_stride, k(key), p.k.column_stride, p.qk_size);
-    return scores.score(product, scores.bias_at(query, key), query, key);
-  }
-  __device__ Real probability(int query, int key) const {
-    return exp(score(query, key) - terms[query].stats);
-  }
-  __device__ Real kept(int query, int key) const { return mask.scale * mask.at(query, key); }
-  __device__ Real score_gradient(int query, int key) const {
-    const Real product = dot(d_o(query), p.d_o.column_stride, v(key), p.v.column_stride, p.v_size);
-    return probability(query, key) * (kept(query, key) * product - terms[query].delta);
-  }
-
- private:
-  __device__ static Real dot(const Element* a, i64 a_stride, const Element* b, i64 b_stride,
-                             int size) {
-    Real sum = 0;
-#pragma unroll 4
-    for (int i = 0; i < size; ++i) sum += widen(a[i * a_stride]) * widen(b[i * b_stride]);
-    return sum;
-  }
-};
 
 #if !BACKWARD
 
@@ -138,7 +35,7 @@ __device__ void attend(const AttentionParameters& p, Chunk& o) {
   for_each_piece(band.keys_of({o.row, o.row + 1}), [&](Span keys, int key) {
     const bool sees = key < keys.end && block_mask_allows(p, o.sample, o.head, o.row, key);
     const Real score = sees ? head.score(o.row, key) : minus_infinity();
-    const Real top = max(largest, across_warp(score, [](Real a, Real b) { return max(a, b); }));
+    const Real top = max(largest, warp_max(score));
     const Real origin = top == minus_infinity() ? 0 : top;
     const Real shrink = exp(largest - origin);
     const Real weight = exp(score - origin);

@@ -1,7 +1,8 @@
 #include <algorithm>
+#include <optional>
 
 #include "base/math.h"
-#include "cuda/attention/common.h"
+#include "cuda/attention/coarse_rows.h"
 #include "cuda/attention/hopper_tilings.h"
 #include "cuda/engines.h"
 #include "cuda/runtime/tensor_mapping.h"
@@ -214,13 +215,14 @@ Launcher joint_launcher(const Attention& problem, const Tiling& tiling, Gpu& gpu
       .grid = {problem.batch() * problem.heads() * layout.padded_queries / kWarpgroupRows, 1, 1},
       .threads = kWarpgroupThreads};
   return [=, begin = gpu.load(spec.sibling("begin_joint_backward")),
-          sweep = Sweep(problem, tiling, gpu),
-          end = gpu.load(spec.sibling("end_joint_backward"))](const Arguments& run) {
+          sweep = Sweep(problem, tiling, gpu), end = gpu.load(spec.sibling("end_joint_backward")),
+          coarse_rows = CoarseRowsStep(problem, gpu)](const Arguments& run) {
     Parameters parameters = parameters_of(problem, layout, run);
     parameters.tickets = static_cast<int*>(run.workspace);
     begin.launch(by_queries, run.stream, parameters);
     sweep.launch(parameters, run);
     end.launch(by_queries, run.stream, parameters);
+    coarse_rows.launch(parameters.attention, run);
   };
 }
 
@@ -230,7 +232,9 @@ Launcher launcher_of(const Attention& problem, const std::vector<Tiling>& tiling
   sweeps.reserve(tilings.size());
   for (const Tiling& tiling : tilings) sweeps.emplace_back(problem, tiling, gpu);
   const Kernel clear = gpu.load(spec_of(problem, tilings[0]).sibling("clear_tickets"));
-  return [problem, sweeps, clear, layout = Workspace(problem, tilings)](const Arguments& run) {
+  std::optional<CoarseRowsStep> coarse_rows;
+  if (problem.is_backward()) coarse_rows.emplace(problem, gpu);
+  return [=, layout = Workspace(problem, tilings)](const Arguments& run) {
     const auto tickets = [&](size_t sweep) {
       return sweep < sweeps.size() && sweeps[sweep].draws_tickets()
                  ? static_cast<int*>(run.workspace) + sweep
@@ -243,6 +247,7 @@ Launcher launcher_of(const Attention& problem, const std::vector<Tiling>& tiling
       parameters.next_tickets = tickets(sweep + 1);
       sweeps[sweep].launch(parameters, run);
     }
+    if (coarse_rows) coarse_rows->launch(parameters.attention, run);
   };
 }
 

@@ -7,6 +7,7 @@
 // Weights are taken against a reference, which need not be the row's largest score: they only have
 // to fit their type. So it is the largest of the first tile, and moves only when the sum of a later
 // tile's weights shows that they may not fit. Other tiles need no maximum and no rescaling.
+// A coarse reference moves with every tile, whose exponents are then found with care.
 class Softmax {
  public:
   __device__ Softmax(const Scoring& scoring, Result<V_SIZE>& output)
@@ -15,7 +16,7 @@ class Softmax {
   __device__ void first(Tile& tile) {
     scoring_.edit(tile);
     move_references<true>(tile.scores);
-    exponentiate<0>(tile.scores, sums_, [] {});
+    exponentiate<0, true>(tile.scores, sums_, [] {});
     drop(tile);
   }
 
@@ -25,10 +26,12 @@ class Softmax {
     constexpr float kLimit = kSame<Element, Half> ? 0x1p15f : 0x1p30f;
     scoring_.edit(tile);
     float added[2];
-    exponentiate<kTiling.early_powers()>(tile.scores, added, settle);
-    if (__any_sync(~0u, fmaxf(added[0], added[1]) > kLimit)) {
+    exponentiate<kTiling.early_powers(), false>(tile.scores, added, settle);
+    const bool is_unsafe =
+        !kBiased && is_coarse(fmaxf(fabsf(references_[0]), fabsf(references_[1])));
+    if (__any_sync(~0u, is_unsafe || fmaxf(added[0], added[1]) > kLimit)) {
       move_references<false>(tile.scores);
-      exponentiate<0>(tile.scores, added, [] {});
+      exponentiate<0, true>(tile.scores, added, [] {});
     }
     sums_[0] += added[0];
     sums_[1] += added[1];
@@ -50,24 +53,18 @@ class Softmax {
  private:
   static constexpr float kLowest = -0x1.fffffep127f;
 
+  // It leaves the scores in the unit of references.
   template <bool kFirst>
-  __device__ void move_references(const Products& scores) {
-    float extremes[2] = {scores.at[0], scores.at[2]};
-    if (scoring_.factor() > 0) {
+  __device__ void move_references(Products& scores) {
+    float maxima[2] = {references_[0], references_[1]};
 #pragma unroll
-      for (int i = 0; i < COLUMNS / 2; ++i) {
-        extremes[half_of(i)] = fmaxf(extremes[half_of(i)], scores.at[i]);
-      }
-    } else {
-#pragma unroll
-      for (int i = 0; i < COLUMNS / 2; ++i) {
-        extremes[half_of(i)] = fminf(extremes[half_of(i)], scores.at[i]);
-      }
+    for (int i = 0; i < COLUMNS / 2; ++i) {
+      scores.at[i] = scoring_.scaled(scores.at[i]);
+      maxima[half_of(i)] = fmaxf(maxima[half_of(i)], scores.at[i]);
     }
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
-      float largest = fmaxf(references_[half], extremes[half] * scoring_.factor());
-      largest = fmaxf(largest, __shfl_xor_sync(~0u, largest, 1));
+      float largest = fmaxf(maxima[half], __shfl_xor_sync(~0u, maxima[half], 1));
       largest = fmaxf(largest, __shfl_xor_sync(~0u, largest, 2));
       const float shrink = quick_exp2((references_[half] - largest) * (kLog2E / kReferenceUnit));
       references_[half] = largest;
@@ -80,24 +77,23 @@ class Softmax {
     }
   }
 
-  __device__ float power(const Products& scores, int i) const {
-    return quick_exp2(scoring_.exponent(scores.at[i], references_[half_of(i)]));
-  }
-
   // Sets the weights, and adds them up. The first kEarly are found before settle().
-  template <int kEarly, class Settle>
+  template <int kEarly, bool kScaled, class Settle>
   __device__ void exponentiate(const Products& scores, float (&added)[2], Settle settle) const {
+    const auto power = [&](int i) {
+      return quick_exp2(scoring_.exponent<kScaled>(scores.at[i], references_[half_of(i)]));
+    };
     float powers[COLUMNS / 2];
 #pragma unroll
     for (int i = 0; i < kEarly; ++i) {
-      powers[i] = power(scores, i);
+      powers[i] = power(i);
       asm volatile("" : "+f"(powers[i]));
     }
     settle();
 #pragma unroll
     for (int i = 0; i < COLUMNS / 2; i += 2) {
-      const float left = i < kEarly ? powers[i] : power(scores, i);
-      const float right = i < kEarly ? powers[i + 1] : power(scores, i + 1);
+      const float left = i < kEarly ? powers[i] : power(i);
+      const float right = i < kEarly ? powers[i + 1] : power(i + 1);
       added[half_of(i)] = i < 4 ? left + right : added[half_of(i)] + (left + right);
       output_.weights.pair_at(i) = narrow_pair<Element>(left, right);
     }

@@ -32,7 +32,7 @@ __device__ inline TermPair find_row_terms(const AttentionParameters& p, const Ro
 #pragma unroll
   for (int half = 0; half < 2; ++half) {
     const float stats = rows.exists(half) ? *rows.address<float>(p.stats, half) : minus_infinity();
-    terms.references.at[half] = stats == minus_infinity() ? -stats : stats * kReferenceUnit;
+    terms.references.at[half] = usable_stats(stats) * kReferenceUnit;
     terms.deltas.at[half] = share_of_delta(p, rows, half);
   }
   for (float& delta : terms.deltas.at) delta = sum_over_row(delta);

@@ -55,12 +55,15 @@ class Scoring {
   }
 
   __device__ float dropout_scale() const { return mask_.scale; }
-  // Turns a score into the unit of references.
-  __device__ float factor() const { return factor_; }
+  // In the unit of references.
+  __device__ float scaled(float score) const { return kBiased ? score : __fmul_rn(score, factor_); }
 
-  // The binary logarithm of a weight.
+  // The binary logarithm of a weight. Only a score that is scaled already cancels its own reference
+  // exactly. Otherwise the reference's rounding error remains, which matters if that is coarse.
+  template <bool kScaled = false>
   __device__ float exponent(float score, float reference) const {
-    return kBiased ? (score - reference) * kLog2E : fmaf(score, factor_, -reference);
+    if constexpr (kBiased) return (score - reference) * kLog2E;
+    return kScaled ? score - reference : fmaf(score, factor_, -reference);
   }
 
   // Precedes the first edit(). Later tiles must follow in descending order.

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "base/math.h"
+#include "cuda/attention/coarse_rows.h"
 #include "cuda/attention/mma_tiling.h"
 #include "cuda/attention/row_terms.h"
 #include "cuda/engines.h"
@@ -90,7 +91,8 @@ Launcher prepare(const Attention& problem, int variant, Gpu& gpu) {
     if (kernel != kBiasGradient) continue;
     launches.back().bias = bias_gradient_shape(problem, tiling.rows(), tiling.step);
   }
-  return [=, row_terms = RowTermsStep(problem, gpu)](const Arguments& arguments) {
+  return [=, row_terms = RowTermsStep(problem, gpu),
+          coarse_rows = CoarseRowsStep(problem, gpu)](const Arguments& arguments) {
     const AttentionParameters parameters = parameters_of(problem, arguments);
     row_terms.launch(parameters, arguments);
     for (const auto& [kernel, shape, bias] : launches) {
@@ -100,6 +102,7 @@ Launcher prepare(const Attention& problem, int variant, Gpu& gpu) {
         kernel.launch(shape, arguments.stream, parameters, arguments.workspace);
       }
     }
+    coarse_rows.launch(parameters, arguments);
   };
 }
 

@@ -68,11 +68,19 @@ struct ForwardWork {
 };
 
 // What the backward pass needs of each query, as row_terms.cu leaves it in the workspace:
-// batch x heads x padded_queries(). Rows whose probabilities are all 0 have stats of +inf.
+// batch x heads x padded_queries(). The stats are from usable_stats().
 template <class Real>
 struct alignas(2 * sizeof(Real)) RowTerms {
   Real stats, delta;
 };
+
+// A team is the samples and heads that add to the same gradients. One block of coarse_rows.cu takes
+// all of it.
+struct CoarseTeams {
+  Divisor samples, heads, per_sample;
+  int per_block;
+};
+constexpr int kCoarseThreads = 256;
 
 GLASSDNN_SHARED constexpr int padded_queries(int queries) { return (queries + 127) / 128 * 128; }
 

@@ -35,7 +35,6 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     delta += __shfl_xor_sync(~0U, delta, distance);
   }
   if (lane == 0) {
-    terms[i64(blockIdx.x) * kRows + threadIdx.x / kLanesPerRow] = {
-        stats == minus_infinity() ? -stats : stats, delta};
+    terms[i64(blockIdx.x) * kRows + threadIdx.x / kLanesPerRow] = {usable_stats(stats), delta};
   }
 }

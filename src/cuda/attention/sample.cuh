@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cuda/attention/parameters.h"
+#include "cuda/device/coarse_stats.h"
 #include "cuda/device/quick_exp2.cuh"
 #include "cuda/device/random.h"
 #include "cuda/device/types.cuh"
@@ -255,6 +256,17 @@ struct Normalizer {
     factor = total == 0 ? 0 : shrink / total;
   }
 };
+
+__device__ constexpr auto stats_precision() {
+  return glassdnn::cuda::StatsPrecision<Real>(sizeof(Element));
+}
+__device__ inline bool is_coarse(Real stats) { return stats_precision().is_coarse(stats); }
+
+// For the backward kernels. +inf makes every probability 0: in a row that sees nothing, and in one
+// that is left to coarse_rows.cu.
+__device__ inline Real usable_stats(Real stats) {
+  return is_coarse(stats) ? -minus_infinity() : stats;
+}
 
 __device__ inline Real in_stats_base(const AttentionParameters& p, Real natural) {
   return p.log2_stats ? natural * Real(1.4426950408889634) : natural;

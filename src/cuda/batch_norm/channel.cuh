@@ -27,7 +27,7 @@ struct Moments {
     count = total;
   }
 
-  // From the sums of x - shift and of its square. `shift` is one of the values.
+  // From the sums of x - shift and of its square. `shift` is near the values.
   __device__ static Moments of(Number count, Number shift, Number sum, Number square_sum) {
     if (count == 0) return {};
     const Number distance = quotient(sum, count);

@@ -56,17 +56,52 @@ __device__ Transform transform_of(const Op& op, Channel channel, Partial total, 
 #endif
 }
 
+// A thread's sums for one channel. Forward they are of d = x - shift and of d * d, backward of dy
+// and dy * d.
+struct ThreadSums {
+  float shift, plain, weighted;
+
+  // Moves the shift to the mean of the values so far, from which their squares do not cancel.
+  __device__ void recenter(float count, float reciprocal) {
+    const float moved = fmaf(plain, reciprocal, shift) - shift;
+    const float rest = fmaf(-count, moved, plain);
+    weighted = fmaf(-moved, plain + rest, weighted);
+    plain = rest;
+    shift += moved;
+  }
+};
+
+__device__ void add_batch(const Share& share, const Batch& data, int batch,
+                          ThreadSums (&sums)[kThreadChannels]) {
+  share.for_each_step(batch, [&](int i, u32) {
+#pragma unroll
+    for (int e = 0; e < PACKET; ++e) {
+      ThreadSums& own = sums[e % kThreadChannels];
+      const float distance = data[i][0][e] - own.shift;
+      const float factor = PASS == kBackward ? data[i][kInputs - 1][e] : distance;
+      own.plain += factor;
+      own.weighted += factor * distance;
+    }
+  });
+}
+
+__device__ void recenter(const Share& share, int end_step, ThreadSums (&sums)[kThreadChannels]) {
+  const float count = elements_in(min(end_step, share.steps()) * kLanes);
+  const float reciprocal = count > 0 ? __fdividef(1, count) : 0;
+#pragma unroll
+  for (ThreadSums& own : sums) own.recenter(count, reciprocal);
+}
+
 // The first sweep. It leaves the last batch in `data`.
 __device__ void reduce_share(const Op& op, const TeamParameters& team, const Share& share,
                              int slice, Batch& data, Partial (&partials)[kThreadChannels]) {
-  // Forward sums d = x - shift and d * d, backward dy and dy * d.
-  float shift[kThreadChannels], plain[kThreadChannels] = {}, weighted[kThreadChannels] = {};
+  ThreadSums sums[kThreadChannels] = {};
   Data first{};
   if constexpr (PASS == kBackward) {
 #pragma unroll
     for (int c = 0; c < kThreadChannels; ++c) {
       const int channel = slice * SLICE_CHANNELS + first_thread_channel() + c;
-      shift[c] = read<float>(op.saved_mean, min(channel, team.channels - 1));
+      sums[c].shift = read<float>(op.saved_mean, min(channel, team.channels - 1));
     }
   } else {
     first = share.first_x();
@@ -74,31 +109,32 @@ __device__ void reduce_share(const Op& op, const TeamParameters& team, const Sha
 
   share.load(data, team.first_batch);
   if constexpr (PASS != kBackward) {
+    // The first value may be an outlier, so it serves only to find the first batch's mean.
 #pragma unroll
-    for (int c = 0; c < kThreadChannels; ++c) shift[c] = first[c];
+    for (int c = 0; c < kThreadChannels; ++c) sums[c].shift = first[c];
+    add_batch(share, data, team.first_batch, sums);
+    recenter(share, team.first_batch + BATCH, sums);
+#pragma unroll
+    for (ThreadSums& own : sums) own = {own.shift};
   }
-  for (int batch = team.first_batch;; batch += BATCH) {
-    share.for_each_step(batch, [&](int i, u32) {
-#pragma unroll
-      for (int e = 0; e < PACKET; ++e) {
-        const int c = e % kThreadChannels;
-        const float distance = data[i][0][e] - shift[c];
-        const float factor = PASS == kBackward ? data[i][kInputs - 1][e] : distance;
-        plain[c] += factor;
-        weighted[c] += factor * distance;
-      }
-    });
+  for (int batch = team.first_batch, batches = 1;; batch += BATCH, ++batches) {
+    add_batch(share, data, batch, sums);
     if (batch == team.last_batch) break;
     share.keep(data, batch);
     share.load(data, batch + BATCH);
+    // The shift is thus always the mean of about half of the values or more.
+    if (PASS != kBackward && batches > 1 && (batches & (batches - 1)) == 0) {
+      recenter(share, batch + BATCH, sums);
+    }
   }
 
 #pragma unroll
   for (int c = 0; c < kThreadChannels; ++c) {
+    const auto [shift, plain, weighted] = sums[c];
 #if BACKWARD
-    partials[c] = {plain[c], weighted[c]};
+    partials[c] = {plain, weighted};
 #else
-    partials[c] = Partial::of(elements_in(share.steps() * kLanes), shift[c], plain[c], weighted[c]);
+    partials[c] = Partial::of(elements_in(share.steps() * kLanes), shift, plain, weighted);
 #endif
   }
 }

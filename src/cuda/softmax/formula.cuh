@@ -24,20 +24,19 @@ __device__ inline float exponential(float x) { return power_of_two(x * 1.4426950
 // With b = 0, a member that adds nothing.
 __device__ inline Real absent_member() { return kBackward ? 0 : negative_infinity<Real>(); }
 
-// What some members contribute. Forward, see() all of them before add()ing any.
+// A forward logarithm leaves the largest member's 1 out of its sums: that would absorb small terms,
+// which are all of that member's result.
+constexpr bool kOmitsOne = kLogarithm && !kBackward;
+
+// What some members contribute.
 struct Partial {
   Real largest;  // Forward: `sum` is of exp(x - largest).
   Real sum;
 
   // Finite, so that a part with nothing but -inf sums to 0 and not to NaN.
   __device__ static Partial empty() {
-    return {Real(sizeof(Real) == 8 ? -1.7976931348623157e308 : -3.4028234663852886e38), 0};
-  }
-
-  __device__ void see(Real a) { largest = max(largest, a); }
-
-  __device__ void add(Real a, Real b) {
-    sum += !kBackward ? exponential(a - largest) : kLogarithm ? b : a * b;
+    return {Real(sizeof(Real) == 8 ? -1.7976931348623157e308 : -3.4028234663852886e38),
+            Real(kOmitsOne ? -1 : 0)};
   }
 
   __device__ void merge(Partial other) {
@@ -45,10 +44,31 @@ struct Partial {
       sum += other.sum;
     } else {
       const Real scale = exponential(-abs(largest - other.largest));
-      sum = largest >= other.largest ? fma(other.sum, scale, sum) : fma(sum, scale, other.sum);
-      see(other.largest);
+      const bool leads = largest >= other.largest;
+      const Real lesser = leads ? other.sum : sum;
+      sum = fma(kOmitsOne ? lesser + 1 : lesser, scale, leads ? sum : other.sum);
+      largest = max(largest, other.largest);
     }
   }
+};
+
+// Makes a Partial. Forward, see() all members before add()ing any.
+struct Tally {
+  Real largest = Partial::empty().largest;
+  Real sum = 0;
+  Real ones = 0;  // With kOmitsOne, the terms of 1, which `sum` then lacks.
+
+  __device__ void see(Real a) { largest = max(largest, a); }
+
+  __device__ void add(Real a, Real b) {
+    if (kOmitsOne && a - largest == 0) {
+      ++ones;
+    } else {
+      sum += !kBackward ? exponential(a - largest) : kLogarithm ? b : a * b;
+    }
+  }
+
+  __device__ Partial partial() const { return {largest, kOmitsOne ? ones - 1 + sum : sum}; }
 };
 
 // Gives alpha times the result for each member, from the Partial of all of them.
@@ -58,7 +78,7 @@ class Formula {
   __device__ Formula(Partial total, Real alpha)
       : largest_(total.largest),
         term_(kBackward    ? total.sum
-              : kLogarithm ? log(total.sum)
+              : kLogarithm ? log1p(total.sum)
                            : alpha / total.sum),
         alpha_(alpha) {}
 

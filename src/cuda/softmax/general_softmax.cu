@@ -13,10 +13,10 @@ extern "C" __global__ void __launch_bounds__(kWalkThreads)
   const auto a = [&](auto at) { return read<Element>(op.inputs[0], at.of[1]); };
   const auto b = [&](auto at) { return kBackward ? read<Element>(op.inputs[1], at.of[2]) : 0; };
   for_each_group(index, [&](const auto& group) {
-    Partial partial = Partial::empty();
-    if (!kBackward) group.for_each_member([&](auto at) { partial.see(a(at)); });
-    group.for_each_member([&](auto at) { partial.add(a(at), b(at)); });
-    const Formula formula(group.reduce(partial), 1);
+    Tally tally;
+    if (!kBackward) group.for_each_member([&](auto at) { tally.see(a(at)); });
+    group.for_each_member([&](auto at) { tally.add(a(at), b(at)); });
+    const Formula formula(group.reduce(tally.partial()), 1);
     group.for_each_member(
         [&](auto at) { write<Element>(op.result, at.of[0], formula(a(at), b(at)), op.blend); });
   });

@@ -64,16 +64,16 @@ class Held {
     finish_staging();
   }
 
-  // Calls visit(partial, a, b) for each member.
+  // Calls visit(tally, a, b) for each member.
   template <class Visit>
-  __device__ void sweep(Partial (&partials)[kPartials], Visit visit) const {
+  __device__ void sweep(Tally (&tallies)[kPartials], Visit visit) const {
 #pragma unroll 2
     for (int run = 0; run < share_.runs; ++run) {
       const Whole a = *slot(run, 0), b = *slot(run, kInputs - 1);
 #pragma unroll
-      for (int i = 0; i < RUN; ++i) visit(partials[i % kPartials], a[i], b[i]);
+      for (int i = 0; i < RUN; ++i) visit(tallies[i % kPartials], a[i], b[i]);
     }
-    if (kHasEdges) visit(partials[0], edge_a_, edge_b_);
+    if (kHasEdges) visit(tallies[0], edge_a_, edge_b_);
   }
 
   __device__ void store(const Formula (&formulas)[kPartials]) const {
@@ -142,12 +142,13 @@ extern "C" __global__ void __launch_bounds__(kMostSoftmaxThreads)
 #pragma unroll
     for (int i = 0; i < kPartials; ++i) partials[i] = *entries(i);
   } else {
+    Tally tallies[kPartials];
+    if (!kBackward) held.sweep(tallies, [](Tally& tally, Real a, Real) { tally.see(a); });
+    held.sweep(tallies, [](Tally& tally, Real a, Real b) { tally.add(a, b); });
 #pragma unroll
-    for (Partial& partial : partials) partial = Partial::empty();
-    if (!kBackward) held.sweep(partials, [](Partial& partial, Real a, Real) { partial.see(a); });
-    held.sweep(partials, [](Partial& partial, Real a, Real b) { partial.add(a, b); });
-#pragma unroll
-    for (Partial& partial : partials) partial = team.merge<kMostSoftmaxThreads>(partial);
+    for (int i = 0; i < kPartials; ++i) {
+      partials[i] = team.merge<kMostSoftmaxThreads>(tallies[i].partial());
+    }
 #if __CUDA_ARCH__ >= 900 && !COLUMNS
     if (in_cluster) partials[0] = exchange.merge(partials[0], piece, shape.pieces);
 #endif

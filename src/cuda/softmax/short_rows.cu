@@ -34,20 +34,21 @@ __device__ void normalize_row(Element* a, const Element* b, const Element* old, 
   const Team team{{1, LANES}};
   const auto exists = [&](int i) { return i < kCertainValues || i * LANES < left; };
   Real as[VALUES], bs[VALUES];
-  Partial partial = Partial::empty();
+  Tally tally;
 #pragma unroll
   for (int i = 0; i < VALUES; ++i) {
     as[i] = exists(i) ? widen(a[i * LANES]) : absent_member();
     bs[i] = kBackward && exists(i) ? widen(b[i * LANES]) : 0;
-    partial.see(as[i]);
+    tally.see(as[i]);
   }
   // With the row's own largest value, the sum and the results share their exponentials.
-  if (!kBackward) partial.largest = team.merge_in_warp(Maximum<Real>{partial.largest}).value;
+  if (!kBackward) tally.largest = team.merge_in_warp(Maximum<Real>{tally.largest}).value;
 #pragma unroll
-  for (int i = 0; i < VALUES; ++i) partial.add(as[i], bs[i]);
-  partial.sum = team.merge_in_warp(Sum<Real>{partial.sum}).value;
+  for (int i = 0; i < VALUES; ++i) tally.add(as[i], bs[i]);
+  tally.sum = team.merge_in_warp(Sum<Real>{tally.sum}).value;
+  if (kOmitsOne) tally.ones = team.merge_in_warp(Sum<Real>{tally.ones}).value;
 
-  const Formula formula(partial, alpha);
+  const Formula formula(tally.partial(), alpha);
 #pragma unroll
   for (int i = 0; i < VALUES; ++i) {
     Real value = formula(as[i], bs[i]);
