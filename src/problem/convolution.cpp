@@ -88,7 +88,10 @@ void Convolution::complete() {
 }
 
 void Convolution::validate() const {
-  if (pass == Pass::kForward) require_factors("x", x, "w", w);
+  if (pass == Pass::kForward) {
+    const bool is_unsigned = x.type() == DataType::kUint8 && w.type() == DataType::kInt8;
+    require_factors("x", is_unsigned ? Tensor(w.type(), x.dims(), x.strides()) : x, "w", w);
+  }
   if (pass == Pass::kDataGradient) require_factors("w", w, "y", y);
   if (pass == Pass::kFilterGradient) require_factors("x", x, "y", y);
   const Dims dims = output_dims();
@@ -98,7 +101,12 @@ void Convolution::validate() const {
                    to_string(y.dims()), to_string(x.dims()), to_string(w.dims()), to_string(stride),
                    to_string(pad), to_string(pad_end), to_string(dilation), to_string(dims));
   validate_fusion(std::array{"x", "w", "y"}.at(result_operand()), result());
-  if (addend.present()) require_like("z", addend, "the output", result());
+  if (addend.present()) {
+    require_aligned("z", addend);
+    require_same_type("z", addend, "the output", result());
+    GLASSDNN_REQUIRE(addend.dims() == result().dims(), "z is {}, but the output is {}",
+                     to_string(addend.dims()), to_string(result().dims()));
+  }
   if (bias.present()) {
     require_input("the bias", bias);
     GLASSDNN_REQUIRE(pass != Pass::kFilterGradient, "a filter gradient takes no bias");

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <tuple>
+#include <numeric>
 
 #include "tests/api/graph_client.h"
 
@@ -143,6 +143,46 @@ TEST_F(HardInputs, AnyPointerMayBeLessAlignedThanDeclared) {
     const Ref y =
         apply(CUDNN_POINTWISE_ADD, {c, input(bias, layout(2))}, output(a.dims, layout(3)));
     run_each([&] { EXPECT_TRUE(holds(y, product(a, b) + bias, 0)); });
+  }
+}
+
+// The sums pass 2^24. The bias takes all but their last digits away, which fp32 would have lost.
+TEST_F(HardInputs, Int8SumsAreExact) {
+  constexpr int kChannels = 512, kFilters = 16, kPixels = 6, kDepth = 9 * kChannels;
+  std::minstd_rand random(kDepth);
+  std::vector<uint8_t> x(size_t{kPixels} * kDepth), w(size_t{kFilters} * kDepth);
+  for (const auto type : {CUDNN_DATA_INT8, CUDNN_DATA_UINT8}) {
+    for (uint8_t& value : x) value = (type == CUDNN_DATA_INT8 ? 126 : 254) + random() % 2;
+    for (uint8_t& value : w) value = 126 + random() % 2;
+    const auto sum_of = [&](int pixel, int filter) {
+      const auto image = x.begin() + ptrdiff_t{pixel} * kDepth;
+      return std::inner_product(image, image + kDepth, w.begin() + ptrdiff_t{filter} * kDepth, 0);
+    };
+    Values bias, expected;
+    for (int filter = 0; filter < kFilters; ++filter)
+      bias.push_back(-static_cast<float>(sum_of(0, filter)));
+    for (int index = 0; index < kPixels * kFilters; ++index) {
+      expected.push_back(static_cast<float>(sum_of(index / kFilters, index % kFilters) +
+                                            double{bias[index % kFilters]}));
+    }
+    const TensorDescriptor x_desc, y_desc = nchw(kPixels, kFilters, 1, 1);
+    const FilterDescriptor w_desc;
+    const ConvolutionDescriptor window;
+    const ActivationDescriptor identity;
+    EXPECT_OK(
+        cudnnSetTensor4dDescriptor(x_desc, CUDNN_TENSOR_NHWC, type, kPixels, kChannels, 3, 3));
+    EXPECT_OK(cudnnSetFilter4dDescriptor(w_desc, CUDNN_DATA_INT8, CUDNN_TENSOR_NHWC, kFilters,
+                                         kChannels, 3, 3));
+    EXPECT_OK(cudnnSetConvolution2dDescriptor(window, 0, 0, 1, 1, 1, 1, CUDNN_CROSS_CORRELATION,
+                                              CUDNN_DATA_INT32));
+    EXPECT_OK(cudnnSetActivationDescriptor(identity, CUDNN_ACTIVATION_IDENTITY,
+                                           CUDNN_NOT_PROPAGATE_NAN, 0));
+    const Buffer y(Values(expected.size(), NAN));
+    EXPECT_OK(cudnnConvolutionBiasActivationForward(
+        handle, &kOne, x_desc, Buffer::of(x), w_desc, Buffer::of(w), window,
+        CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM, nullptr, 0, &kZero, y_desc, y,
+        nchw(1, kFilters, 1, 1), Buffer(bias), identity, y_desc, y));
+    EXPECT_EQ(y.read(), expected);
   }
 }
 

@@ -98,19 +98,5 @@ TEST(Launches, ATransposedConvolutionOfOneChannelNeedsNoWorkspace) {
   }
 }
 
-// Tuned kernels sum in fp32, which cannot hold every int32.
-TEST(Launches, OnlyTheGeneralEngineTakesInt8Convolutions) {
-  const runner::Handle handle = handle_on(0);
-  int checked = 0;
-  for (int64_t seed = 0; checked < 30; ++seed) {
-    const Case test = random_case(seed, Size::kSmall);
-    const auto* convolution = std::get_if<Convolution>(&test.problem);
-    if (convolution == nullptr || convolution->type() != DataType::kInt8) continue;
-    const Client client(test, handle);
-    for (const auto& choice : client.choices()) EXPECT_EQ(choice.engine, 0) << describe(test);
-    ++checked;
-  }
-}
-
 }  // namespace
 }  // namespace glassdnn::tests

@@ -267,6 +267,22 @@ void add_tuned_variations(Cases& cases) {
   }
 }
 
+// In place, and after each kind of copy.
+void add_quantized(Cases& cases) {
+  for (const Shape& shape : Shapes{{"1x2048x5x5", "48x2048x3x3", "pad=1x1"},
+                                   {"3x80x9x11", "144x40x3x3", "pad=1x1"},
+                                   {"2x128x11x9", "272x64x1x1", "stride=2x2"},
+                                   {"2x3x21x23", "64x3x7x7", "stride=2x2 pad=3x3"},
+                                   {"2x3x32x32", "48x3x8x8", "stride=8x8"},
+                                   {"2x24x9x9", "20x24x3x3", ""}}) {
+    for (const std::string_view layout : {"nhwc", "nchw"}) {
+      Convolution problem = convolution(shape, "int8", layout);
+      problem.y = {DataType::kInt32, problem.y.dims(), problem.y.strides()};
+      cases.push_back({problem});
+    }
+  }
+}
+
 // What the tensor cores read in place, after a copy, or after padding.
 Shapes channels_first_shapes() {
   return {
@@ -444,6 +460,7 @@ Cases tuned_convolutions() {
     }
   }
   add_tuned_variations(cases);
+  add_quantized(cases);
   return cases;
 }
 

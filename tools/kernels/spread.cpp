@@ -213,6 +213,11 @@ std::vector<Problem> rare_problems() {
     add_passes(problems, form, "2x64x32x32x32", "64x64x3x3x3", "pad=1x1x1");
   }
   add_epilogues(problems);
+  for (const std::string_view layer :
+       Words{"x=int8:32x128x28x28:nhwc w=int8:128x128x3x3:nhwc bias=fp32:1x128x1x1 act=relu",
+             "x=uint8:32x3x224x224 w=int8:768x3x16x16 stride=16x16 y=fp32:32x768x14x14"}) {
+    problems.push_back(parse_problem(format("conv fwd {}", layer)));
+  }
   for (const Form& form : kRareForms) {
     add_lines(
         problems, form,

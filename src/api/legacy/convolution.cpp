@@ -10,41 +10,43 @@ namespace {
 
 using Pass = Convolution::Pass;
 
-// Runs a forward pass on integers, whose addend and bias are optional. The one rounding is the last
-// step, from fp32 to y's type.
+// Binds an input as the problem wants it. That takes a copy if it is vectorized, or of another
+// type.
+void bind_input(Call& call, Convolution::Operand index, std::string_view name, Operand given,
+                Tensor& wanted) {
+  const Tensor& own = given.descriptor->tensor;
+  if (given.descriptor->lanes == 1 && own.type() == wanted.type()) {
+    return call.bind(index, name, given.data, wanted);
+  }
+  call.bind(index, name, given.data, own.type());
+  const Layout layout{.dims = wanted.dims(), .strides = wanted.strides(), .tensor = wanted};
+  const void* copy = call.scratch(wanted).data;
+  convert(call, given, {&layout, copy});
+  call.bind(index, name, copy, wanted);
+}
+
+// Runs a forward pass on 8-bit integers, whose addend and bias are optional.
 void convolve_quantized(Call& call, Convolution problem, Operand x, Operand w, Operand z,
                         Operand bias, Operand y, void* workspace, size_t workspace_bytes) {
-  struct Input {
-    Convolution::Operand index;
-    std::string_view name;
-    Operand given;
-    Tensor* tensor;
-  };
-  std::vector<Input> inputs{{Convolution::kX, "x", x, &problem.x},
-                            {Convolution::kW, "w", w, &problem.w}};
-  if (problem.addend.present()) inputs.push_back({Convolution::kAddend, "z", z, &problem.addend});
-  if (problem.bias.present()) inputs.push_back({Convolution::kBias, "bias", bias, &problem.bias});
   problem.validate();
-  const auto is_copied = [](Operand operand) {
-    return is_integer(operand.descriptor->tensor.type());
-  };
-  for (const auto& [index, name, given, tensor] : inputs) {
-    call.bind(index, name, given.data, given.descriptor->tensor.type());
-    if (!is_copied(given)) {
-      *tensor = tensor->at(given.data);
-      continue;
-    }
-    const Layout layout = widened(name, given.descriptor);
-    const void* copy = call.scratch(layout.tensor).data;
-    convert(call, given, {&layout, copy});
-    call.bind(index, name, copy, *tensor);
-  }
   non_null("y", y.data);
-  const Layout layout = widened("yDesc", y.descriptor);
-  const void* result = is_copied(y) ? call.scratch(layout.tensor).data : y.data;
+  bind_input(call, Convolution::kX, "x", x, problem.x);
+  bind_input(call, Convolution::kW, "w", w, problem.w);
+  if (problem.addend.present()) bind_input(call, Convolution::kAddend, "z", z, problem.addend);
+  if (problem.bias.present()) bind_input(call, Convolution::kBias, "bias", bias, problem.bias);
+  const bool is_vectorized = y.descriptor->lanes > 1;
+  const Layout layout = devectorized("yDesc", y.descriptor);
+  const void* result = is_vectorized ? call.scratch(layout.tensor).data : y.data;
   call.bind(Convolution::kY, "y", result, problem.y);
   call.run_within(problem, workspace, workspace_bytes);
-  if (is_copied(y)) convert(call, {&layout, result}, y);
+  if (is_vectorized) convert(call, {&layout, result}, y);
+}
+
+// An integer tensor as it is if it has this type, or else a copy that has.
+Tensor as_type(DataType type, std::string_view name, const Layout* descriptor) {
+  const Tensor own = devectorized(name, descriptor).tensor;
+  return own.type() == type || !is_integer(own.type()) ? own
+                                                       : Tensor::channels_last(type, own.dims());
 }
 
 // result = alpha * sum + beta * result
@@ -137,8 +139,8 @@ cudnnStatus_t cudnnConvolutionBiasActivationForward(
     call.set_scalar(Convolution::kBiasScale, 1);
     problem.activation = deref("activationDesc", activationDesc).function();
     if (descriptors.is_quantized()) {
-      if (adds) problem.addend = widened("zDesc", zDesc).tensor;
-      problem.bias = widened("biasDesc", biasDesc).tensor;
+      if (adds) problem.addend = as_type(problem.y.type(), "zDesc", zDesc);
+      problem.bias = as_type(DataType::kFloat32, "biasDesc", biasDesc);
       return convolve_quantized(call, problem, {xDesc, x}, {wDesc, w}, {zDesc, z}, {biasDesc, bias},
                                 {yDesc, y}, workSpace, workSpaceSizeInBytes);
     }

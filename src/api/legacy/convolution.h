@@ -22,14 +22,14 @@ struct ConvolutionDescriptors {
   const cudnnConvolutionStruct* convolution;
   const Layout *x, *w, *y;
 
-  // A forward pass on 8-bit integers, which runs on fp32 copies of its operands.
+  // A forward pass on 8-bit integers.
   bool is_quantized() const;
   // For aligned pointers, and with no epilogue.
   Convolution problem() const;
 };
 
-// The layout of an integer tensor's fp32 copy. Any other stays as it is.
-Layout widened(std::string_view name, const Layout* descriptor);
+// The layout of a vectorized tensor's channels-last copy. Any other stays as it is.
+Layout devectorized(std::string_view name, const Layout* descriptor);
 
 struct ConvolutionData {
   const void *x, *w, *y;

@@ -128,7 +128,7 @@ void measure_on_zeros(Call& call, const ConvolutionDescriptors& descriptors,
 template <class Performance>
 void measure(Call& call, const ConvolutionDescriptors& descriptors, const ConvolutionData& data,
              void* workspace, size_t workspace_bytes, Results<Performance> results) {
-  // The caller's integer buffers cannot hold the fp32 operands that are timed.
+  // Vectorized buffers do not have the layout that is timed.
   if (descriptors.is_quantized())
     return measure_on_zeros(call, descriptors, results, workspace == nullptr ? 0 : workspace_bytes);
   measure_on(call, descriptors, data, workspace, workspace_bytes, results);

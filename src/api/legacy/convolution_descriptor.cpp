@@ -17,10 +17,10 @@ void set_window(cudnnConvolutionStruct* descriptor, int axes, const int* pad, co
 
 Dims output_dims(const cudnnConvolutionStruct* descriptor, const Layout* input,
                  const Layout* filter, int rank) {
-  const Tensor x = widened("inputTensorDesc", input).tensor;
+  const Tensor x = devectorized("inputTensorDesc", input).tensor;
   GLASSDNN_REQUIRE(rank == x.rank(), "{} dimensions were asked for, but the input is {}", rank,
                    to_string(x.dims()));
-  return window_over(descriptor, x, widened("filterDesc", filter).tensor).output_dims();
+  return window_over(descriptor, x, devectorized("filterDesc", filter).tensor).output_dims();
 }
 
 Convolution quantized_problem(const ConvolutionDescriptors& descriptors) {
@@ -32,18 +32,20 @@ Convolution quantized_problem(const ConvolutionDescriptors& descriptors) {
          name_of_type(descriptors.x->type), name_of_type(descriptors.w->type),
          name_of_type(descriptors.y->type));
   }
-  Convolution problem = window_over(descriptors.convolution, widened("xDesc", descriptors.x).tensor,
-                                    widened("wDesc", descriptors.w).tensor);
-  problem.y = widened("yDesc", descriptors.y).tensor;
-  problem.allows_tf32 = true;  // TF32 holds every 8-bit integer.
+  Convolution problem =
+      window_over(descriptors.convolution, devectorized("xDesc", descriptors.x).tensor,
+                  devectorized("wDesc", descriptors.w).tensor);
+  problem.y = devectorized("yDesc", descriptors.y).tensor;
   return problem;
 }
 
 }  // namespace
 
-Layout widened(std::string_view name, const Layout* descriptor) {
-  if (!is_integer(scalars_of(name, descriptor).type())) return *descriptor;
-  return Layout::dense(CUDNN_DATA_FLOAT, descriptor->dims, CUDNN_TENSOR_NHWC);
+Layout devectorized(std::string_view name, const Layout* descriptor) {
+  const bool is_signed = scalars_of(name, descriptor).type() == DataType::kInt8;
+  if (descriptor->lanes == 1) return *descriptor;
+  return Layout::dense(is_signed ? CUDNN_DATA_INT8 : CUDNN_DATA_UINT8, descriptor->dims,
+                       CUDNN_TENSOR_NHWC);
 }
 
 bool ConvolutionDescriptors::is_quantized() const {

@@ -38,7 +38,7 @@ __device__ Sum sum_window(const GeneralParameters& p, const Index& pixel) {
 #pragma unroll 4
     for (int channel = 0; channel < (HAS_ONE_CHANNEL ? 1 : int(p.channels.value)); ++channel) {
       channels += load(p.source, in_source + channel * p.source_strides.channel) *
-                  load(p.filter, in_filter + channel * p.filter_strides.channel);
+                  load<SecondElement>(p.filter, in_filter + channel * p.filter_strides.channel);
     }
     sum += channels;
   };

@@ -118,7 +118,7 @@ __device__ void add_stretch(const GeneralParameters& p, int first_column, int le
     const Entry place = shared.depths[depth];
     const u32 column = first_column + line;
     const bool exists = place.exists && column < p.columns.value;
-    return exists ? load(right_tensor, place.own + column * column_stride) : 0;
+    return exists ? load<SecondElement>(right_tensor, place.own + column * column_stride) : 0;
   };
   multiply_stretch<kLeftRunsAlongDepth, kRightRunsAlongDepth>(length, left_at, right_at,
                                                               shared.operands, sums);

@@ -1,5 +1,5 @@
-// Channels-last convolution in fp16, bf16 and TF32 on mma.sync. docs/kernels/mma-convolution.md has
-// the design.
+// Channels-last convolution in fp16, bf16, TF32 and int8 on mma.sync.
+// docs/kernels/mma-convolution.md has the design.
 #include <algorithm>
 #include <bit>
 #include <climits>
@@ -68,6 +68,8 @@ std::string obstacle(const Convolution& problem, const DeviceDescription& device
   const DataType type = problem.type();
   if (std::string reason = mma_obstacle(type, problem.allows_tf32, device); !reason.empty())
     return reason;
+  // The gradients transpose a factor, which ldmatrix cannot do with bytes.
+  if (is_integer(type) && problem.pass != Pass::kForward) return "it takes integers forward only";
   const WindowRoles roles(problem);
   const int chunk = chunk_elements(problem.x);
   if (roles.channels % chunk != 0 || roles.columns % chunk != 0) {

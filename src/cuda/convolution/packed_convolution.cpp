@@ -163,8 +163,8 @@ Launcher prepare_halves(const Convolution& problem, Gpu& gpu) {
 
 Offer offer(const Convolution& problem, const DeviceDescription& device) {
   const DataType type = problem.type();
-  if (size_of(type) != 2 && (type != DataType::kFloat32 || !problem.allows_tf32)) {
-    return Offer::decline("it needs fp16, bf16 or TF32");
+  if (size_of(type) > 2 && (type != DataType::kFloat32 || !problem.allows_tf32)) {
+    return Offer::decline("it needs fp16, bf16, TF32 or int8");
   }
   // Such a problem takes a launch's time either way, and programs expect fp32's accuracy of it.
   constexpr int64_t kSmallFilter = 1 << 10, kFewOperations = 1 << 20;

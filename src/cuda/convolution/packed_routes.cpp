@@ -94,14 +94,14 @@ void pack_channels_last(Route& route, Convolution::Operand operand, const Dims& 
   const Convolution& packed = route.packed;
   const bool is_result = operand == packed.result_operand();
   if (is_result && dims == packed.result().dims()) return;
-  pack(route, operand,
-       Tensor::channels_last(is_result ? packed.result().type() : packed.type(), dims));
+  const DataType type = std::array{&packed.x, &packed.w, &packed.y}.at(operand)->type();
+  pack(route, operand, Tensor::channels_last(type, dims));
 }
 
 // Pixels must be multiples of 16 bytes. Whole lines load faster, and are taken if they add little.
-int64_t padded_channels(const Tensor& tensor) {
-  const int64_t channels = round_up(tensor.dim(1), chunk_elements(tensor.type()));
-  const int64_t in_lines = round_up(channels, hopper::line_elements(tensor.type()));
+int64_t padded_channels(const Tensor& tensor, DataType factors) {
+  const int64_t channels = round_up(tensor.dim(1), chunk_elements(factors));
+  const int64_t in_lines = round_up(channels, hopper::line_elements(factors));
   return channels > tensor.dim(1) && in_lines <= channels + channels / 8 ? in_lines : channels;
 }
 
@@ -110,8 +110,8 @@ Route channels_last(Route route, bool pads_x = false, bool pads_y = false) {
   Dims x = route.packed.x.dims();
   Dims w = route.packed.w.dims();
   Dims y = route.packed.y.dims();
-  if (pads_x) x[1] = w[1] = padded_channels(route.packed.x);
-  if (pads_y) y[1] = w[0] = padded_channels(route.packed.y);
+  if (pads_x) x[1] = w[1] = padded_channels(route.packed.x, route.packed.type());
+  if (pads_y) y[1] = w[0] = padded_channels(route.packed.y, route.packed.type());
   pack_channels_last(route, Convolution::kX, x);
   pack_channels_last(route, Convolution::kW, w);
   pack_channels_last(route, Convolution::kY, y);

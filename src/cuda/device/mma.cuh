@@ -109,3 +109,22 @@ __device__ void multiply_add(float (&sums)[4], const u32 (&a)[4], u32 b0, u32 b1
   }
 #endif
 }
+
+// The same for 8-bit integers, from Ampere on. Four elements take the place of a pair. T is a's
+// type, and b is signed.
+template <class T>
+__device__ void multiply_add(int (&sums)[4], const u32 (&a)[4], u32 b0, u32 b1) {
+#define GLASSDNN_MMA(TYPE)                                                  \
+  asm volatile("mma.sync.aligned.m16n8k32.row.col.s32." TYPE                \
+               ".s8.s32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "     \
+               "{%0, %1, %2, %3};"                                          \
+               : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3]) \
+               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1))
+  if constexpr (kSame<T, u8>) {
+    GLASSDNN_MMA("u8");
+  } else {
+    static_assert(kSame<T, i8>);
+    GLASSDNN_MMA("s8");
+  }
+#undef GLASSDNN_MMA
+}

@@ -15,6 +15,8 @@
 
 using Element = ELEMENT;
 using Sum = SUM;
+// The second factor, which is signed even if the first is not.
+using SecondElement = Either<kSame<Element, u8>, i8, Element>;
 
 class Epilogue {
   using Outputs = PortList<OUTPUTS>;

@@ -8,7 +8,7 @@ constexpr int kThreads = 256;
 template <class T = Element>
 __device__ Sum load(const void* factor, i64 offset) {
   const T element = static_cast<const T*>(factor)[offset];
-  if constexpr (kSame<T, i8>) {
+  if constexpr (sizeof(T) == 1) {
     return element;
   } else {
     return widen(element);

@@ -13,6 +13,7 @@ namespace {
 // Why the kernel cannot take the problem, or nothing.
 std::string obstacle(const Matmul& problem, const Product& product,
                      const DeviceDescription& device) {
+  if (is_integer(problem.type())) return "it does not take integers";
   if (std::string reason = mma_obstacle(problem.type(), problem.allows_tf32, device);
       !reason.empty())
     return reason;

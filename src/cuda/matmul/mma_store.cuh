@@ -34,7 +34,7 @@ __device__ void store_rounded(const Sums& sums, const Epilogue& epilogue, PixelO
                                                  column % kChunkElements);
 #pragma unroll
     for (int down = 0; down < kWarpRows / 8; ++down) {
-      const float* pair = &sums[down / 2][across][down % 2 * 2];
+      const Sum* pair = &sums[down / 2][across][down % 2 * 2];
       using Pair = Packet<Epilogue::Result, 2>;
       *reinterpret_cast<Pair*>(shared_memory +
                                Tile::moved(first_pair, rows_to(down), columns_to(across))) =
@@ -59,24 +59,24 @@ __device__ void store_rounded(const Sums& sums, const Epilogue& epilogue, PixelO
 template <class PixelOf, class PlaceOf>
 __device__ void store_spans(const Sums& sums, const Epilogue& epilogue, PixelOf pixel_of,
                             PlaceOf place_of) {
-  constexpr int kWidth = sizeof(Epilogue::Result) <= 2 ? kChunkElements : 4;
+  constexpr int kWidth = sizeof(Epilogue::Result) <= 2 && !kIsTf32 ? 8 : 4;
   constexpr int kSheetRows = 16 * ROW_WARPS, kRowSpans = kColumns / kWidth;
   constexpr int kTurns = kSheetRows * kRowSpans / kThreads;
   constexpr int kPitch = kColumns + 8;  // Four rows of a half-warp then lie in different banks.
   static_assert(kSheetRows * kRowSpans % kThreads == 0);
-  static_assert(kSheetRows * kPitch * sizeof(float) <=
+  static_assert(kSheetRows * kPitch * sizeof(Sum) <=
                 kStages * (kRows + kColumns) * kDepth * sizeof(Element));
-  float* const sheet = reinterpret_cast<float*>(shared_memory);
+  Sum* const sheet = reinterpret_cast<Sum*>(shared_memory);
 
 #pragma unroll
   for (int block = 0; block < kWarpRows / 16; ++block) {
     __syncthreads();  // The main loop's fragments, or the sheet before, have been read.
 #pragma unroll
     for (int i = 0; i < kWarpColumns / 4; ++i) {
-      const float* pair = &sums[block][i / 2][i % 2 * 2];
-      *reinterpret_cast<float2*>(&sheet[(warp_row() + lane() / 4 + i % 2 * 8) * kPitch +
-                                        warp_column() + columns_to(i / 2) + lane() % 4 * 2]) = {
-          pair[0], pair[1]};
+      const Sum* pair = &sums[block][i / 2][i % 2 * 2];
+      *reinterpret_cast<Vector<Sum, 2>*>(
+          &sheet[(warp_row() + lane() / 4 + i % 2 * 8) * kPitch + warp_column() +
+                 columns_to(i / 2) + lane() % 4 * 2]) = {pair[0], pair[1]};
     }
     __syncthreads();
 #pragma unroll 2
@@ -87,7 +87,7 @@ __device__ void store_spans(const Sums& sums, const Epilogue& epilogue, PixelOf 
           (Epilogue::kRunsAlongPixels ? span / kSheetRows : span % kRowSpans) * kWidth;
       const ChunkPlace place = place_of(column / kChunkElements);
       const auto values =
-          *reinterpret_cast<const Vector<float, kWidth>*>(&sheet[row * kPitch + column]);
+          *reinterpret_cast<const Vector<Sum, kWidth>*>(&sheet[row * kPitch + column]);
       epilogue.finish(join_pixels(pixel_of(block * kSheetRows + row), place.pixel),
                       place.channel + column % kChunkElements, values.at);
     }
@@ -99,7 +99,7 @@ template <class PixelOf, class PlaceOf>
 __device__ void store_tile(const Sums& sums, const Epilogue& epilogue, PixelOf pixel_of,
                            PlaceOf place_of) {
   if constexpr (Epilogue::kIsChannelwise && sizeof(Epilogue::Result) == sizeof(Element) &&
-                !kSame<Epilogue::Result, int>) {
+                !kSame<Epilogue::Result, int> && !kSame<Sum, int>) {
     store_rounded(sums, epilogue, pixel_of, place_of);
   } else {
     store_spans(sums, epilogue, pixel_of, place_of);

@@ -15,7 +15,7 @@ constexpr int kChunkElements = sizeof(Chunk) / sizeof(Element);
 constexpr bool kIsTf32 = kSame<Element, float>;
 
 // A warp's sums, as 16 x 8 fragments.
-using Sums = float[kWarpRows / 16][kWarpColumns / 8][4];
+using Sums = Sum[kWarpRows / 16][kWarpColumns / 8][4];
 
 __device__ inline int lane() { return threadIdx.x % 32; }
 

@@ -29,11 +29,11 @@ constexpr std::array<MmaTile, 15> kTiles{{
 }};
 
 // A tile whose sums take over half of the registers has room for little else: neither
-// for a window's coordinates, nor for an epilogue, nor for TF32's addresses.
+// for a window's coordinates, nor for an epilogue, nor for TF32's addresses or integers' scaling.
 int blocks_in_registers(const MmaTile& tile, const MmaWork& work) {
   constexpr int kRegisters = 1 << 16;
   const bool is_tight = 2 * tile.rows * tile.columns * tile.resident_blocks > kRegisters;
-  const bool is_plain = work.is_plain && work.type != DataType::kFloat32;
+  const bool is_plain = work.is_plain && size_of(work.type) == 2;
   return tile.resident_blocks - (is_tight && !is_plain ? 1 : 0);
 }
 
@@ -117,8 +117,7 @@ double predict_cycles(const MmaTiling& tiling, const MmaWork& work,
 }  // namespace
 
 std::string mma_obstacle(DataType type, bool allows_tf32, const DeviceDescription& device) {
-  if (type == DataType::kFloat64 || is_integer(type))
-    return format("it does not take {}", name_of(type));
+  if (type == DataType::kFloat64) return "it does not take fp64";
   if (type == DataType::kFloat32 && !allows_tf32) return "TF32 is not allowed";
   const int needed = type == DataType::kFloat16 ? 75 : 80;
   if (device.architecture < needed) return format("{} needs sm_{}", name_of(type), needed);

@@ -19,7 +19,8 @@ size_t room_for(const Packing& packing) {
 }
 
 std::string_view bits_of(const Tensor& tensor) {
-  return size_of(tensor.type()) == 2 ? "u16" : "u32";
+  const int bytes = size_of(tensor.type());
+  return bytes == 1 ? "u8" : bytes == 2 ? "u16" : "u32";
 }
 
 template <class Parameters>
