@@ -4,6 +4,8 @@
 TOOLS := scripts/with-tools
 # It alone compiles for Pascal, and CUDA 12 drivers cannot load the output of later ones.
 NVRTC12 := $(CURDIR)/build/nvrtc12/nvidia/cuda_nvrtc/lib/libnvrtc.so.12
+# The oldest that the library accepts.
+OLDEST_NVRTC := $(CURDIR)/build/oldest-nvrtc/nvidia/cuda_nvrtc/lib/libnvrtc.so.12
 
 define configure_sanitized
 scripts/setup build
@@ -37,8 +39,9 @@ test-cards: configure
 	scripts/setup test
 	$(TOOLS) cmake --build build --target glassdnn-kernels
 	$(TOOLS) build/bin/glassdnn-kernels check
-	scripts/setup nvrtc12
-	GLASSDNN_NVRTC=$(NVRTC12) build/bin/glassdnn-kernels check --arch 61
+	scripts/setup oldest-nvrtc
+	GLASSDNN_NVRTC=$(OLDEST_NVRTC) build/bin/glassdnn-kernels check --arch 61
+	GLASSDNN_NVRTC=$(OLDEST_NVRTC) build/bin/glassdnn-kernels check --arch 80,90 --each-file
 
 # Unmodified frameworks on a mock GPU. CLIENTS="torch jax" picks some, and NETWORKS likewise.
 .PHONY: test-clients record-networks mock-gpu

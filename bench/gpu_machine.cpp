@@ -72,7 +72,7 @@ constexpr std::array<Throughput, 7> kThroughputs{{{75, 1024, 128, 128, 4},
 
 // Machine code, or PTX for a GPU that is newer than the compiler.
 std::string compile_survey(int architecture) {
-  const cuda::Nvrtc& api = cuda::nvrtc();
+  const cuda::Nvrtc& api = cuda::nvrtc(architecture);
   const bool ptx = architecture > api.architectures.back();
   const std::string target = ptx ? format("-arch=compute_{}", api.architectures.back())
                                  : format("-arch=sm_{}", architecture);

@@ -10,10 +10,11 @@ import hashlib
 import os
 import re
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 from glassdnn.frontend import redirect_frontend
-from glassdnn.paths import SONAME, GlassdnnError, companion, library_path, nvrtc_wheel
+from glassdnn.paths import SONAME, GlassdnnError, companion, library_path, nvrtc_wheels
 from glassdnn.startup import sitecustomize
 from glassdnn.startup.sitecustomize import REDIRECT
 
@@ -81,10 +82,17 @@ def _redirect_for(library: Path) -> list[Path]:
         return []
 
 
-def nvrtc_environment() -> dict[str, str]:
-    """GLASSDNN_NVRTC, if it is unset and a wheel has NVRTC: the loader does not search wheels."""
-    nvrtc = None if os.environ.get("GLASSDNN_NVRTC") else nvrtc_wheel()
-    return {"GLASSDNN_NVRTC": str(nvrtc)} if nvrtc else {}
+def nvrtc_environment(environ: Mapping[str, str] = os.environ) -> dict[str, str]:
+    """Names the wheels' NVRTCs, unless the user has named one: the loader does not search wheels.
+
+    Only the library knows the card, so it gets the others too, in case the first lacks that.
+    """
+    wheels = [] if environ.get("GLASSDNN_NVRTC") else nvrtc_wheels()
+    changes = {"GLASSDNN_NVRTC": str(wheels[0])} if wheels else {}
+    if wheels[1:]:
+        folders = [environ.get("GLASSDNN_NVRTC_PATH"), *(str(each.parent) for each in wheels[1:])]
+        changes["GLASSDNN_NVRTC_PATH"] = os.pathsep.join(filter(None, folders))
+    return changes
 
 
 def _startup_environment() -> dict[str, str]:

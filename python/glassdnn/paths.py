@@ -36,16 +36,16 @@ def companion(library: Path, name: str) -> Path:
     return beside_library if beside_library.is_file() else _own_file(name)
 
 
-def nvrtc_wheel() -> Path | None:
-    """NVRTC in an installed wheel, but none so new that the driver cannot load its output."""
+def nvrtc_wheels() -> list[Path]:
+    """NVRTC in the installed wheels, but none so new that the driver cannot load its output."""
     driver = _driver_major_version()
     names = [name for major, name in _NVRTC_IN_WHEELS.items() if not driver or major <= driver]
-    return _nvidia_file(names)
+    return _nvidia_files(names)
 
 
 def cudnn_wheel() -> Path | None:
     """NVIDIA's cuDNN in an installed wheel."""
-    return _nvidia_file([f"cudnn/lib/{SONAME}"])
+    return next(iter(_nvidia_files([f"cudnn/lib/{SONAME}"])), None)
 
 
 def _own_file(name: str) -> Path:
@@ -60,9 +60,9 @@ def _own_file(name: str) -> Path:
     raise GlassdnnError(f"{candidates[-1]} is missing: run `make` or `pip install .`")
 
 
-def _nvidia_file(names: list[str]) -> Path | None:
+def _nvidia_files(names: list[str]) -> list[Path]:
     candidates = (Path(folder, "nvidia", name) for folder in sys.path for name in names)
-    return next((path.absolute() for path in candidates if os.path.isfile(path)), None)
+    return list(dict.fromkeys(path.absolute() for path in candidates if os.path.isfile(path)))
 
 
 def _driver_major_version() -> int:

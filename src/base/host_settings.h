@@ -23,6 +23,8 @@ struct HostSettings {
   Check check = Check::kOff;                     // _CHECK
   std::string profile_directory;                 // _PROFILE_DIR: empty unless calls are timed.
   int64_t cache_limit_bytes = int64_t{1} << 30;  // _CACHE_LIMIT_MIB
+  std::string nvrtc_path;                        // _NVRTC_PATH: folders, as in PATH.
+  std::string preload_file;                      // _PRELOAD: problem lines.
   CudnnLog cudnn_log;
 };
 

@@ -5,6 +5,8 @@
 #include <cstdio>
 #include <cstring>
 #include <ctime>
+#include <mutex>
+#include <set>
 
 #include "base/format.h"
 #include "base/host_settings.h"
@@ -58,6 +60,13 @@ bool logging_errors() { return logging(LogLevel::kCalls) || host_settings().cudn
 void log_line(std::string_view text) {
   static std::FILE* const kFile = open_log();
   write_whole(kFile, text);
+}
+
+void tell_once(const std::string& text) {
+  static auto* const kTold = new std::set<std::string>();
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  if (kTold->insert(text).second) write_whole(stderr, text);
 }
 
 }  // namespace glassdnn

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include "base/settings.h"
@@ -13,5 +14,9 @@ bool logging_errors();
 
 // Writes "glassdnn: TEXT" in one piece, so that threads and processes can share a log.
 void log_line(std::string_view text);
+
+// Likewise, but on standard error whatever the settings, and only once for each text. It is for
+// causes that the user must learn, since frameworks hide our messages.
+void tell_once(const std::string& text);
 
 }  // namespace glassdnn

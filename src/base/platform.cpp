@@ -67,6 +67,8 @@ std::string folder_of_library(const void* address) {
 
 const char* cuda_driver_name() { return "nvcuda.dll"; }
 
+char path_separator() { return ';'; }
+
 std::string nvrtc_name(int major) { return format("nvrtc64_{}0_0.dll", major); }
 
 std::string nvrtc_builtins_name(int major, int minor) {
@@ -126,6 +128,8 @@ std::string folder_of_library(const void* address) {
 }
 
 const char* cuda_driver_name() { return "libcuda.so.1"; }
+
+char path_separator() { return ':'; }
 
 std::string nvrtc_name(int major) { return format("libnvrtc.so.{}", major); }
 

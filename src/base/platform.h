@@ -31,6 +31,9 @@ void* find_symbol(void* library, const char* symbol);
 // Of the library that holds `address`, with a separator at its end. Empty if there is none.
 std::string folder_of_library(const void* address);
 
+// Between the folders of a variable such as PATH.
+char path_separator();
+
 const char* cuda_driver_name();
 std::string nvrtc_name(int major);
 std::string nvrtc_builtins_name(int major, int minor);

@@ -1,11 +1,10 @@
 #include "base/settings.h"
 
-#include <cstdio>
 #include <cstdlib>
-#include <mutex>
 
 #include "base/error.h"
 #include "base/host_settings.h"
+#include "base/log.h"
 #include "base/platform.h"
 #include "base/text.h"
 
@@ -26,7 +25,7 @@ void read(const char* name, Field& field, Parse parse) {
 }
 
 template <int kLeast>
-int parse_count(std::string_view text) {
+int parse_small_count(std::string_view text) {
   constexpr int kLimit = 4096;
   const int64_t count = parse_integer(text);
   GLASSDNN_REQUIRE(count >= kLeast && count <= kLimit, "{} is not between {} and {}", count, kLeast,
@@ -99,8 +98,7 @@ const Environment* read_environment() {
     return new Environment;
   } catch (const Error& error) {
     // Frameworks show only the status, and the log is itself a setting.
-    static std::once_flag told;
-    std::call_once(told, [&] { std::fprintf(stderr, "glassdnn: %s\n", error.what()); });
+    tell_once(error.what());
     throw;
   }
 }
@@ -117,11 +115,11 @@ Settings read_settings() {
   Settings result;
   read("GLASSDNN_DEVICE", result.device, parse_enum<DeviceKind>);
   read("GLASSDNN_TIER", result.tier, parse_enum<Tier>);
-  read("GLASSDNN_CANDIDATES", result.candidates, parse_count<1>);
-  read("GLASSDNN_ARCH", result.architecture, parse_count<1>);
+  read("GLASSDNN_CANDIDATES", result.candidates, parse_small_count<1>);
+  read("GLASSDNN_ARCH", result.architecture, parse_small_count<1>);
   // Hopper's engines need room for a cluster of two blocks.
-  read("GLASSDNN_MULTIPROCESSORS", result.multiprocessors, parse_count<2>);
-  read("GLASSDNN_THREADS", result.threads, parse_count<1>);
+  read("GLASSDNN_MULTIPROCESSORS", result.multiprocessors, parse_small_count<2>);
+  read("GLASSDNN_THREADS", result.threads, parse_small_count<1>);
   if (read_cudnn_log().calls) result.log = LogLevel::kCalls;
   read("GLASSDNN_LOG", result.log, parse_enum<LogLevel>);
   result.log_file = variable("GLASSDNN_LOG_FILE");
@@ -135,6 +133,8 @@ HostSettings read_host_settings() {
   read("GLASSDNN_CHECK", result.check, parse_enum<Check>);
   read("GLASSDNN_CACHE_LIMIT_MIB", result.cache_limit_bytes, parse_mebibytes);
   result.profile_directory = variable("GLASSDNN_PROFILE_DIR");
+  result.nvrtc_path = variable("GLASSDNN_NVRTC_PATH");
+  result.preload_file = variable("GLASSDNN_PRELOAD");
   result.cudnn_log = read_cudnn_log();
   return result;
 }

@@ -110,6 +110,9 @@ def test_run_names_the_wheels_nvrtc_that_suits_the_driver_unless_told_otherwise(
     for given, expected in ((None, wheels[driver]), ("/chosen.so", "/chosen.so")):
         named = check(*RUN, "printenv", "GLASSDNN_NVRTC", env={**env, "GLASSDNN_NVRTC": given})
         assert named == f"{expected}\n"
+    # NVRTC 13 lacks the older cards, and only the library knows which there is.
+    others = run(*RUN, "printenv", "GLASSDNN_NVRTC_PATH", env={**env, "GLASSDNN_NVRTC": None})
+    assert (str(wheels[12].parent) in others.stdout) == (driver == 13)
 
 
 def test_bench_gets_its_arguments_and_a_wheels_cudnn_as_peer(tmp_path):

@@ -64,6 +64,18 @@ std::vector<Compilation> covering_sample(const std::vector<Compilation>& all) {
   }
 }
 
+// A later card's, since that has more of the file's code.
+std::vector<Compilation> one_of_each_file(const std::vector<Compilation>& all) {
+  std::vector<Compilation> sample;
+  std::set<std::string> files;
+  for (size_t index = all.size(); index-- > 0;) {
+    if (!files.insert(all[index].spec.file()).second) continue;
+    sample.push_back(all[index]);
+    sample.back().must_be_fast = false;
+  }
+  return sample;
+}
+
 // Returns how many kernel files no problem reaches.
 int print_unreached(const std::vector<Compilation>& all) {
   int unreached = 0;
@@ -81,7 +93,7 @@ int print_unreached(const std::vector<Compilation>& all) {
 
 int check_command(std::span<char*> arguments) {
   std::vector<Card> cards = all_cards();
-  bool is_wide = false;
+  bool is_wide = false, is_each_file = false;
   std::string match;
   const auto rest = runner::parse_options(
       arguments, "usage: glassdnn-kernels check [OPTION]...",
@@ -89,6 +101,8 @@ int check_command(std::span<char*> arguments) {
         [&](const char* value) { cards = parse_cards(value); }},
        {"match", "TEXT", "only kernels whose file and macros contain this",
         [&](const char* value) { match = value; }},
+       {"each-file", nullptr, "compile one kernel of each file, and let it be slow: for old NVRTCs",
+        [&](const char*) { is_each_file = true; }},
        {"wide", nullptr, "compile every kernel that the problems select, not a sample",
         [&](const char*) { is_wide = true; }}});
   GLASSDNN_REQUIRE(rest.empty(), "check takes no argument such as '{}'", rest[0]);
@@ -119,7 +133,9 @@ int check_command(std::span<char*> arguments) {
   });
   GLASSDNN_REQUIRE(!all.empty(), "no kernel is left to compile");
 
-  std::vector<Compilation> chosen = is_wide ? all : covering_sample(all);
+  std::vector<Compilation> chosen = is_each_file ? one_of_each_file(all)
+                                    : is_wide    ? all
+                                                 : covering_sample(all);
   compile_all(chosen);
   faults += print_faults(chosen);
   print_line(

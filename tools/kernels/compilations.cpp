@@ -56,12 +56,13 @@ std::vector<std::string> Compilation::faults() const {
     } else if (found->static_shared_bytes > free_bytes) {
       faults.push_back(format("{} needs {} bytes of shared memory too many", function,
                               found->static_shared_bytes - free_bytes));
-    } else if (is_tuned && found->spilled_bytes > 0) {
+    } else if (must_be_fast && is_tuned && found->spilled_bytes > 0) {
       faults.push_back(format("{} spills {} bytes", function, found->spilled_bytes));
-    } else if (is_tuned && found->stack_bytes > 0) {
+    } else if (must_be_fast && is_tuned && found->stack_bytes > 0) {
       faults.push_back(format("{} keeps {} bytes on the stack", function, found->stack_bytes));
     }
   }
+  if (!must_be_fast) return faults;
   // ptxas warns of a loss for serialized wgmma, and for a setmaxnreg that it ignores.
   for (const std::string_view line : split(compiled.log, '\n')) {
     const auto has = [line](const char* text) { return line.find(text) != line.npos; };

@@ -27,7 +27,8 @@ struct Compilation {
   std::string first_user;  // An engine, a variant and a problem that need it.
   // Those that engines load, each with the least shared memory that its launches leave free.
   std::map<std::string, int> functions;
-  bool is_tuned = false;  // Whether an engine above the general tier loads it.
+  bool is_tuned = false;     // Whether an engine above the general tier loads it.
+  bool must_be_fast = true;  // Whether spills and the compiler's warnings are faults.
 
   cuda::Compiled compiled;
   std::vector<Usage> usage;

@@ -12,7 +12,8 @@ from glassdnn.doctor.copy_rules import copy_findings, restore_glassdnn
 from glassdnn.doctor.host import Host, distinct
 from glassdnn.doctor.machine_rules import machine_findings
 from glassdnn.doctor.model import Convolution, Cudnn, Finding, Report, Severity
-from glassdnn.paths import GlassdnnError, library_path, nvrtc_wheel
+from glassdnn.loading import nvrtc_environment
+from glassdnn.paths import GlassdnnError, library_path
 
 
 def examine(host: Host, programs: list[Path], imports: bool, enabled: bool) -> Report:
@@ -35,7 +36,7 @@ def examine(host: Host, programs: list[Path], imports: bool, enabled: bool) -> R
     for client in report.clients:
         folders += [*client.own_folders, *client.searches]
     folders = distinct(folders)
-    report.nvrtc = inventory.find_nvrtc(host, folders)
+    report.nvrtc = inventory.find_nvrtc(host, [*host.folders_in("GLASSDNN_NVRTC_PATH"), *folders])
     loaded = [client.loads for client in report.clients if client.loads]
     paths = [path for folder in folders for path in inventory.main_files(folder)]
     paths = distinct(filter(None, [report.glassdnn, *paths, *loaded, preloaded]))
@@ -64,8 +65,7 @@ def _can_run(copy: Cudnn, report: Report) -> bool:
 
 
 def _convolve(host: Host, library: Path) -> Convolution:
-    if not host.environ.get("GLASSDNN_NVRTC") and (nvrtc := nvrtc_wheel()):
-        host = replace(host, environ={**host.environ, "GLASSDNN_NVRTC": str(nvrtc)})
+    host = replace(host, environ={**host.environ, **nvrtc_environment(host.environ)})
     answer = host.probe("convolution", library)
     return Convolution(library, answer.get("device"), answer.get("error"))
 

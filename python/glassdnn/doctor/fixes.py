@@ -21,7 +21,7 @@ class Fix(Enum):
     INSTALL_DRIVER = "With an NVIDIA card, install its driver. Start a container with --gpus all."
     REINSTALL_DRIVER = "Restart the machine. If that does not help, install NVIDIA's driver again."
     UPDATE_DRIVER = "Install NVIDIA's driver {release} or later."
-    INSTALL_NVRTC = "pip install nvidia-cuda-nvrtc-cu12, and set GLASSDNN_NVRTC to its library."
+    INSTALL_NVRTC = 'pip install "nvidia-cuda-nvrtc-cu12>=12.1", and set GLASSDNN_NVRTC to it.'
 
     INSTALL_GLASSDNN = "To use glassdnn, build it with `make` or install it with pip."
     RUN = "Start it with `glassdnn run`."

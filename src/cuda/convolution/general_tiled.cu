@@ -88,14 +88,17 @@ struct Share {
   }
 };
 
+// A stretch of the depth.
+struct Stretch {
+  Entry depths[kThreads];
+  Operands operands;
+};
+
 struct Shared {
   Entry rows[kRows];
   i64 row_numbers[kRows];
   union {
-    struct {
-      Entry depths[kThreads];  // A stretch of the depth.
-      Operands operands;
-    };
+    Stretch stretch;
     Sheet sheet;
   };
 };
@@ -106,7 +109,7 @@ __device__ void add_stretch(const GeneralParameters& p, int first_column, int le
   const void* right_tensor = kPass == kFilterGradient ? p.pixels : p.filter;
   const i64 column_stride = (kPass == kFilterGradient ? p.pixel_strides : p.filter_strides).column;
   const auto left_at = [&](int line, int depth) {
-    const Entry row = shared.rows[line], place = shared.depths[depth];
+    const Entry row = shared.rows[line], place = shared.stretch.depths[depth];
     bool exists = row.exists & place.exists;
 #pragma unroll
     for (int axis = 0; axis < 3; ++axis) {
@@ -115,13 +118,13 @@ __device__ void add_stretch(const GeneralParameters& p, int first_column, int le
     return exists ? load(p.source, row.source + place.source) : 0;
   };
   const auto right_at = [&](int line, int depth) {
-    const Entry place = shared.depths[depth];
+    const Entry place = shared.stretch.depths[depth];
     const u32 column = first_column + line;
     const bool exists = place.exists && column < p.columns.value;
     return exists ? load(right_tensor, place.own + column * column_stride) : 0;
   };
   multiply_stretch<kLeftRunsAlongDepth, kRightRunsAlongDepth>(length, left_at, right_at,
-                                                              shared.operands, sums);
+                                                              shared.stretch.operands, sums);
 }
 
 __device__ void store_sums(const GeneralParameters& p, const Share& share, Shared& shared,
@@ -160,8 +163,9 @@ extern "C" __global__ void __launch_bounds__(kThreads, 2)
     for (i64 first = begin; first < end; first += kThreads) {
       const i64 place = first + threadIdx.x;
       i64 unused;
-      shared.depths[threadIdx.x] = kPass == kFilterGradient ? share.position(p, place, unused)
-                                                            : share.pair(p, place, unused);
+      shared.stretch.depths[threadIdx.x] = kPass == kFilterGradient
+                                               ? share.position(p, place, unused)
+                                               : share.pair(p, place, unused);
       __syncthreads();
       add_stretch(p, share.first_column, min(end - first, i64(kThreads)), shared, sums);
     }

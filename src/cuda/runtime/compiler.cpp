@@ -64,7 +64,7 @@ bool compiler_is_present() {
 }
 
 Compiled compile(const KernelSpec& spec, Target target) {
-  const Nvrtc& api = nvrtc();
+  const Nvrtc& api = nvrtc(target.architecture);
   std::vector<const char*> paths;
   std::vector<const char*> texts;
   for (const SourceFile& file : sources_of(spec)) {

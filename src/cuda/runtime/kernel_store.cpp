@@ -10,14 +10,19 @@
 namespace glassdnn::cuda {
 namespace {
 
-Target within_reach(Target target) {
-  const std::vector<int>& known = nvrtc().architectures;
-  const auto above = std::ranges::upper_bound(known, target.architecture);
-  if (above == known.begin()) {
-    fail(Status::kNotSupported, "NVRTC {} cannot compile for a GPU as old as sm_{}",
-         nvrtc().version, target.architecture);
+// Frameworks take a failure here for a lack of engines, and say only that.
+const Nvrtc& compiler_for(Target target) {
+  try {
+    return nvrtc(target.architecture);
+  } catch (const Error& error) {
+    tell_once(error.what());
+    throw;
   }
-  return above[-1] == target.architecture ? target : Target{above[-1], true};
+}
+
+Target within_reach(const Nvrtc& compiler, Target target) {
+  const int nearest = std::ranges::upper_bound(compiler.architectures, target.architecture)[-1];
+  return nearest == target.architecture ? target : Target{nearest, true};
 }
 
 }  // namespace
@@ -27,8 +32,9 @@ StoredImage find_image(const KernelSpec& spec, Target target, std::string_view p
   if (const auto packed = find_in_pack(pack, compilation_key(spec, target))) {
     return {std::string(*packed), StoredImage::Origin::kPack};
   }
-  target = within_reach(target);
-  const std::string name = format("{}-nvrtc{}", compilation_key(spec, target), nvrtc().version);
+  target = within_reach(compiler_for(target), target);
+  const std::string name =
+      format("{}-nvrtc{}", compilation_key(spec, target), nvrtc(target.architecture).version);
   if (auto cached = cache.read(name)) return {std::move(*cached), StoredImage::Origin::kDisk};
 
   // We use the bytes in hand: a network file system may hide the entry just written.

@@ -32,7 +32,8 @@ struct Nvrtc {
   std::vector<int> architectures;  // Ascending.
 };
 
-// Opens NVRTC on first use. Throws, with the places tried, if it is not installed.
-const Nvrtc& nvrtc();
+// The first usable NVRTC that has the architecture. Failing that, the first that has an older one,
+// whose PTX the GPU can run. 0 takes any. Throws, with the places tried, if there is none.
+const Nvrtc& nvrtc(int architecture = 0);
 
 }  // namespace glassdnn::cuda
