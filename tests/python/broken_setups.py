@@ -25,7 +25,7 @@ static int number(int index) {
 }
 long cudnnGetVersion(void) { return number(0); }
 long cudnnGetCudartVersion(void) { return number(1); }
-int nvrtcVersion(int* major, int* minor) { *major = number(0); return *minor = 0; }
+int nvrtcVersion(int* major, int* minor) { *major = number(0); *minor = number(2); return 0; }
 int nvrtcGetNumSupportedArchs(int* count) { *count = 1; return 0; }
 int nvrtcGetSupportedArchs(int* list) { *list = number(1); return 0; }
 int cuDriverGetVersion(int* version) { *version = number(0); return 0; }

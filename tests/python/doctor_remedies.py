@@ -70,7 +70,7 @@ class Remedies:
 
     def install_nvrtc(self):
         path = self.setup.site / "nvidia/cuda_nvrtc/lib/libnvrtc.so.12"
-        self.environ["GLASSDNN_NVRTC"] = str(self.setup.library(path, 12, 50))
+        self.environ["GLASSDNN_NVRTC"] = str(self.setup.library(path, 12, 50, 9))
 
     def install_glassdnn(self):
         self.setup.installed_glassdnn.unlink(missing_ok=True)

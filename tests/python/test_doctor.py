@@ -153,7 +153,7 @@ def test_copies_made_by_hand(linux):
         (12040, 75, 0, "13.0", "error driver-too-old", "driver 580 or later"),
         (11040, 75, 0, "11.8", "warning driver-too-old", "glassdnn needs 12"),
         (13000, 61, 0, "13.0", "error card-too-old", "lacks the Test Card"),
-        (13000, 61, 0, "12.6", "warning no-nvrtc", "pip install nvidia-cuda-nvrtc-cu12"),
+        (13000, 61, 0, "12.6", "warning no-nvrtc", "nvidia-cuda-nvrtc-cu12>=12.1"),
         (12080, 120, 0, "12.4", "warning card-too-new", "CUDA 12.8 or later"),
         (12080, 75, 0, "12.4", "warning toolkit-too-new", "cuda-13.0 is CUDA 13.0"),
         (12080, 75, 100, "12.4", "warning no-gpu", "nvidia-smi"),
@@ -170,6 +170,22 @@ def test_driver_and_card(linux, driver, capability, status, cuda, finding, text)
     assert text in findings(report)[finding]
     card = f"Test Card, compute capability {capability / 10}, 6144 MiB"
     assert (card in as_text(report)) == (status == 0)
+
+
+@pytest.mark.parametrize("capability", [61, 70, 75, 90, 100, 103, 120])
+def test_cards_on_which_we_expect_to_be_slower(linux, capability):
+    linux.driver(13000, capability)
+    found = findings(linux.examine())
+    assert ("note slower-card" in found) == (capability in (61, 70, 100, 103))
+
+
+def test_another_compiler_serves_a_card_that_the_chosen_one_lacks(linux):
+    linux.driver(13000, 70)
+    linux.host.environ["GLASSDNN_NVRTC"] = str(linux.library(linux.root / "nvrtc.so", 13, 75))
+    assert "warning no-nvrtc" in findings(linux.examine())
+    linux.library(linux.root / "wheel/libnvrtc.so.12", 12, 50, 1)
+    linux.host.environ["GLASSDNN_NVRTC_PATH"] = str(linux.root / "wheel")
+    assert "warning no-nvrtc" not in findings(linux.examine())
 
 
 def test_a_program_that_needs_cudnn_8_through_a_library(linux):

@@ -104,9 +104,14 @@ def build_for_the_cpu(setup):
 
 
 @case("no-nvrtc", Fix.INSTALL_NVRTC)
+def compiler_is_too_old(setup):
+    setup.driver(13000)
+    setup.library(setup.system / "libnvrtc.so.12", 12, 50, 0)
+
+
+@case("no-nvrtc", Fix.INSTALL_NVRTC)
 def chosen_compiler_lacks_the_card(setup):
     setup.driver(13000, 61)
-    setup.library(setup.system / "libnvrtc.so.12", 12, 50)
     setup.host.environ["GLASSDNN_NVRTC"] = str(setup.library(setup.root / "nvrtc.so", 13, 75))
 
 

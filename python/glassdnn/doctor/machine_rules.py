@@ -16,18 +16,20 @@ SETTINGS = tuple(
     f"GLASSDNN_{name}"
     for name in (
         *("ARCH", "BENCH_PEER", "CACHE_DIR", "CACHE_LIMIT_MIB", "CANDIDATES", "CHECK", "DEVICE"),
-        *("LIBRARY", "LOG", "LOG_FILE", "MULTIPROCESSORS", "NVRTC", "PROFILE_DIR"),
-        *("REPORT_VERSION", "THREADS", "TIER"),
+        *("LIBRARY", "LOG", "LOG_FILE", "MULTIPROCESSORS", "NVRTC", "NVRTC_PATH", "PRELOAD"),
+        *("PROFILE_DIR", "REPORT_VERSION", "THREADS", "TIER"),
     )
 )
 
 # The first driver for each major version of CUDA.
 _FIRST_DRIVER = {12: 525, 13: 580}
+_OLDEST_NVRTC = (12, 1)
 _STUB_DRIVER, _NO_DEVICE, _DRIVER_MISMATCH = 34, 100, 803
 
 
 def machine_findings(host: Host, report: Report) -> Iterator[Finding]:
     yield from _driver(host, report)
+    yield from _cards(report)
     yield from _compilers(host, report)
     yield from _settings(host)
     yield from _cache(host)
@@ -71,6 +73,17 @@ def _driver(host: Host, report: Report) -> Iterator[Finding]:
         yield Finding("warning", "driver-too-old", message, newer_driver(12))
 
 
+def _cards(report: Report) -> Iterator[Finding]:
+    """The rule of the library's handle.cpp."""
+    for card in report.cards if report.glassdnn else []:
+        if card.capability < (7, 5) or card.capability[0] == 10:
+            message = (
+                f"Expect glassdnn to be slower than cuDNN on the {card.name}, "
+                "for which it has no tuned kernels of its own."
+            )
+            yield Finding("note", "slower-card", message)
+
+
 def _compilers(host: Host, report: Report) -> Iterator[Finding]:
     if host.environ.get("GLASSDNN_NVRTC") and (error := report.nvrtc[0].error):
         message = f"GLASSDNN_NVRTC names a library that does not load: {error}"
@@ -86,8 +99,11 @@ def _compilers(host: Host, report: Report) -> Iterator[Finding]:
                 f"{toolkit.path} is CUDA {toolkit.version}, whose programs the driver cannot run.",
                 newer_driver(toolkit.version[0]),
             )
-    offered = report.nvrtc[:1] if host.environ.get("GLASSDNN_NVRTC") else report.nvrtc
-    usable = [each for each in offered if each.version and 12 <= each.version[0] <= newest]
+    usable = [
+        each
+        for each in report.nvrtc
+        if each.version and each.version >= _OLDEST_NVRTC and each.version[0] <= newest
+    ]
     for card in report.cards if report.glassdnn and newest >= 12 else []:
         architecture = 10 * card.capability[0] + card.capability[1]
         if not any(min(each.architectures, default=0) <= architecture for each in usable):
