@@ -10,6 +10,7 @@
 #include <functional>
 
 #include "base/platform.h"
+#include "cuda/runtime/digest.h"
 #include "tests/api/attention_client.h"
 
 namespace glassdnn::tests {
@@ -156,6 +157,53 @@ TEST(DeviceProperties, GivePlansForAGpuThatIsElsewhere) {
   EXPECT_FAILS(execute(cpu.handle, plan, {}), BAD_PARAM, "one cuda device");
   EXPECT_FAILS(plan_from(json_of(plan, kPlanJson), cpu.handle).finalize(),
                NOT_SUPPORTED_ARCH_MISMATCH, "sm_90", "the CPU device");
+}
+
+// A B200. The checksum covers the rest of the text.
+Descriptor blackwell() {
+  const std::string rest = R"("format":"glassdnn device","kind":"cuda","l2_bytes":132120576,)"
+                           R"("multiprocessors":148,"shared_bytes_per_block":232448,)"
+                           R"("shared_bytes_per_multiprocessor":233472,"version":1})";
+  const std::string start = R"({"architecture":100,)";
+  const std::string checksum = R"("checksum":")" + cuda::digest(start + rest) + R"(",)";
+  return from_json(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR, kDeviceJson, start + checksum + rest)
+      .finalized();
+}
+
+TEST(DeviceProperties, OfBlackwellTakeTheEnginesThatTheFrontEndDemandsForAttentionGradients) {
+  const auto engine_for = [](bool is_backward, int64_t number) {
+    const Descriptor graph = attention_graph({.is_backward = is_backward,
+                                              .queries = 512,
+                                              .keys = 512,
+                                              .size = 64,
+                                              .type = CUDNN_DATA_HALF})
+                                 .describe()
+                                 .finalized();
+    return Descriptor(CUDNN_BACKEND_ENGINE_DESCRIPTOR)
+        .refer(CUDNN_ATTR_ENGINE_OPERATION_GRAPH, {graph})
+        .refer(CUDNN_ATTR_ENGINE_DEVICEPROP, {blackwell()})
+        .set(CUDNN_ATTR_ENGINE_GLOBAL_INDEX, {number});
+  };
+  const auto knob = [](cudnnBackendKnobType_t type, int64_t value) {
+    return Descriptor(CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR)
+        .set(CUDNN_ATTR_KNOB_CHOICE_KNOB_TYPE, CUDNN_TYPE_KNOB_TYPE, type)
+        .set(CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE, {value})
+        .finalized();
+  };
+  for (const int64_t number : {5, 17}) {
+    const Descriptor config =
+        Descriptor(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR)
+            .refer(CUDNN_ATTR_ENGINECFG_ENGINE, {engine_for(true, number).finalized()})
+            .refer(CUDNN_ATTR_ENGINECFG_KNOB_CHOICES,
+                   {knob(CUDNN_KNOB_TYPE_KERNEL_CFG, 31), knob(CUDNN_KNOB_TYPE_STAGES, 2)})
+            .finalized();
+    constexpr int kMmaAttention = 2;
+    const auto engines =
+        config.get_all(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1);
+    EXPECT_EQ(engines.at(0).get(CUDNN_ATTR_ENGINE_GLOBAL_INDEX), kMmaAttention);
+    EXPECT_OK(plan_of(config).finalize());
+    EXPECT_FAILS(engine_for(false, number).finalize(), NOT_SUPPORTED, "has no engine");
+  }
 }
 
 TEST(Knobs, TakeEveryValueOfTheirRange) {

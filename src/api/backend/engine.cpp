@@ -33,6 +33,14 @@ int shared_bytes_of(const graph::Program& program, const Candidate& main, const 
   return most;
 }
 
+// For deterministic attention gradients on Blackwell, cudnn-frontend asks no heuristics. It names
+// one of these engines of NVIDIA's, with that engine's knobs.
+bool is_nvidias_engine(int64_t number, const Problem& problem, const Device& device) {
+  const auto* attention = kind_if<Attention>(problem);
+  return (number == 5 || number == 17) && attention != nullptr && attention->is_backward() &&
+         device.description().architecture >= 100;
+}
+
 // Descriptors that only we can fill.
 struct Description : State {
   void finalize() final {
@@ -142,13 +150,15 @@ std::vector<Candidate> Query::within_limit(std::vector<Candidate> candidates) co
 void EngineState::finalize() {
   find_device();
   const Problem& main = problem();
+  is_alias = is_nvidias_engine(number, main, *device);
   // Another device's engines may go further than those that the graph counts.
-  const int64_t count = device == graph->device ? graph->engine_count() : INT_MAX;
+  const int64_t count = device == graph->device && !is_alias ? graph->engine_count() : INT_MAX;
   if (number < 0 || number >= count) {
     fail(Status::kOutOfBound, "the engine's index is {}, but the graph has {} engines", number,
          count);
   }
-  engine = find_candidate(main, *device, static_cast<int>(number), kBestVariant).engine;
+  engine = is_alias ? rank_candidates(main, *device).front().engine
+                    : find_candidate(main, *device, static_cast<int>(number), kBestVariant).engine;
   uses_tensor_cores = std::ranges::any_of(variants(), &Variant::uses_tensor_cores);
 }
 
@@ -192,6 +202,7 @@ std::vector<cudnnBackendBehaviorNote_t> EngineState::behavior_notes() const {
 }
 
 void EngineConfig::finalize() {
+  if (engine->is_alias) knobs.clear();
   if (knobs.size() > 1 || (knobs.size() == 1 && knobs[0]->type != kVariantKnob)) {
     fail(Status::kNotSupported,
          "{} knobs are set, the last of type {}, but the only knob is CUDNN_KNOB_TYPE_KERNEL_CFG",

@@ -84,6 +84,7 @@ struct EngineState final : Query {
   int64_t number = 0;
 
   const Engine* engine = nullptr;
+  bool is_alias = false;  // The number is one of NVIDIA's, and stands for our best engine.
   // Of any variant; or, when the engine is read from a configuration, of that one's variant.
   bool uses_tensor_cores = false;
 
