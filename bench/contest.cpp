@@ -90,7 +90,7 @@ const Contender* fastest(const std::vector<Contender>& contenders) {
   return best;
 }
 
-std::vector<Contest> prepare_contests(std::span<const runner::Workload> workloads,
+std::vector<Contest> prepare_contests(std::span<const Workload> workloads,
                                       const runner::Library& library, const runner::Library* peer,
                                       const Options& options, bool on_gpu) {
   std::vector<Contest> contests(workloads.begin(), workloads.end());

@@ -28,8 +28,7 @@ struct Contender {
 };
 
 struct Contest {
-  explicit Contest(const runner::Workload& workload)
-      : inputs(workload.problem), count(workload.count) {}
+  explicit Contest(const Workload& workload) : inputs(workload.problem), count(workload.count) {}
 
   Inputs inputs;
   int64_t count;
@@ -44,7 +43,7 @@ struct Contest {
 const Contender* fastest(const std::vector<Contender>& contenders);
 
 // Plans the workloads and computes their references, on all cores. `peer` may be null.
-std::vector<Contest> prepare_contests(std::span<const runner::Workload> workloads,
+std::vector<Contest> prepare_contests(std::span<const Workload> workloads,
                                       const runner::Library& library, const runner::Library* peer,
                                       const Options& options, bool on_gpu);
 

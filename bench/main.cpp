@@ -63,7 +63,7 @@ class Session {
   // What `glassdnn profile` reads: BYTES OPERATIONS FLOOR COPY_RATE PEAK_RATE | PROBLEM, in
   // microseconds. The peak is 0 where it is unknown.
   void print_floors(const runner::Suite& suite) const {
-    for (const runner::Workload& workload : suite.workloads) {
+    for (const Workload& workload : suite.workloads) {
       const Inputs inputs(workload.problem);
       const auto [type, allows_tf32, flops] = products_of(inputs.problem);
       print_line(format("{} {:.0f} {:.6g} {:.0f} {:.0f} | {}", inputs.bytes_moved(), flops,
@@ -150,7 +150,7 @@ int run(std::span<char*> arguments) {
        {"peer", "PATH", "another libcudnn.so.9 to time (default: $GLASSDNN_BENCH_PEER)",
         [&](const char* value) { options.peer = value; }},
        {"peer-candidates", "N", "how many of the peer's plans to try (default 10)",
-        [&](const char* value) { options.peer_candidates = runner::parse_count(value); }},
+        [&](const char* value) { options.peer_candidates = parse_count(value); }},
        {"candidates", nullptr, "check and time every candidate, not only the first choice",
         [&](const char*) { options.all_candidates = true; }},
        {"skip", "ENGINE", "leave out the candidates of our engine with this number",
@@ -160,13 +160,13 @@ int run(std::span<char*> arguments) {
        {"legacy", nullptr, "use the legacy convolution calls and plain batch norm",
         [&](const char*) { options.route = runner::Route::kLegacy; }},
        {"timeout", "SECONDS", "when a candidate on a GPU counts as hung (default 10)",
-        [&](const char* value) { options.timeout = runner::parse_count(value); }}});
+        [&](const char* value) { options.timeout = parse_count(value); }}});
   GLASSDNN_REQUIRE(!rest.empty(), "nothing to run\n{}", usage());
 
   std::vector<Entry> entries;
   for (runner::Suite& suite : runner::suites_from_arguments(rest)) {
     for (const std::string& match : matches) {
-      std::erase_if(suite.workloads, [&](const runner::Workload& workload) {
+      std::erase_if(suite.workloads, [&](const Workload& workload) {
         return to_string(workload.problem).find(match) == std::string::npos;
       });
     }

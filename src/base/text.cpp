@@ -28,6 +28,13 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
 
 int64_t parse_integer(std::string_view text) { return parse_number<int64_t>(text, "an integer"); }
 
+int parse_count(std::string_view text) {
+  const int64_t value = parse_integer(text);
+  GLASSDNN_REQUIRE(value >= 1 && value <= INT32_MAX, "count {} is not from 1 to {}", value,
+                   INT32_MAX);
+  return static_cast<int>(value);
+}
+
 double parse_real(std::string_view text) { return parse_number<double>(text, "a number"); }
 
 size_t parse_choice(std::string_view text, std::span<const std::string_view> choices) {

@@ -14,6 +14,7 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 
 // These throw unless the whole of `text` is understood.
 int64_t parse_integer(std::string_view text);
+int parse_count(std::string_view text);  // From 1 up.
 double parse_real(std::string_view text);
 size_t parse_choice(std::string_view text, std::span<const std::string_view> choices);
 

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "cuda/runtime/kernel_pack.h"
 #include "cuda/runtime/nvrtc.h"
 #include "kernels/commands.h"
@@ -60,19 +61,21 @@ int pack_command(std::span<char*> arguments) {
        {"arch", "N,N...", "only these architectures",
         [&](const char* value) { cards = parse_cards(value); }},
        {"kernels", "N", "at most this many for each architecture, the most used (default 256)",
-        [&](const char* value) { limit = runner::parse_count(value); }},
+        [&](const char* value) { limit = parse_count(value); }},
        {"any-nvrtc", nullptr, "accept an NVRTC whose output CUDA 12 drivers cannot load",
         [&](const char*) { allows_any_compiler = true; }}});
   GLASSDNN_REQUIRE(!output.empty(), "--output is missing");
-  const std::string& version = cuda::nvrtc().version;
-  GLASSDNN_REQUIRE(allows_any_compiler || version.starts_with("12."),
-                   "CUDA 12 drivers cannot load the output of NVRTC {}: point GLASSDNN_NVRTC at "
-                   "libnvrtc.so.12, or pass --any-nvrtc",
-                   version);
+  for (const Card& card : cards) {
+    const std::string& version = cuda::nvrtc(card.description.architecture).version;
+    GLASSDNN_REQUIRE(allows_any_compiler || version.starts_with("12."),
+                     "CUDA 12 drivers cannot load the output of NVRTC {}: point GLASSDNN_NVRTC at "
+                     "libnvrtc.so.12, or pass --any-nvrtc",
+                     version);
+  }
 
   std::vector<Problem> problems = rest.empty() ? common_problems() : std::vector<Problem>();
   for (const runner::Suite& suite : runner::suites_from_arguments(rest)) {
-    for (const runner::Workload& workload : suite.workloads) problems.push_back(workload.problem);
+    for (const Workload& workload : suite.workloads) problems.push_back(workload.problem);
   }
   const size_t essential = rest.empty() ? essential_problems().size() : 0;
   std::vector<Compilation> chosen;

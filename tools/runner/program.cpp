@@ -51,12 +51,6 @@ std::span<char* const> parse_options(std::span<char*> arguments, const char* usa
   }
 }
 
-int parse_count(std::string_view text) {
-  const int64_t value = parse_integer(text);
-  GLASSDNN_REQUIRE(value >= 1 && value <= INT_MAX, "count {} is not from 1 to {}", value, INT_MAX);
-  return static_cast<int>(value);
-}
-
 int run_program(const char* name, const std::function<int()>& body) {
   try {
     return body();

@@ -22,9 +22,6 @@ struct Option {
 std::span<char* const> parse_options(std::span<char*> arguments, const char* usage,
                                      const std::vector<Option>& options);
 
-// A positive int, or it throws.
-int parse_count(std::string_view text);
-
 // The result of `body`, or 2 after printing what it threw.
 int run_program(const char* name, const std::function<int()>& body);
 

@@ -5,14 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "problem/problem.h"
+#include "problem/problem_list.h"
 
 namespace glassdnn::runner {
-
-struct Workload {
-  Problem problem;
-  int64_t count = 1;  // How often a network has it.
-};
 
 struct Suite {
   std::string name;
@@ -25,8 +20,7 @@ std::vector<Suite> named_suites();
 // Those among them that sample other families of networks.
 std::vector<Suite> network_suites();
 
-// One problem per line, after an optional count; '#' starts a comment. The lines of GLASSDNN_LOG
-// are understood too. Equal problems are merged. Errors name `name` and the line.
+// A network, as parse_problem_list() reads it.
 Suite parse_suite(const std::string& name, std::string_view text);
 
 // Each argument is a suite's name, a problem line, a file, or "-" for standard input. All the
