@@ -5,9 +5,18 @@
 
 #include "api/arguments.h"
 #include "api/guard.h"
+#include "base/log.h"
 #include "cpu/cpu_device.h"
 #include "cuda/gpu.h"
+#include "cuda/runtime/driver.h"
 #include "glassdnn.h"
+
+glassdnn::PlanCache& cudnnContext::plans_for(void* used_stream) {
+  glassdnn::Device& part = device->share_for(used_stream);
+  if (&part == device) return plans;
+  const std::lock_guard lock(mutex_);
+  return share_plans_.try_emplace(&part, part).first->second;
+}
 
 namespace glassdnn::api {
 namespace {
@@ -34,7 +43,8 @@ cudnnContext& shared_handle() {
   static auto* const kHandles = new std::map<Device*, cudnnContext>();
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
-  return kHandles->try_emplace(&device, device).first->second;
+  const auto [entry, is_new] = kHandles->try_emplace(&device, device);
+  return entry->second;
 }
 
 extern "C" {
@@ -42,7 +52,8 @@ extern "C" {
 cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {
   return guard(__func__, [&] {
     non_null("handle", handle);
-    *handle = new cudnnContext(default_device());
+    Device& device = default_device();
+    *handle = new cudnnContext(device);
   });
 }
 

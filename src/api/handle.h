@@ -1,5 +1,8 @@
 #pragma once
 
+#include <map>
+#include <mutex>
+
 #include "cudnn.h"
 #include "plan/plan_cache.h"
 
@@ -7,9 +10,17 @@
 struct cudnnContext {
   explicit cudnnContext(glassdnn::Device& device) : device(&device), plans(device) {}
 
+  // Those for the part of the device that a stream has.
+  glassdnn::PlanCache& plans_for(void* used_stream);
+
   glassdnn::Device* device;
   cudaStream_t stream = nullptr;
+  // For the whole device. Queries go by these, since the stream may be gone or yet to be set.
   glassdnn::PlanCache plans;
+
+ private:
+  std::mutex mutex_;
+  std::map<const glassdnn::Device*, glassdnn::PlanCache> share_plans_;
 };
 
 namespace glassdnn::api {

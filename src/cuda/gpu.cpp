@@ -1,39 +1,22 @@
 #include "cuda/gpu.h"
 
+#include <list>
 #include <map>
 #include <mutex>
 
 #include "base/error.h"
 #include "cuda/runtime/driver.h"
+#include "cuda/runtime/event.h"
 #include "cuda/runtime/kernel_loader.h"
+#include "cuda/runtime/scratch_memory.h"
+#include "cuda/runtime/uploader.h"
+#include "cuda/share.h"
 
 namespace glassdnn::cuda {
 namespace {
 
-// Values of CUdevice_attribute.
-enum class Attribute : uint8_t {
-  kMultiprocessors = 16,
-  kL2Bytes = 38,
-  kMajor = 75,
-  kMinor = 76,
-  kSharedBytesPerMultiprocessor = 81,
-  kSharedBytesPerBlock = 97,
-};
-
-int attribute(int device, Attribute which) {
-  int value = 0;
-  GLASSDNN_CUDA(cuDeviceGetAttribute, &value, static_cast<int>(which), device);
-  return value;
-}
-
 int native_architecture(int device) {
   return 10 * attribute(device, Attribute::kMajor) + attribute(device, Attribute::kMinor);
-}
-
-int multiprocessors_to_use(int device) {
-  const int own = attribute(device, Attribute::kMultiprocessors);
-  const int limit = settings().multiprocessors;
-  return limit == 0 ? own : std::min(own, limit);
 }
 
 DeviceDescription describe(int device) {
@@ -52,91 +35,115 @@ DeviceDescription describe(int device) {
   return {
       .kind = DeviceKind::kCuda,
       .architecture = wanted == 0 ? native : wanted,
-      .multiprocessors = multiprocessors_to_use(device),
+      .multiprocessors = attribute(device, Attribute::kMultiprocessors),
       .shared_bytes_per_block = shared_bytes(Attribute::kSharedBytesPerBlock, 1),
       .shared_bytes_per_multiprocessor = shared_bytes(Attribute::kSharedBytesPerMultiprocessor, 0),
-      .l2_bytes = attribute(device, Attribute::kL2Bytes)};
+      .l2_bytes = attribute(device, Attribute::kL2Bytes),
+      .launches_cooperatively = attribute(device, Attribute::kCooperativeLaunch) != 0};
 }
 
-using Event = std::unique_ptr<void, Result (*)(Handle)>;
+class Hardware;
 
-Event record_event(void* stream) {
-  Handle handle = nullptr;
-  GLASSDNN_CUDA(cuEventCreate, &handle, 0);
-  Event event(handle, driver().cuEventDestroy_v2);
-  GLASSDNN_CUDA(cuEventRecord, handle, stream);
-  return event;
-}
-
+// A GPU that is there, as much of it as some contexts have.
 class PhysicalGpu final : public Gpu {
  public:
-  explicit PhysicalGpu(int device)
-      : device_(device),
-        description_(describe(device)),
-        loader_(
-            device,
-            {description_.architecture, description_.architecture != native_architecture(device)},
-            description_.shared_bytes_per_block) {}
+  PhysicalGpu(Hardware& hardware, const DeviceDescription& description)
+      : hardware_(&hardware), description_(description) {}
 
   const DeviceDescription& description() const override { return description_; }
-  Kernel load(const KernelSpec& spec) override { return loader_.load(spec); }
-  bool has_loaded(const KernelSpec& spec) override { return loader_.has_loaded(spec); }
-  void enter() override { ensure_context(device_); }
-
-  Allocation allocate(size_t bytes, void* stream) override {
-    Handle data = nullptr;
-    GLASSDNN_CUDA(cuMemAllocFromPoolAsync, &data, bytes, pool(), stream);
-    return {data, [stream](void* freed) { driver().cuMemFreeAsync(freed, stream); }};
-  }
+  Device& share_for(void* stream) override;
+  Kernel load(const KernelSpec& spec) override;
+  bool has_loaded(const KernelSpec& spec) override;
+  void enter() override;
+  Allocation allocate(size_t bytes, void* stream) override;
+  void upload(void* data, std::span<const int32_t> words, void* stream) override;
 
   void fill_zero(void* data, size_t bytes, void* stream) override {
     GLASSDNN_CUDA(cuMemsetD8Async, data, 0, bytes, stream);
   }
 
-  void upload(void* data, std::span<const int32_t> words, void* stream) override {
-    int capture = 0;
-    GLASSDNN_CUDA(cuStreamIsCapturing, stream, &capture);
-    if (capture == 0) {
-      return GLASSDNN_CUDA(cuMemcpyHtoDAsync_v2, data, words.data(), words.size_bytes(), stream);
-    }
-    // A captured copy would read the host's memory at each replay; a fill holds its own value.
-    for (size_t index = 0; index < words.size(); ++index) {
-      GLASSDNN_CUDA(cuMemsetD32Async, static_cast<int32_t*>(data) + index, words[index], 1, stream);
-    }
-  }
-
   float milliseconds(const std::function<void()>& enqueue, void* stream) override {
-    const Event start = record_event(stream);
+    const Event start(stream, Event::kTimed);
     enqueue();
-    const Event stop = record_event(stream);
-    float elapsed = 0;
-    GLASSDNN_CUDA(cuEventSynchronize, stop.get());
-    GLASSDNN_CUDA(cuEventElapsedTime, &elapsed, start.get(), stop.get());
-    return elapsed;
+    return Event(stream, Event::kTimed).milliseconds_since(start);
   }
 
  private:
-  // A pool of our own: the default one gives its memory back at every synchronization, and its
-  // settings are the client's.
-  Handle pool() {
-    constexpr int kReleaseThreshold = 4;
-    constexpr uint64_t kKeptBytes = 64 << 20;
-    const std::lock_guard lock(pool_mutex_);
-    if (pool_ == nullptr) {
-      const RelaxedCapture relaxed;
-      const PoolProperties properties{.device = device_};
-      GLASSDNN_CUDA(cuMemPoolCreate, &pool_, &properties);
-      GLASSDNN_CUDA(cuMemPoolSetAttribute, pool_, kReleaseThreshold, &kKeptBytes);
-    }
-    return pool_;
+  Hardware* hardware_;
+  DeviceDescription description_;
+};
+
+// What all shares of one GPU have in common.
+class Hardware {
+ public:
+  explicit Hardware(int ordinal)
+      : device(ordinal),
+        description(describe(ordinal)),
+        loader(ordinal,
+               {description.architecture, description.architecture != native_architecture(ordinal)},
+               description.shared_bytes_per_block),
+        scratch(ordinal),
+        whole(share_like(process_share(ordinal, description))) {}
+
+  PhysicalGpu& share_for(void* stream) {
+    // Asking the driver about a context takes much longer than naming it.
+    struct Last {
+      const Hardware* hardware;
+      ContextId context;
+      PhysicalGpu* share;
+    };
+    thread_local Last last{};
+    ensure_context(device);
+    const ContextId context = context_id_of(stream);
+    if (last.hardware != this || last.context != context)
+      last = {this, context, &look_up(context, stream)};
+    return *last.share;
   }
 
-  int device_;
-  DeviceDescription description_;
-  KernelLoader loader_;
-  std::mutex pool_mutex_;
-  Handle pool_ = nullptr;
+ private:
+  PhysicalGpu& look_up(ContextId context, void* stream) {
+    const std::lock_guard lock(mutex_);
+    PhysicalGpu*& share = by_context_[context];
+    if (share == nullptr) {
+      const auto part = stream_share(device, description, stream);
+      share = part ? &share_like(*part) : &whole;
+    }
+    return *share;
+  }
+
+  PhysicalGpu& share_like(DeviceDescription part) {
+    if (const int limit = settings().multiprocessors; limit != 0) {
+      part.multiprocessors = std::min(part.multiprocessors, limit);
+    }
+    const auto found = std::ranges::find(shares_, part, &PhysicalGpu::description);
+    return found != shares_.end() ? *found : shares_.emplace_back(*this, part);
+  }
+
+  std::mutex mutex_;
+  std::list<PhysicalGpu> shares_;
+  std::map<ContextId, PhysicalGpu*> by_context_;
+
+ public:
+  const int device;
+  const DeviceDescription description;
+  KernelLoader loader;
+  ScratchMemory scratch;
+  Uploader uploader;
+  PhysicalGpu& whole;
 };
+
+Device& PhysicalGpu::share_for(void* stream) { return hardware_->share_for(stream); }
+Kernel PhysicalGpu::load(const KernelSpec& spec) { return hardware_->loader.load(spec); }
+bool PhysicalGpu::has_loaded(const KernelSpec& spec) { return hardware_->loader.has_loaded(spec); }
+void PhysicalGpu::enter() { ensure_context(hardware_->device); }
+
+Allocation PhysicalGpu::allocate(size_t bytes, void* stream) {
+  return hardware_->scratch.allocate(bytes, stream);
+}
+
+void PhysicalGpu::upload(void* data, std::span<const int32_t> words, void* stream) {
+  hardware_->uploader.upload(data, words, stream);
+}
 
 }  // namespace
 
@@ -155,10 +162,10 @@ Gpu& gpu_at(int ordinal) {
       driver().cuDeviceGetAttribute(&unused, static_cast<int>(Attribute::kMajor), ordinal) == 0,
       "the CUDA driver has no GPU number {}", ordinal);
   // Never destroyed: the driver may be gone by the time that static destructors run.
-  static auto* const kGpus = new std::map<int, PhysicalGpu>();
+  static auto* const kGpus = new std::map<int, Hardware>();
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
-  return kGpus->try_emplace(ordinal, ordinal).first->second;
+  return kGpus->try_emplace(ordinal, ordinal).first->second.whole;
 }
 
 }  // namespace glassdnn::cuda

@@ -20,6 +20,10 @@ class Device {
   // Where several can solve a problem, the earlier is preferred.
   virtual std::span<const Engine* const> engines() const = 0;
 
+  // The part of this device on which a stream's work runs, such as a green context's. Parts that
+  // are alike are one object, and they all have the same memory and kernels.
+  virtual Device& share_for(void* /*stream*/) { return *this; }
+
   // Readies the calling thread for the functions below and for launchers.
   virtual void enter() = 0;
   // Memory for work on `stream` alone, allocated and freed in that stream's order. Neither step

@@ -13,9 +13,13 @@ constexpr size_t kMaxProblems = 4096;
 
 std::shared_ptr<const Plan> PlanCache::plan(const Problem& problem, size_t workspace_bytes) {
   const std::lock_guard lock(mutex_);
-  Choice& choice = choose(problem, workspace_bytes);
-  if (!choice.plan) choice.plan = std::make_shared<const Plan>(problem, choice.candidate, *device_);
-  return choice.plan;
+  return plan_of(problem, choose(problem, workspace_bytes));
+}
+
+std::shared_ptr<const Plan> PlanCache::plan_if_any(const Problem& problem, size_t workspace_bytes) {
+  const std::lock_guard lock(mutex_);
+  Choice& choice = nearest(problem, workspace_bytes);
+  return choice.candidate.workspace_bytes() <= workspace_bytes ? plan_of(problem, choice) : nullptr;
 }
 
 Candidate PlanCache::candidate(const Problem& problem, size_t workspace_bytes) {
@@ -23,7 +27,7 @@ Candidate PlanCache::candidate(const Problem& problem, size_t workspace_bytes) {
   return choose(problem, workspace_bytes).candidate;
 }
 
-PlanCache::Choice& PlanCache::choose(const Problem& problem, size_t workspace_bytes) {
+PlanCache::Choice& PlanCache::nearest(const Problem& problem, size_t workspace_bytes) {
   auto found = choices_.find(problem);
   if (found == choices_.end()) {
     std::vector<Choice> ranked;
@@ -36,8 +40,20 @@ PlanCache::Choice& PlanCache::choose(const Problem& problem, size_t workspace_by
   for (Choice& choice : found->second) {
     if (choice.candidate.workspace_bytes() <= workspace_bytes) return choice;
   }
-  fail(Status::kBadParam, "the workspace has {} bytes, but {} needs {}", workspace_bytes,
-       to_string(problem), found->second.back().candidate.workspace_bytes());
+  return found->second.back();
+}
+
+PlanCache::Choice& PlanCache::choose(const Problem& problem, size_t workspace_bytes) {
+  Choice& choice = nearest(problem, workspace_bytes);
+  GLASSDNN_REQUIRE(choice.candidate.workspace_bytes() <= workspace_bytes,
+                   "the workspace has {} bytes, but {} needs {}", workspace_bytes,
+                   to_string(problem), choice.candidate.workspace_bytes());
+  return choice;
+}
+
+const std::shared_ptr<const Plan>& PlanCache::plan_of(const Problem& problem, Choice& choice) {
+  if (!choice.plan) choice.plan = std::make_shared<const Plan>(problem, choice.candidate, *device_);
+  return choice.plan;
 }
 
 }  // namespace glassdnn

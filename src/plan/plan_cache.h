@@ -18,7 +18,9 @@ class PlanCache {
 
   // The plan of the best candidate whose workspace fits. Throws if the problem is invalid.
   std::shared_ptr<const Plan> plan(const Problem& problem, size_t workspace_bytes = kAnyWorkspace);
-  // Likewise, but it compiles nothing.
+  // Null where plan() finds the workspace too small.
+  std::shared_ptr<const Plan> plan_if_any(const Problem& problem, size_t workspace_bytes);
+  // As plan(), but it compiles nothing.
   Candidate candidate(const Problem& problem, size_t workspace_bytes = kAnyWorkspace);
 
  private:
@@ -30,7 +32,10 @@ class PlanCache {
     size_t operator()(const Problem& problem) const { return hash_of(problem); }
   };
 
+  // The best that fits, or else the last.
+  Choice& nearest(const Problem& problem, size_t workspace_bytes);
   Choice& choose(const Problem& problem, size_t workspace_bytes);
+  const std::shared_ptr<const Plan>& plan_of(const Problem& problem, Choice& choice);
 
   Device* device_;
   std::mutex mutex_;

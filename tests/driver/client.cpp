@@ -68,15 +68,17 @@ Client::Client(const Case& test, const runner::Handle& handle)
   }
 }
 
-std::function<void()> Client::prepare(const runner::Choice& choice, bool captured) const {
+std::function<void()> Client::prepare(const runner::Choice& choice, bool captured,
+                                      void* stream) const {
   const runner::Prepared prepared = [&] {
     const Capture capture(captured && !allocates_to_prepare_);
     return choice.prepare();
   }();
-  return [this, prepared, captured,
+  return [this, prepared, captured, stream,
           workspace = support::DeviceMemory(true, prepared.workspace_bytes)] {
     Arguments arguments = arguments_;
     arguments.workspace = workspace.data();
+    arguments.stream = stream;
     const Capture capture(captured);
     prepared.run(arguments);
   };
@@ -85,6 +87,21 @@ std::function<void()> Client::prepare(const runner::Choice& choice, bool capture
 void run_line(std::string_view line, const runner::Handle& handle) {
   const Client client({parse_problem(line)}, handle);
   client.prepare(client.choices()[0])();
+}
+
+void expect_all_launch(const Case& test, const runner::Handle& handle, bool captured) {
+  std::string stage = "planning";
+  try {
+    const Client client(test, handle);
+    for (const runner::Choice& choice : client.choices()) {
+      stage = "candidate " + choice.label();
+      const int64_t before = simulated::machine().launches;
+      client.prepare(choice, captured)();
+      GLASSDNN_REQUIRE(simulated::machine().launches > before, "it launches no kernel");
+    }
+  } catch (const Error& error) {
+    ADD_FAILURE() << describe(test) << "\n  " << stage << ": " << error.what();
+  }
 }
 
 void FreshProcess::exit_after(const std::function<void()>& work) {

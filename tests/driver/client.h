@@ -25,7 +25,8 @@ class Client {
 
   const std::vector<runner::Choice>& choices() const { return runner_.choices(); }
   // The call keeps its workspace, and throws if it fails. `captured` covers planning too.
-  std::function<void()> prepare(const runner::Choice& choice, bool captured = false) const;
+  std::function<void()> prepare(const runner::Choice& choice, bool captured = false,
+                                void* stream = nullptr) const;
 
  private:
   runner::Runner runner_;
@@ -36,6 +37,8 @@ class Client {
 
 // On the first choice.
 void run_line(std::string_view line, const runner::Handle& handle);
+
+void expect_all_launch(const Case& test, const runner::Handle& handle, bool captured);
 
 // For tests of what a process does once. EXPECT_EXIT starts the program afresh.
 class FreshProcess : public testing::Test {

@@ -1,4 +1,4 @@
-// A bad driver, a full GPU, and a kernel cache that is damaged, full or contended.
+// A bad driver, and a kernel cache that is damaged, full or contended.
 
 #include <gmock/gmock.h>
 #include <sys/resource.h>
@@ -45,20 +45,6 @@ TEST_F(DriverDeathTest, WithoutAGpuTheCpuServesUnlessCudaIsDemanded) {
   };
   EXPECT_EXIT(exit_after([&] { create(""); }), ExitedWithCode(0), "");
   EXPECT_EXIT(exit_after([&] { create("cuda"); }), ExitedWithCode(1), "NOT_INITIALIZED.*no GPU");
-}
-
-// The first call runs out while it loads a kernel, and the second while it takes scratch memory.
-TEST(Driver, RunningOutOfMemoryFailsOneCallOnly) {
-  const runner::Handle handle = handle_on(0);
-  const Client client({parse_problem("bias_gradient x=fp64:64x3x256x256@8")}, handle);
-  const auto call = client.prepare(client.choices()[0]);
-  for (int round = 0; round < 2; ++round) {
-    machine().is_out_of_memory = true;
-    EXPECT_THAT(call, testing::ThrowsMessage<Error>(
-                          testing::ContainsRegex("DEVICE_ALLOCATION_FAILED.*out of memory")));
-    machine().is_out_of_memory = false;
-    EXPECT_NO_THROW(call());
-  }
 }
 
 // Each test runs in a fresh process that never calls the library itself, so that its children

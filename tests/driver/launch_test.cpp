@@ -11,21 +11,6 @@
 namespace glassdnn::tests {
 namespace {
 
-void expect_all_launch(const Case& test, const runner::Handle& handle, bool captured) {
-  std::string stage = "planning";
-  try {
-    const Client client(test, handle);
-    for (const runner::Choice& choice : client.choices()) {
-      stage = "candidate " + choice.label();
-      const int64_t before = simulated::machine().launches;
-      client.prepare(choice, captured)();
-      GLASSDNN_REQUIRE(simulated::machine().launches > before, "it launches no kernel");
-    }
-  } catch (const Error& error) {
-    ADD_FAILURE() << describe(test) << "\n  " << stage << ": " << error.what();
-  }
-}
-
 // Of a stepwise engine, which would take minutes to enqueue.
 bool has_many_launches(const Problem& problem) {
   const auto* rnn = std::get_if<Rnn>(&problem);

@@ -45,7 +45,13 @@ def test_activation_before_importing_torch_serves_its_calls(logging_to_file):
 
 
 @pytest.mark.parametrize(
-    "checks", ["pytorch_checks.py", "pytorch_attention_checks.py", "pytorch_scale_checks.py"]
+    "checks",
+    [
+        "pytorch_checks.py",
+        "pytorch_attention_checks.py",
+        "pytorch_scale_checks.py",
+        "pytorch_share_checks.py",
+    ],
 )
 def test_results_under_glassdnn_run(checks, logging_to_file):
     check_file_under_glassdnn(checks, logging_to_file)

@@ -14,13 +14,14 @@ struct Card {
   constexpr int reserved_shared_bytes() const { return architecture >= 80 ? 1024 : 0; }
 };
 
-// By their number in the driver: H100, GTX 1080, T4, A100, RTX 3090 and RTX 5090.
-constexpr std::array<Card, 6> kCards{{{90, 132, 2048, 227, 228, 50},
+// By their number in the driver: H100, GTX 1080, T4, A100, RTX 3090, RTX 5090 and B200.
+constexpr std::array<Card, 7> kCards{{{90, 132, 2048, 227, 228, 50},
                                       {61, 20, 2048, 48, 96, 2},
                                       {75, 40, 1024, 64, 64, 4},
                                       {80, 108, 2048, 163, 164, 40},
                                       {86, 82, 1536, 99, 100, 6},
-                                      {120, 170, 1536, 99, 100, 96}}};
+                                      {120, 170, 1536, 99, 100, 96},
+                                      {100, 148, 2048, 227, 228, 126}}};
 
 // Values of CUdevice_attribute, which the runtime's cudaDeviceAttr shares.
 enum Attribute : int {
@@ -46,6 +47,8 @@ enum Attribute : int {
   kCooperativeLaunch = 95,
   kSharedBytesPerBlock = 97,
   kReservedSharedBytes = 111,
+  kMemoryPools = 115,
+  kMpsEnabled = 133,
 };
 
 // Nothing, if the attribute is none of the above.

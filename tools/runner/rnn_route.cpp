@@ -165,12 +165,13 @@ Prepared plan_passes(const Rnn& problem, const Scalars& scalars, const Candidate
   std::vector<Plan> plans;
   size_t pass_bytes = 0;
   for (const Rnn& pass : passes_of(problem)) {
-    const std::vector<Candidate> candidates = rank_candidates(pass, cuda::current_gpu());
+    const std::vector<Candidate> candidates =
+        rank_candidates(pass, cuda::current_gpu().share_for(nullptr));
     const auto namesake = std::ranges::find_if(candidates, [&](const Candidate& candidate) {
       return candidate.engine == wanted.engine && candidate.variant.number == wanted.variant.number;
     });
     plans.emplace_back(pass, namesake == candidates.end() ? candidates.front() : *namesake,
-                       cuda::current_gpu());
+                       cuda::current_gpu().share_for(nullptr));
     pass_bytes = std::max(pass_bytes, plans.back().candidate().workspace_bytes());
   }
   const std::vector<int32_t> table = length_table(problem, lengths_of(problem));
@@ -237,8 +238,8 @@ std::vector<Choice> rnn_choices(const Handle& handle, const Rnn& problem, const 
     const std::vector<Rnn> passes = passes_of(problem);
     const auto prepare_first = choices[0].prepare;
     choices.clear();
-    for (const Candidate& candidate :
-         rank_candidates(passes[passes.size() > 1 ? 1 : 0], cuda::current_gpu())) {
+    for (const Candidate& candidate : rank_candidates(passes[passes.size() > 1 ? 1 : 0],
+                                                      cuda::current_gpu().share_for(nullptr))) {
       choices.push_back({.engine = candidate.engine->number(),
                          .knobs = {{CUDNN_KNOB_TYPE_KERNEL_CFG, candidate.variant.number}},
                          .prepare = [=] { return plan_passes(problem, scalars, candidate); }});

@@ -76,12 +76,14 @@ std::vector<Choice> list(const Handle& handle, const Kind& problem, const Scalar
 
 std::vector<Choice> planned_choices(const Handle& handle, const Problem& problem,
                                     const Scalars& scalars) {
-  return choices_on(handle.on_gpu() ? cuda::current_gpu() : cpu::cpu_device(), problem, scalars);
+  return choices_on(handle.on_gpu() ? cuda::current_gpu().share_for(nullptr) : cpu::cpu_device(),
+                    problem, scalars);
 }
 
 std::vector<Choice> with_other_candidates(const Prepared& first, const Problem& problem,
                                           const Scalars& scalars) {
-  std::vector<Choice> choices = choices_on(cuda::current_gpu(), problem, scalars);
+  std::vector<Choice> choices =
+      choices_on(cuda::current_gpu().share_for(nullptr), problem, scalars);
   choices[0].prepare = [first] { return first; };
   return choices;
 }

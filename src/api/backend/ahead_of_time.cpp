@@ -15,15 +15,13 @@ namespace {
 
 Device& device_like(const DeviceDescription& description) {
   if (description.kind == DeviceKind::kCpu) return cpu::cpu_device();
-  const std::vector<char> key = write_device(description);
-  if (Device& present = default_device(); write_device(present.description()) == key) {
-    return present;
-  }
+  Device& present = default_device();
+  if (present.description() == description) return present;
   // Devices live as long as the process.
   static auto* const kAbsent = new std::map<std::vector<char>, cuda::AbsentGpu>();
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
-  return kAbsent->try_emplace(key, description).first->second;
+  return kAbsent->try_emplace(write_device(description), description).first->second;
 }
 
 Device& device_at(int ordinal) {

@@ -105,7 +105,7 @@ std::vector<char> ExecutionPlan::json() const {
 
 size_t ExecutionPlan::reserve_workspace(std::span<const graph::NewShape> shapes) const {
   if (shapes.empty()) return workspace_bytes_;
-  const Revision revision = revised({shapes});
+  const Revision revision = revised({&device(), shapes});
   revision->is_reserved = true;
   // A run that finds its revision forgotten goes by the plan's own size.
   return std::max<size_t>(revision->workspace_bytes(), workspace_bytes_);
@@ -114,8 +114,8 @@ size_t ExecutionPlan::reserve_workspace(std::span<const graph::NewShape> shapes)
 void ExecutionPlan::run(const char* caller, const graph::Pointers& pointers,
                         std::span<const graph::NewShape> shapes, void* workspace,
                         void* stream) const {
-  Changes changes{shapes};
-  Revision revision = shapes.empty() ? nullptr : revised(changes);
+  Changes changes{&device().share_for(stream), shapes};
+  Revision revision = shapes.empty() && changes.share == &device() ? nullptr : revised(changes);
   const auto current = [&]() -> const graph::ProgramPlan& { return revision ? *revision : *plan_; };
   if (!current().holds(pointers)) {
     changes.matching = graph::Matching::kNoAssumptions;
@@ -133,8 +133,9 @@ void ExecutionPlan::run(const char* caller, const graph::Pointers& pointers,
 }
 
 ExecutionPlan::Revision ExecutionPlan::revised(const Changes& changes) const {
-  const auto& [shapes, matching, alignments] = changes;
-  std::vector<int64_t> key{static_cast<int64_t>(matching), std::ssize(alignments)};
+  const auto& [share, shapes, matching, alignments] = changes;
+  std::vector<int64_t> key{reinterpret_cast<intptr_t>(share), static_cast<int64_t>(matching),
+                           std::ssize(alignments)};
   for (const auto& [uid, bytes] : alignments) key.insert(key.end(), {uid, bytes});
   for (const graph::NewShape& shape : shapes) {
     key.insert(key.end(), {shape.uid, shape.dims.size(), shape.strides.size()});
@@ -151,10 +152,28 @@ ExecutionPlan::Revision ExecutionPlan::revised(const Changes& changes) const {
   if (!shapes.empty()) nodes = graph::with_new_shapes(std::move(nodes), shapes);
   graph::Program program = graph::lower(nodes, matching);
   if (state->has_dynamic_shapes && shapes.empty()) graph::allow_overlong_queries(nodes, program);
-  const Revision revision = std::make_shared<Revised>(
-      program, device(), plan_->main_candidate().variant.uses_tensor_cores);
+  const bool only_moves = shapes.empty() && alignments.empty() && matching == graph::Matching::kAll;
+  const Revision revision =
+      only_moves ? std::make_shared<Revised>(program, counterpart(program, *share), *share)
+                 : std::make_shared<Revised>(program, *share,
+                                             plan_->main_candidate().variant.uses_tensor_cores);
   if (revisions_.size() >= kMaxRevisions) revisions_.clear();
   return revisions_[key] = revision;
+}
+
+// What takes the main candidate's place on another share. In order, it should keep to the client's
+// choice on tensor cores, be of the same engine, and fit the workspace.
+Candidate ExecutionPlan::counterpart(const graph::Program& program, const Device& share) const {
+  const Candidate& own = plan_->main_candidate();
+  const auto distance = [&](const Candidate& other) {
+    const bool adds_tensor_cores =
+        other.variant.uses_tensor_cores && !own.variant.uses_tensor_cores;
+    const size_t bytes =
+        graph::workspace_bytes(program, graph::choose_candidates(program, other, share));
+    return std::tuple(adds_tensor_cores, other.engine != own.engine,
+                      std::cmp_greater(bytes, workspace_bytes_));
+  };
+  return std::ranges::min(rank_candidates(program.main_problem(), share), {}, distance);
 }
 
 }  // namespace glassdnn::api::backend

@@ -33,9 +33,9 @@ class ExecutionPlan final : public State {
   // The workspace for these shapes. From then on, a run with them counts on getting that much.
   size_t reserve_workspace(std::span<const graph::NewShape> shapes) const;
 
-  // Enqueues the plan. With new shapes, pointers that are less aligned than declared, or by-value
-  // tensors that break the program's assumptions, the first such call plans the graph again, and
-  // may compile.
+  // Enqueues the plan. With new shapes, pointers that are less aligned than declared, another share
+  // of the GPU, or by-value tensors that break the program's assumptions, the first such call plans
+  // the graph again, and may compile.
   void run(const char* caller, const graph::Pointers& pointers,
            std::span<const graph::NewShape> shapes, void* workspace, void* stream) const;
 
@@ -46,6 +46,7 @@ class ExecutionPlan final : public State {
   };
   using Revision = std::shared_ptr<Revised>;
   struct Changes {
+    Device* share;
     std::span<const graph::NewShape> shapes;
     graph::Matching matching = graph::Matching::kAll;
     std::vector<graph::NewAlignment> alignments{};
@@ -54,6 +55,7 @@ class ExecutionPlan final : public State {
   void build(const EngineConfig& config, Device* chosen);
   void load(const std::vector<char>& json, Device& device);
   Revision revised(const Changes& changes) const;
+  Candidate counterpart(const graph::Program& program, const Device& share) const;
 
   GraphRecord record_;
   std::optional<graph::ProgramPlan> plan_;

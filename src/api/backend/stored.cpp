@@ -71,12 +71,17 @@ auto read(const Format& kind, std::span<const char> text, const Reader& reader) 
 }
 
 Json json_of(const DeviceDescription& device) {
-  return {{"kind", name_of(device.kind)},
-          {"architecture", device.architecture},
-          {"multiprocessors", device.multiprocessors},
-          {"shared_bytes_per_block", device.shared_bytes_per_block},
-          {"shared_bytes_per_multiprocessor", device.shared_bytes_per_multiprocessor},
-          {"l2_bytes", device.l2_bytes}};
+  Json json{{"kind", name_of(device.kind)},
+            {"architecture", device.architecture},
+            {"multiprocessors", device.multiprocessors},
+            {"shared_bytes_per_block", device.shared_bytes_per_block},
+            {"shared_bytes_per_multiprocessor", device.shared_bytes_per_multiprocessor},
+            {"l2_bytes", device.l2_bytes}};
+  // A whole GPU has neither, so its text is what every release has written.
+  if (device.cluster_limit != DeviceDescription().cluster_limit)
+    json["cluster_limit"] = device.cluster_limit;
+  if (!device.launches_cooperatively) json["launches_cooperatively"] = false;
+  return json;
 }
 
 DeviceDescription device_of(const Json& json) {
@@ -91,7 +96,10 @@ DeviceDescription device_of(const Json& json) {
           .multiprocessors = positive("multiprocessors"),
           .shared_bytes_per_block = positive("shared_bytes_per_block"),
           .shared_bytes_per_multiprocessor = positive("shared_bytes_per_multiprocessor"),
-          .l2_bytes = positive("l2_bytes")};
+          .l2_bytes = positive("l2_bytes"),
+          .cluster_limit = json.contains("cluster_limit") ? positive("cluster_limit")
+                                                          : DeviceDescription().cluster_limit,
+          .launches_cooperatively = json.value("launches_cooperatively", true)};
 }
 
 }  // namespace

@@ -30,7 +30,13 @@ double Call::scale(int scalar, std::string_view name, const void* factor, DataTy
 }
 
 void Call::run(const Problem& problem, void* workspace, size_t workspace_bytes) {
-  const auto plan = handle_->plans.plan(problem);
+  PlanCache& cache = plans();
+  // Queries answer for the whole GPU. A share's best may need a little more, and the candidate that
+  // fits can be many times slower.
+  const bool keeps_within =
+      workspace != nullptr && workspace_bytes > 0 && &cache == &handle_->plans;
+  auto plan = keeps_within ? cache.plan_if_any(problem, workspace_bytes) : nullptr;
+  if (!plan) plan = cache.plan(problem);
   if (workspace == nullptr || workspace_bytes < plan->candidate().workspace_bytes()) {
     return plan->run_with_scratch(function_, arguments_);
   }
@@ -43,7 +49,7 @@ void Call::run_within(const Problem& problem, void* workspace, size_t workspace_
     fail(Status::kNullPointer, "workSpace is null, but its size is {} bytes", workspace_bytes);
   }
   arguments_.workspace = workspace;
-  handle_->plans.plan(problem, workspace_bytes)->run(function_, arguments_);
+  plans().plan(problem, workspace_bytes)->run(function_, arguments_);
 }
 
 Placed Call::scratch(const Tensor& tensor) {
@@ -52,10 +58,26 @@ Placed Call::scratch(const Tensor& tensor) {
   return {tensor.at(scratch_.back().get()), scratch_.back().get()};
 }
 
+int32_t* Call::upload(std::span<const int32_t> words, Room& room, size_t kept) {
+  const size_t bytes = words.size_bytes();
+  Room rest = room;
+  void* place = room.data == nullptr
+                    ? nullptr
+                    : std::align(alignof(int32_t), bytes + kept, rest.data, rest.bytes);
+  if (place != nullptr) {
+    room = {static_cast<char*>(place) + bytes, rest.bytes - bytes};
+  } else {
+    place = scratch(Tensor::channels_first(DataType::kInt32, {std::ssize(words)})).data;
+  }
+  handle_->device->enter();
+  handle_->device->upload(place, words, arguments_.stream);
+  return static_cast<int32_t*>(place);
+}
+
 void Call::copy(const Placed& x, const Placed& y, double alpha, double beta, const Dims& pad) {
   Transform problem{x.tensor.at(x.data), y.tensor.at(y.data), pad, beta != 0};
   problem.complete();
-  handle_->plans.plan(problem)->run_with_scratch(
+  plans().plan(problem)->run_with_scratch(
       function_,
       {.operands = {x.data, y.data}, .scalars = {alpha, beta}, .stream = arguments_.stream});
 }

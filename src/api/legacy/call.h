@@ -12,6 +12,12 @@ struct Placed {
   void* data;
 };
 
+// What is left of a caller's workspace.
+struct Room {
+  void* data;
+  size_t bytes;
+};
+
 // Gathers the arguments of one legacy call, then runs its problem from the handle's plan cache.
 class Call {
  public:
@@ -34,13 +40,17 @@ class Call {
     problem.accumulates = scale(Kind::kBeta, "beta", beta, problem.x.type()) != 0;
   }
 
-  // The best candidate, in the workspace if that is large enough and otherwise in scratch memory.
+  // The best candidate that fits the workspace. Without a workspace, if none fits, or on a share of
+  // the GPU, the best of all, in scratch memory if need be.
   void run(const Problem& problem, void* workspace = nullptr, size_t workspace_bytes = 0);
   // The best candidate that fits the workspace.
   void run_within(const Problem& problem, void* workspace, size_t workspace_bytes);
 
   // Memory that lasts until the work of this call is done.
   Placed scratch(const Tensor& tensor);
+  // Copies host words to the start of `room` and takes that part off, if `kept` bytes then remain.
+  // Otherwise they go to scratch memory.
+  int32_t* upload(std::span<const int32_t> words, Room& room, size_t kept = 0);
   // Runs a Transform at once. The gathered arguments stay as they are.
   void copy(const Placed& x, const Placed& y, double alpha = 1, double beta = 0,
             const Dims& pad = {});
@@ -50,6 +60,8 @@ class Call {
   cudnnContext& handle() const { return *handle_; }
 
  private:
+  PlanCache& plans() const { return handle_->plans_for(arguments_.stream); }
+
   const char* function_;
   cudnnContext* handle_;
   Arguments arguments_;
@@ -67,6 +79,8 @@ cudnnStatus_t guard_call(const char* function, cudnnHandle_t handle, const Body&
 
 // What the size queries report: the best candidate's workspace, for aligned pointers.
 size_t workspace_of(cudnnHandle_t handle, const Problem& problem);
+// The room that Call::upload takes, at any alignment.
+constexpr size_t upload_bytes(size_t words) { return (words + 1) * sizeof(int32_t); }
 // Throws unless the buffer has the `needed` bytes.
 void require_room(std::string_view name, const void* data, size_t bytes, size_t needed);
 // An input may be the output only if each element stays in its place.

@@ -88,14 +88,13 @@ int64_t adopt(Ctc& problem, const Targets& targets) {
   return count;
 }
 
-// The same targets in the device's scratch memory.
-Targets uploaded(Call& call, const Targets& host, int64_t batch, int64_t labels) {
+// The same targets on the device, in the part of the workspace that the problem leaves.
+Targets uploaded(Call& call, const Ctc& problem, const Targets& host, int64_t labels, Room& room) {
+  const int64_t batch = problem.batch();
   std::vector<int32_t> words(host.label_lengths, host.label_lengths + batch);
   words.insert(words.end(), host.input_lengths, host.input_lengths + batch);
   words.insert(words.end(), host.labels, host.labels + labels);
-  auto* data = static_cast<int*>(
-      call.scratch(Tensor::channels_first(DataType::kInt32, {2 * batch + labels})).data);
-  call.handle().device->upload(data, words, call.handle().stream);
+  const int32_t* data = call.upload(words, room, workspace_of(&call.handle(), problem));
   return {data + 2 * batch, data, data + batch};
 }
 
@@ -188,8 +187,9 @@ cudnnStatus_t cudnnGetCTCLossWorkspaceSize(cudnnHandle_t handle, cudnnTensorDesc
                                            size_t* sizeInBytes) {
   return guard(__func__, [&] {
     Ctc problem = ctc_of(ctcLossDesc, algo, probsDesc, gradientsDesc);
-    adopt(problem, {labels, labelLengths, inputLengths});
-    deref("sizeInBytes", sizeInBytes) = workspace_of(handle, problem);
+    const int64_t count = adopt(problem, {labels, labelLengths, inputLengths});
+    deref("sizeInBytes", sizeInBytes) =
+        workspace_of(handle, problem) + upload_bytes(2 * problem.batch() + count);
   });
 }
 
@@ -214,8 +214,9 @@ cudnnStatus_t cudnnCTCLoss(cudnnHandle_t handle, cudnnTensorDescriptor_t probsDe
     Ctc problem = ctc_of(ctcLossDesc, algo, probsDesc, gradients ? gradientsDesc : nullptr);
     const Targets host{hostLabels, hostLabelLengths, hostInputLengths};
     const int64_t labels = adopt(problem, host);
-    run(call, problem, probs, uploaded(call, host, problem.batch(), labels), costs, gradients,
-        workspace, workSpaceSizeInBytes);
+    Room room{workspace, workSpaceSizeInBytes};
+    const Targets targets = uploaded(call, problem, host, labels, room);
+    run(call, problem, probs, targets, costs, gradients, room.data, room.bytes);
   });
 }
 

@@ -163,20 +163,27 @@ class MultiHeadCall {
       plan_of({})->run_with_scratch(function_, {std::span(uids()).first(words.size()), words},
                                     stream());
     }
-    std::vector<int32_t> windows(window_starts, window_starts + queries());
-    windows.insert(windows.end(), window_ends, window_ends + queries());
-    place_windows(upload(windows, pointers_[MultiHeadPass::kWindowStarts]));
+    windows_.assign(window_starts, window_starts + queries());
+    windows_.insert(windows_.end(), window_ends, window_ends + queries());
   }
 
   void run(void* workspace, size_t bytes) {
     if (pass.kind == Kind::kWeightGradient && weight_bytes(settings_->layer) == 0) return;
     const auto plan = plan_of(pass);
-    pointers_[MultiHeadPass::kQueryLengths] = upload(query_lengths_);
-    pointers_[MultiHeadPass::kKeyLengths] = upload(key_lengths_);
-    if (workspace == nullptr || bytes < plan->workspace_bytes()) {
+    Room room{workspace, bytes};
+    const size_t needed = plan->workspace_bytes();
+    if (!windows_.empty()) {
+      // Training keeps them for the backward passes.
+      Room reserved{pointers_[MultiHeadPass::kWindowStarts], windows_.size() * sizeof(int32_t)};
+      place_windows(reserved.data != nullptr ? call_->upload(windows_, reserved)
+                                             : call_->upload(windows_, room, needed));
+    }
+    pointers_[MultiHeadPass::kQueryLengths] = call_->upload(query_lengths_, room, needed);
+    pointers_[MultiHeadPass::kKeyLengths] = call_->upload(key_lengths_, room, needed);
+    if (room.data == nullptr || room.bytes < needed) {
       return plan->run_with_scratch(function_, {uids(), pointers_}, stream());
     }
-    plan->run(function_, {uids(), pointers_}, workspace, stream());
+    plan->run(function_, {uids(), pointers_}, room.data, stream());
   }
 
   static int input(int which) { return MultiHeadPass::kInput + which; }
@@ -202,20 +209,10 @@ class MultiHeadCall {
     pointers_[MultiHeadPass::kWindowEnds] = static_cast<int32_t*>(data) + queries();
   }
 
-  // To scratch memory if `place` is null.
-  void* upload(const std::vector<int32_t>& words, void* place = nullptr) const {
-    if (place == nullptr) {
-      place = call_->scratch(Tensor::channels_first(DataType::kInt32, {std::ssize(words)})).data;
-    }
-    call_->handle().device->enter();
-    call_->handle().device->upload(place, words, stream());
-    return place;
-  }
-
   std::shared_ptr<const graph::ProgramPlan> plan_of(
       const std::optional<MultiHeadPass>& wanted) const {
     constexpr size_t kMostPlans = 256;
-    Device& device = *call_->handle().device;
+    Device& device = call_->handle().device->share_for(stream());
     const std::lock_guard lock(descriptor_->mutex);
     auto& plans = descriptor_->plans;
     for (const cudnnAttnStruct::KeptPlan& kept : plans) {
@@ -233,7 +230,7 @@ class MultiHeadCall {
   Call* call_;
   cudnnAttnStruct* descriptor_;
   const Settings* settings_;
-  std::vector<int32_t> query_lengths_, key_lengths_;
+  std::vector<int32_t> query_lengths_, key_lengths_, windows_;
   std::array<void*, MultiHeadPass::kUids> pointers_{};
 };
 
@@ -253,7 +250,10 @@ cudnnStatus_t cudnnGetMultiHeadAttnBuffers(cudnnHandle_t handle, cudnnAttnDescri
       workspace = std::max(workspace, largest_workspace(settings, kind, device));
     }
     store(weightSizeInBytes, weight_bytes(settings.layer));
-    store(workSpaceSizeInBytes, workspace);
+    // The windows, and the lengths of the queries and of the keys.
+    store(workSpaceSizeInBytes,
+          workspace + upload_bytes(size_t{2} * settings.most_queries) +
+              2 * upload_bytes(size_t{1} * settings.most_batch * settings.most_beams));
     store(reserveSpaceSizeInBytes, reserve_bytes(settings));
   });
 }

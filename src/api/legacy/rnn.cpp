@@ -54,7 +54,7 @@ Rnn problem_of(const cudnnRNNStruct* network, const cudnnRNNDataStruct* sequence
 // The length table takes the start of the workspace, and has its room whatever the lengths are.
 size_t table_bytes(const Rnn& problem) {
   const int64_t words = problem.batch + (problem.order == Rnn::Order::kPacked ? problem.steps : 0);
-  return words * sizeof(int32_t) + alignof(int32_t);
+  return upload_bytes(words);
 }
 
 // Gathers and checks the arguments of one pass.
@@ -102,21 +102,12 @@ class PassCall {
     if (workspace == nullptr && bytes > 0) {
       fail(Status::kNullPointer, "workSpace is null, but its size is {} bytes", bytes);
     }
+    Room room{workspace, bytes};
     if (problem.ragged) {
-      const std::vector<int32_t> table = length_table(problem, *lengths_);
-      const size_t needed = table.size() * sizeof(int32_t);
-      void* place = std::align(alignof(int32_t), needed, workspace, bytes);
-      if (place != nullptr) {
-        workspace = static_cast<char*>(workspace) + needed;
-        bytes -= needed;
-      } else {
-        place = call_->scratch(Tensor::channels_first(DataType::kInt32, {std::ssize(table)})).data;
-      }
-      call_->handle().device->enter();
-      call_->handle().device->upload(place, table, call_->handle().stream);
-      call_->bind(Rnn::kLengths, "the length table", place, DataType::kInt32);
+      call_->bind(Rnn::kLengths, "the length table",
+                  call_->upload(length_table(problem, *lengths_), room), DataType::kInt32);
     }
-    call_->run(problem, workspace, bytes);
+    call_->run(problem, room.data, room.bytes);
   }
 
   Rnn problem;

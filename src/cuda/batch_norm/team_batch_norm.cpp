@@ -75,6 +75,9 @@ Offer offer_teams(const BatchNorm& problem, std::span<const Slicing> slicings,
     return Offer::decline("{} is too large for 32-bit indices", to_string(problem.x));
   }
   const Schedule schedule = choose_schedule(problem, slicings, device);
+  if (exchanges(problem, schedule) && !device.launches_cooperatively) {
+    return Offer::decline("the driver has no cooperative launches");
+  }
   const size_t slots =
       size_t{2} * schedule.teams * schedule.members * schedule.slicing.slice_channels();
   return Offer::only(exchanges(problem, schedule) ? slots * kTeamMessageBytes : 0);

@@ -223,6 +223,7 @@ HopperMatmulParameters parameters_of(const Product& product, const Tiling& tilin
 
 std::string type_obstacle(DataType type, bool allows_tf32, const DeviceDescription& device) {
   if (device.architecture != 90) return format("it needs sm_90, not sm_{}", device.architecture);
+  if (device.largest_cluster() < 2) return "this share of the GPU has no room for a cluster";
   if (size_of(type) == 2 || (type == DataType::kFloat32 && allows_tf32)) return {};
   return "it needs fp16, bf16 or TF32";
 }

@@ -71,7 +71,7 @@ RowSchedule::RowSchedule(const Norm& problem, const RowLayout& layout,
   team_threads = static_cast<int>(round_up(threads, width));
   steps = static_cast<int>(ceil_div(layout.packets(), int64_t{team_threads} * cluster_blocks));
   most_threads = most_threads_for(problem, steps * step_registers(problem, layout));
-  fits = team_threads <= most_threads && (cluster_blocks == 1 || device.architecture >= 90);
+  fits = team_threads <= most_threads && cluster_blocks <= device.largest_cluster();
   if (!fits) return;
 
   teams = scope() == RowScope::kWarp ? kLeastBlockThreads / width : 1;

@@ -15,9 +15,9 @@ constexpr int kOtherSharedBytes = 2048;
 }  // namespace
 
 bool FusedStep::suits(const Rnn& problem, const DeviceDescription& device) {
-  return device.architecture == 90 && settings().tier >= Tier::kHopper && problem.is_forward() &&
-         problem.projection == 0 && has_short_factors(problem) &&
-         weight_alignment(problem) == kFullAlignment;
+  return device.architecture == 90 && device.largest_cluster() >= FusedTile::kCluster &&
+         settings().tier >= Tier::kHopper && problem.is_forward() && problem.projection == 0 &&
+         has_short_factors(problem) && weight_alignment(problem) == kFullAlignment;
 }
 
 FusedStep::FusedStep(const Rnn& problem, Arena& arena)

@@ -17,10 +17,8 @@ bool uses_tensor_cores(const Rnn& problem, const DeviceDescription& device) {
   return problem.type != DataType::kFloat32 || (problem.allows_tf32 && device.architecture >= 80);
 }
 
-// Data-centre GPUs have groups of 16 or 18 multiprocessors, unless they are partitioned.
 int largest_cluster(const DeviceDescription& device) {
-  if (device.architecture < 90 || settings().tier < Tier::kHopper) return 1;
-  return device.architecture < 110 && device.multiprocessors >= 100 ? 16 : 8;
+  return settings().tier < Tier::kHopper ? 1 : device.largest_cluster();
 }
 
 // How many teams run at once. A cluster lies within one group of multiprocessors, whose sizes
@@ -160,7 +158,8 @@ std::vector<PersistentChoice> persistent_choices(const Rnn& problem,
     const bool padded = members * (shape.units - 8) >= problem.hidden;
     if (padded || members > device.multiprocessors) continue;
     shape.members = static_cast<int>(members);
-    try_route(members == 1 ? Route::kNone : Route::kMailbox);
+    if (members == 1) try_route(Route::kNone);
+    if (members > 1 && device.launches_cooperatively) try_route(Route::kMailbox);
     if (members > 1 && members <= largest_cluster(device)) try_route(Route::kCluster);
   }
   std::ranges::stable_sort(choices, {}, &PersistentChoice::step_cycles);

@@ -11,8 +11,8 @@
 namespace glassdnn::cuda {
 namespace {
 
-// The first with cuStreamBeginCaptureToGraph, and with edges that let a kernel start early.
-constexpr int kOldestDriver = 12030;
+// It is also the first with cuStreamBeginCaptureToGraph.
+constexpr int kOldestDriver = kFirstWithGraphEdges;
 
 enum NodeType : uint8_t { kKernelNode = 0, kMemsetNode = 2 };
 

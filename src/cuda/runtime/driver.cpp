@@ -9,10 +9,10 @@
 namespace glassdnn::cuda {
 namespace {
 
-constexpr Result kOutOfMemory = 2;
 constexpr Result kStubLibrary = 34;
 constexpr Result kNoDevice = 100;
 constexpr int kOldestDriver = 12000;
+constexpr int kFirstWithGreenContexts = 12040;
 
 static_assert(sizeof(LaunchAttribute) == 72 && sizeof(LaunchConfig) == 56);
 static_assert(sizeof(PoolProperties) == 88);
@@ -41,6 +41,11 @@ std::optional<Driver> open_driver() {
 #define GLASSDNN_BIND(symbol, ...) library().bind(#symbol, opened.symbol);
   GLASSDNN_DRIVER_FUNCTIONS(GLASSDNN_BIND)
 #undef GLASSDNN_BIND
+  if (opened.version >= kFirstWithGreenContexts) {
+    library().bind("cuCtxGetDevResource", opened.cuCtxGetDevResource);
+    library().bind("cuStreamGetGreenCtx", opened.cuStreamGetGreenCtx);
+    library().bind("cuCtxFromGreenCtx", opened.cuCtxFromGreenCtx);
+  }
   return opened;
 }
 
@@ -53,8 +58,12 @@ const Driver* find_driver() {
 
 const Driver& driver() {
   if (const Driver* found = find_driver()) return *found;
-  fail(Status::kNotInitialized, "there is no GPU to use: {}",
-       library().is_open() ? "the CUDA driver sees none" : library().failure());
+  fail(Status::kNotInitialized, "there is no GPU to use: {}", why_no_gpu());
+}
+
+std::string why_no_gpu() {
+  return library().is_open() ? "the CUDA driver sees no GPU"
+                             : format("the CUDA driver does not load ({})", library().failure());
 }
 
 int driver_version() {
@@ -70,6 +79,18 @@ void throw_driver_error(Result result, const char* function) {
   driver().cuGetErrorString(result, &text);
   fail(result == kOutOfMemory ? Status::kDeviceAllocationFailed : Status::kDriverFailed,
        "{} gave CUDA error {}: {}", function, result, text == nullptr ? "unknown" : text);
+}
+
+int attribute(int device, Attribute which) {
+  int value = 0;
+  GLASSDNN_CUDA(cuDeviceGetAttribute, &value, static_cast<int>(which), device);
+  return value;
+}
+
+bool is_capturing(Handle stream) {
+  int status = 0;
+  GLASSDNN_CUDA(cuStreamIsCapturing, stream, &status);
+  return status != 0;
 }
 
 void ensure_context(int device) {

@@ -4,11 +4,17 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <string>
 
 namespace glassdnn::cuda {
 
 using Result = int;    // CUresult
 using Handle = void*;  // Any of the driver's opaque pointers, and CUdeviceptr.
+
+constexpr Result kOutOfMemory = 2;
+
+// The first driver whose graphs have edges that let a kernel start early.
+constexpr int kFirstWithGraphEdges = 12030;
 
 struct LaunchAttribute {
   enum Id : int { kCooperative = 2, kClusterDimension = 4, kProgrammaticSerialization = 6 };
@@ -33,22 +39,49 @@ struct PoolProperties {
   std::array<uint64_t, 9> reserved{};
 };
 
+// CUdevResource, as it describes multiprocessors.
+struct DeviceResource {
+  static constexpr int kMultiprocessors = 1;
+
+  int type = 0;
+  std::array<char, 92> padding{};
+  unsigned multiprocessors = 0;
+  std::array<uint32_t, 39> reserved{};  // With room for later releases.
+};
+
+// Values of CUdevice_attribute.
+enum class Attribute : uint8_t {
+  kMultiprocessors = 16,
+  kL2Bytes = 38,
+  kMajor = 75,
+  kMinor = 76,
+  kSharedBytesPerMultiprocessor = 81,
+  kCooperativeLaunch = 95,
+  kSharedBytesPerBlock = 97,
+  kMemoryPools = 115,
+  kMpsEnabled = 133,  // From CUDA 12.3.
+};
+
 // X(symbol, parameters...)
 #define GLASSDNN_DRIVER_FUNCTIONS(X)                                                              \
   X(cuGetErrorString, Result, const char**)                                                       \
   X(cuDeviceGetAttribute, int*, int, int)                                                         \
   X(cuDevicePrimaryCtxRetain, Handle*, int)                                                       \
+  X(cuDevicePrimaryCtxRelease_v2, int)                                                            \
   X(cuCtxGetCurrent, Handle*)                                                                     \
   X(cuCtxSetCurrent, Handle)                                                                      \
   X(cuCtxGetDevice, int*)                                                                         \
+  X(cuCtxGetId, Handle, unsigned long long*)                                                      \
   X(cuCtxSynchronize, void)                                                                       \
   X(cuThreadExchangeStreamCaptureMode, int*)                                                      \
   X(cuLibraryLoadData, Handle*, const void*, int*, void**, unsigned, int*, void**, unsigned)      \
+  X(cuLibraryUnload, Handle)                                                                      \
   X(cuLibraryGetKernel, Handle*, Handle, const char*)                                             \
   X(cuKernelGetFunction, Handle*, Handle)                                                         \
   X(cuKernelGetAttribute, int*, int, Handle, int)                                                 \
   X(cuKernelSetAttribute, int, int, Handle, int)                                                  \
   X(cuLaunchKernelEx, const LaunchConfig*, Handle, const void* const*, void**)                    \
+  X(cuOccupancyMaxPotentialClusterSize, int*, Handle, const LaunchConfig*)                        \
   X(cuMemAlloc_v2, Handle*, size_t)                                                               \
   X(cuMemFree_v2, Handle)                                                                         \
   X(cuMemcpy, Handle, const void*, size_t)                                                        \
@@ -56,6 +89,8 @@ struct PoolProperties {
   X(cuMemsetD32Async, Handle, unsigned, size_t, Handle)                                           \
   X(cuMemcpyHtoDAsync_v2, Handle, const void*, size_t, Handle)                                    \
   X(cuStreamIsCapturing, Handle, int*)                                                            \
+  X(cuStreamGetCtx, Handle, Handle*)                                                              \
+  X(cuStreamWaitEvent, Handle, Handle, unsigned)                                                  \
   X(cuMemPoolCreate, Handle*, const PoolProperties*)                                              \
   X(cuMemPoolSetAttribute, Handle, int, const void*)                                              \
   X(cuMemAllocFromPoolAsync, Handle*, size_t, Handle, Handle)                                     \
@@ -63,6 +98,7 @@ struct PoolProperties {
   X(cuEventCreate, Handle*, unsigned)                                                             \
   X(cuEventDestroy_v2, Handle)                                                                    \
   X(cuEventRecord, Handle, Handle)                                                                \
+  X(cuEventQuery, Handle)                                                                         \
   X(cuEventSynchronize, Handle)                                                                   \
   X(cuEventElapsedTime, float*, Handle, Handle)                                                   \
   X(cuTensorMapEncodeTiled, void*, int, unsigned, const void*, const uint64_t*, const uint64_t*,  \
@@ -75,6 +111,11 @@ struct Driver {
   GLASSDNN_DRIVER_FUNCTIONS(GLASSDNN_DECLARE)
 #undef GLASSDNN_DECLARE
 
+  // Null before CUDA 12.4, which brought green contexts.
+  Result (*cuCtxGetDevResource)(Handle, DeviceResource*, int) = nullptr;
+  Result (*cuStreamGetGreenCtx)(Handle, Handle*) = nullptr;
+  Result (*cuCtxFromGreenCtx)(Handle*, Handle) = nullptr;
+
   int version = 0;  // As in 13000.
 };
 
@@ -82,10 +123,15 @@ struct Driver {
 const Driver* find_driver();
 // Throws where find_driver() gives null.
 const Driver& driver();
+// Why find_driver() gives null.
+std::string why_no_gpu();
 // 0 without a driver. It does not initialize the driver.
 int driver_version();
 
 [[noreturn]] void throw_driver_error(Result result, const char* function);
+
+int attribute(int device, Attribute which);
+bool is_capturing(Handle stream);
 
 // Makes a device's primary context current, unless the calling thread has a context.
 void ensure_context(int device);

@@ -8,6 +8,18 @@
 
 namespace glassdnn::cuda {
 
+void lift_limits(void* kernel, int device, int architecture, int shared_bytes_per_block) {
+  constexpr int kStaticSharedBytes = 1;
+  constexpr int kMaxDynamicSharedBytes = 8;
+  constexpr int kAllowsLargeClusters = 14;  // Of 16 blocks.
+  int static_bytes = 0;
+  GLASSDNN_CUDA(cuKernelGetAttribute, &static_bytes, kStaticSharedBytes, kernel, device);
+  GLASSDNN_CUDA(cuKernelSetAttribute, kMaxDynamicSharedBytes, shared_bytes_per_block - static_bytes,
+                kernel, device);
+  if (architecture >= 90)
+    GLASSDNN_CUDA(cuKernelSetAttribute, kAllowsLargeClusters, 1, kernel, device);
+}
+
 Kernel KernelLoader::load(const KernelSpec& spec) {
   Module& module = module_of(spec);
   const std::lock_guard lock(module.mutex);
@@ -38,22 +50,14 @@ KernelLoader::Module& KernelLoader::module_of(const KernelSpec& spec) {
 }
 
 Kernel KernelLoader::configure(void* library, const std::string& function) const {
-  constexpr int kStaticSharedBytes = 1;
-  constexpr int kMaxDynamicSharedBytes = 8;
-  constexpr int kAllowsLargeClusters = 14;  // Of 16 blocks.
   Handle kernel = nullptr;
-  int static_bytes = 0;
   GLASSDNN_CUDA(cuLibraryGetKernel, &kernel, library, function.c_str());
-  GLASSDNN_CUDA(cuKernelGetAttribute, &static_bytes, kStaticSharedBytes, kernel, device_);
-  GLASSDNN_CUDA(cuKernelSetAttribute, kMaxDynamicSharedBytes,
-                shared_bytes_per_block_ - static_bytes, kernel, device_);
-  if (target_.architecture >= 90) {
-    GLASSDNN_CUDA(cuKernelSetAttribute, kAllowsLargeClusters, 1, kernel, device_);
-  }
   // Loads it into the current context, which the first launch would otherwise do.
   Handle loaded = nullptr;
   GLASSDNN_CUDA(cuKernelGetFunction, &loaded, kernel);
-  return {kernel, target_.architecture >= 90};
+  lift_limits(kernel, device_, target_.architecture, shared_bytes_per_block_);
+  // An older driver could not put an early start into a graph, and any launch may be captured.
+  return {kernel, target_.architecture >= 90 && driver().version >= kFirstWithGraphEdges};
 }
 
 }  // namespace glassdnn::cuda

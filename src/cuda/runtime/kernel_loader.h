@@ -8,6 +8,10 @@
 
 namespace glassdnn::cuda {
 
+// Lets a kernel have all the shared memory of a block, and on Hopper and later the largest
+// clusters.
+void lift_limits(void* kernel, int device, int architecture, int shared_bytes_per_block);
+
 // The kernels in memory for one GPU. They belong to no context, so any context on it can run them.
 class KernelLoader {
  public:

@@ -79,7 +79,7 @@ Schedule schedule_rows(const View& view, int tile_bytes, const DeviceDescription
   const int64_t runs = std::max<int64_t>(view.length / view.run, 1);
   const int64_t bytes = runs * view.slot_bytes();
   const int64_t wanted_pieces = ceil_div(bytes, tile_bytes);
-  const int64_t cluster = device.architecture >= 90 ? kMostClusterBlocks : 1;
+  const int64_t cluster = std::min(kMostClusterBlocks, device.largest_cluster());
   const bool splits = bytes > cluster * most_held_bytes(device);
   const int64_t pieces = splits ? wanted_pieces : std::min(wanted_pieces, cluster);
 

@@ -1,0 +1,21 @@
+// How much of a GPU the driver gives us. MIG and MPS limit a process, and green contexts a stream.
+#pragma once
+
+#include <optional>
+
+#include "plan/engine.h"
+
+namespace glassdnn::cuda {
+
+// Unlike a context's handle, it is never used again.
+using ContextId = unsigned long long;
+
+ContextId context_id_of(void* stream);
+
+// These take the description that the device's attributes give, and narrow it.
+DeviceDescription process_share(int device, DeviceDescription description);
+// Nothing, if the stream has all that the process has.
+std::optional<DeviceDescription> stream_share(int device, DeviceDescription description,
+                                              void* stream);
+
+}  // namespace glassdnn::cuda

@@ -1,0 +1,90 @@
+// Green contexts, MPS limits and MIG slices: a part of the multiprocessors, and smaller clusters.
+
+#include "base/error.h"
+#include "tests/driver/client.h"
+#include "tests/random/cases.h"
+
+namespace glassdnn::tests {
+namespace {
+
+using simulated::machine;
+using simulated::Share;
+
+// These want large clusters or cooperative launches on a whole H100.
+constexpr std::array kLines{
+    "rnn train cell=lstm type=fp16 steps=64 batch=32 inputs=256 hidden=256 layers=2",
+    "rnn train cell=lstm type=fp16 steps=64 batch=32 inputs=1024 hidden=1024",
+    "batch_norm train x=fp16:128x64x56x56:nhwc",
+    "batch_norm bwd x=fp32:64x32x56x56",
+    "softmax fwd x=fp32:64x131072",
+    "norm fwd x=bf16:512x131072 scale=bf16:1x131072",
+    "conv wgrad x=bf16:32x64x56x56:nhwc w=bf16:64x64x3x3:nhwc pad=1x1",
+    "matmul a=bf16:1x4096x4096 b=bf16:1x4096x4096",
+};
+
+void expect_all_to_launch(const runner::Handle& handle, int64_t first_seed) {
+  for (const char* line : kLines) expect_all_launch({parse_problem(line)}, handle, false);
+  for (int64_t seed = first_seed; seed < first_seed + 100; ++seed) {
+    expect_all_launch(random_case(seed, Size::kMedium), handle, seed % 7 == 0);
+  }
+}
+
+// PyTorch makes its handle first.
+TEST(Shares, EveryCandidateLaunchesInAGreenContext) {
+  const runner::Handle handle = handle_on(0);
+  int64_t seed = 0;
+  for (const Share share : {Share{120, 8}, {64, 8}, {16, 16}, {12, 4}, {110, 2}, {2, 1}}) {
+    SCOPED_TRACE(format("{} multiprocessors", share.multiprocessors));
+    simulated::enter_green(0, share);
+    expect_all_to_launch(handle, seed += 100);
+  }
+}
+
+// Its teams need more workspace there than the query reports.
+TEST(Shares, BatchNormKeepsItsTunedEngine) {
+  const runner::Handle handle = handle_on(0);
+  simulated::enter_green(0, {120, 8});
+  const int64_t before = machine().cooperative_launches;
+  run_line("batch_norm train x=fp16:64x64x56x56:nhwc", handle);
+  EXPECT_EQ(machine().cooperative_launches, before + 1);
+}
+
+// Frameworks keep a plan for each shape, whatever the stream.
+void expect_plans_of_the_whole_to_run_on_a_green_stream() {
+  void* stream = simulated::enter_green(0, {12, 2});
+  const runner::Handle handle = handle_on(0);
+  for (const char* line : kLines) {
+    const Client client({parse_problem(line)}, handle);
+    const auto on_whole = client.prepare(client.choices()[0]);
+    const auto on_share = client.prepare(client.choices()[0], false, stream);
+    for (const auto* call : {&on_whole, &on_share, &on_whole}) EXPECT_NO_THROW((*call)()) << line;
+  }
+}
+
+using SharesDeathTest = FreshProcess;
+
+TEST_F(SharesDeathTest, PlansOfTheWholeGpuRunOnTheStreamOfAGreenContext) {
+  const auto launch = [](int version) {
+    machine().version = version;
+    expect_plans_of_the_whole_to_run_on_a_green_stream();
+    GLASSDNN_REQUIRE(!HasFailure(), "a launch was refused");
+  };
+  EXPECT_EXIT(exit_after([&] { launch(13000); }), testing::ExitedWithCode(0), "");
+  EXPECT_EXIT(exit_after([&] { launch(12080); }), testing::ExitedWithCode(0), "");
+}
+
+// MIG looks the same, and a driver before 12.3 does not say which it is.
+TEST_F(SharesDeathTest, EveryCandidateLaunchesUnderAnMpsLimit) {
+  const auto launch = [](int version, Share limit, bool launches_cooperatively) {
+    machine().version = version;
+    machine().mps_limit = limit;
+    machine().launches_cooperatively = launches_cooperatively;
+    expect_all_to_launch(handle_on(0), version);
+    GLASSDNN_REQUIRE(!HasFailure(), "a launch was refused");
+  };
+  EXPECT_EXIT(exit_after([&] { launch(13000, {118, 4}, true); }), testing::ExitedWithCode(0), "");
+  EXPECT_EXIT(exit_after([&] { launch(12020, {16, 2}, false); }), testing::ExitedWithCode(0), "");
+}
+
+}  // namespace
+}  // namespace glassdnn::tests
