@@ -30,6 +30,23 @@ Device& device_of(DeviceKind kind) {
   return cuda::current_gpu();
 }
 
+// Says where a device that nobody asked for may disappoint.
+void announce(const Device& device) {
+  if (settings().device) return;
+  const int architecture = device.description().architecture;
+  if (device.description().kind == DeviceKind::kCpu) {
+    tell_once(
+        format("computing on the CPU, which takes host pointers only, because {}. "
+               "GLASSDNN_DEVICE=cpu hides this line.",
+               cuda::why_no_gpu()));
+  } else if (architecture < 75 || architecture / 10 == 10) {
+    tell_once(
+        format("expect to be slower than cuDNN on this sm_{} GPU, for which glassdnn has no "
+               "tuned kernels of its own. GLASSDNN_DEVICE=cuda hides this line.",
+               architecture));
+  }
+}
+
 }  // namespace
 
 Device& default_device() {
@@ -44,6 +61,7 @@ cudnnContext& shared_handle() {
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
   const auto [entry, is_new] = kHandles->try_emplace(&device, device);
+  if (is_new) announce(device);
   return entry->second;
 }
 
@@ -53,6 +71,7 @@ cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {
   return guard(__func__, [&] {
     non_null("handle", handle);
     Device& device = default_device();
+    announce(device);
     *handle = new cudnnContext(device);
   });
 }
