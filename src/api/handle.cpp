@@ -5,6 +5,7 @@
 
 #include "api/arguments.h"
 #include "api/guard.h"
+#include "api/preload.h"
 #include "base/log.h"
 #include "cpu/cpu_device.h"
 #include "cuda/gpu.h"
@@ -72,7 +73,7 @@ cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {
     non_null("handle", handle);
     Device& device = default_device();
     announce(device);
-    *handle = new cudnnContext(device);
+    *handle = new cudnnContext(preloaded(device));
   });
 }
 
@@ -81,7 +82,7 @@ cudnnStatus_t glassdnnCreateOnDevice(cudnnHandle_t* handle, glassdnnDevice_t dev
     non_null("handle", handle);
     const bool on_cpu = checked_enum("device", device, GLASSDNN_DEVICE_CPU) == GLASSDNN_DEVICE_CPU;
     settings();  // A bad environment fails here, as in cudnnCreate, rather than in a later call.
-    *handle = new cudnnContext(device_of(on_cpu ? DeviceKind::kCpu : DeviceKind::kCuda));
+    *handle = new cudnnContext(preloaded(device_of(on_cpu ? DeviceKind::kCpu : DeviceKind::kCuda)));
   });
 }
 
