@@ -5,9 +5,19 @@
 
 #include "api/arguments.h"
 #include "api/guard.h"
+#include "api/preload.h"
+#include "base/log.h"
 #include "cpu/cpu_device.h"
 #include "cuda/gpu.h"
+#include "cuda/runtime/driver.h"
 #include "glassdnn.h"
+
+glassdnn::PlanCache& cudnnContext::plans_for(void* used_stream) {
+  glassdnn::Device& part = device->share_for(used_stream);
+  if (&part == device) return plans;
+  const std::lock_guard lock(mutex_);
+  return share_plans_.try_emplace(&part, part).first->second;
+}
 
 namespace glassdnn::api {
 namespace {
@@ -19,6 +29,23 @@ Device& device_of(DeviceKind kind) {
          "the cuda device was asked for, but there is no NVIDIA driver or no GPU");
   }
   return cuda::current_gpu();
+}
+
+// Says where a device that nobody asked for may disappoint.
+void announce(const Device& device) {
+  if (settings().device) return;
+  const int architecture = device.description().architecture;
+  if (device.description().kind == DeviceKind::kCpu) {
+    tell_once(
+        format("computing on the CPU, which takes host pointers only, because {}. "
+               "GLASSDNN_DEVICE=cpu hides this line.",
+               cuda::why_no_gpu()));
+  } else if (architecture < 75 || architecture / 10 == 10) {
+    tell_once(
+        format("expect to be slower than cuDNN on this sm_{} GPU, for which glassdnn has no "
+               "tuned kernels of its own. GLASSDNN_DEVICE=cuda hides this line.",
+               architecture));
+  }
 }
 
 }  // namespace
@@ -34,7 +61,9 @@ cudnnContext& shared_handle() {
   static auto* const kHandles = new std::map<Device*, cudnnContext>();
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
-  return kHandles->try_emplace(&device, device).first->second;
+  const auto [entry, is_new] = kHandles->try_emplace(&device, device);
+  if (is_new) announce(device);
+  return entry->second;
 }
 
 extern "C" {
@@ -42,7 +71,9 @@ extern "C" {
 cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {
   return guard(__func__, [&] {
     non_null("handle", handle);
-    *handle = new cudnnContext(default_device());
+    Device& device = default_device();
+    announce(device);
+    *handle = new cudnnContext(preloaded(device));
   });
 }
 
@@ -51,7 +82,7 @@ cudnnStatus_t glassdnnCreateOnDevice(cudnnHandle_t* handle, glassdnnDevice_t dev
     non_null("handle", handle);
     const bool on_cpu = checked_enum("device", device, GLASSDNN_DEVICE_CPU) == GLASSDNN_DEVICE_CPU;
     settings();  // A bad environment fails here, as in cudnnCreate, rather than in a later call.
-    *handle = new cudnnContext(device_of(on_cpu ? DeviceKind::kCpu : DeviceKind::kCuda));
+    *handle = new cudnnContext(preloaded(device_of(on_cpu ? DeviceKind::kCpu : DeviceKind::kCuda)));
   });
 }
 
