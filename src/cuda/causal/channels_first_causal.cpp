@@ -1,5 +1,8 @@
 // A variant's number is 100 for each stage of the prefetcher, plus the tiles that a warp takes.
 
+#include <algorithm>
+#include <bit>
+
 #include "base/math.h"
 #include "cuda/causal/time_tile.h"
 #include "cuda/engines.h"
@@ -23,6 +26,14 @@ TimeWalk walk_of(const CausalConvolution& problem, int variant, const DeviceDesc
                                device.multiprocessors * kLeastWarpsPerMultiprocessor);
 }
 
+// Short parts keep the resident warps close together in memory, but each must repay the loading of
+// its taps, and backward the saving of as many sums.
+int tiles_per_part(const CausalConvolution& problem) {
+  const int rows = problem.is_gated() ? CausalConvolution::kProjections : 1;
+  const int64_t tiles = problem.taps() / (problem.is_forward() ? 2 : 1) / rows;
+  return static_cast<int>(std::bit_floor<uint64_t>(std::max<int64_t>(tiles, 4)));
+}
+
 Offer offer(const CausalConvolution& problem, const DeviceDescription& device) {
   if (problem.is_channels_last()) return Offer::decline("the channels are last");
   const int64_t taps = problem.taps() + CausalConvolution::kProjections * problem.projection_taps();
@@ -30,8 +41,8 @@ Offer offer(const CausalConvolution& problem, const DeviceDescription& device) {
     return Offer::decline("the filters are too long for a warp");
   }
   Offer offer;
-  for (const int variant : {416, 408, 404, 432, 464, 204, 208, 216, 232, 816, 832}) {
-    if (problem.is_gated() && variant >= 800) continue;
+  const int tiles = tiles_per_part(problem);
+  for (const int variant : {400 + tiles, 200 + tiles, 400 + 2 * tiles}) {
     offer.variants.push_back(
         {variant, workspace_of(problem, walk_of(problem, variant, device).parts)});
   }

@@ -1,4 +1,4 @@
-// A variant's number is 1000 for each channel of a thread, 100 for each stage, plus the waves.
+// A variant's number is 10000 for each channel of a thread, 100 for each stage, plus the waves.
 
 #include <algorithm>
 
@@ -51,22 +51,27 @@ struct Schedule {
   ChannelWalk walk;
 };
 
+// The stages and the waves. Forward, short parts keep the resident threads close together in
+// memory, until their halos cost more. Backward, each part also leaves a row of sums, so there is
+// one wave. It needs more stages once the taps' registers leave room for few threads.
+int stages_and_waves(const CausalConvolution& problem) {
+  if (problem.is_forward()) return problem.taps() <= 8 ? 816 : 804;
+  return problem.taps() <= 4 ? 401 : 801;
+}
+
 Offer offer(const CausalConvolution& problem, const DeviceDescription& device) {
   if (!problem.is_channels_last()) return Offer::decline("the channels are first");
   if (problem.taps() > kMostTaps) return Offer::decline("it takes up to {} taps", kMostTaps);
   const int size = size_of(problem.x.type());
   Offer offer;
-  int widths = 0;
   for (int bytes = problem.x.alignment(); bytes >= std::max(size, kLeastCopyBytes); bytes /= 2) {
     const int vector = bytes / size;
     if (problem.channels() % vector != 0) continue;
-    if (state_registers(problem, vector) > kMostStateRegisters || ++widths > 2) continue;
-    for (const int rest : {801, 802, 804, 816, 401, 402, 404, 1601}) {
-      if (rest > 1600 && bytes == 16 && !problem.is_forward()) continue;
-      const int variant = 10000 * vector + rest;
-      offer.variants.push_back(
-          {variant, workspace_of(problem, Schedule(problem, variant, device).walk.parts)});
-    }
+    if (state_registers(problem, vector) > kMostStateRegisters) continue;
+    const int variant = 10000 * vector + stages_and_waves(problem);
+    offer.variants.push_back(
+        {variant, workspace_of(problem, Schedule(problem, variant, device).walk.parts)});
+    if (offer.variants.size() == 2) break;
   }
   if (!offer.variants.empty()) return offer;
   return Offer::decline("no vector of {} bytes or more is aligned and fits in registers",

@@ -41,9 +41,16 @@ struct Schedule {
 };
 
 Offer offer(const CausalConvolution& problem, const DeviceDescription& device) {
+  const auto owned_of = [&](int threads) {
+    return TimeTile(problem, Schedule::vector_of(problem), threads).owned;
+  };
+  // Small blocks wait less at barriers. Large ones have a smaller share of halo, and room for more
+  // neighbouring channels.
+  std::vector<int> variants{256 + 8};
+  if (owned_of(128) >= 32) variants.push_back(128 + 8);
+  if (owned_of(128) >= 96 && !problem.is_channels_last()) std::ranges::reverse(variants);
   Offer offer;
-  for (const int variant : {256 + 8, 256 + 2, 512 + 8, 512 + 2, 128 + 8}) {
-    if (TimeTile(problem, Schedule::vector_of(problem), variant / 128 * 128).owned < 32) continue;
+  for (const int variant : variants) {
     offer.variants.push_back(
         {variant, workspace_of(problem, Schedule(problem, variant, device).walk.parts)});
   }
