@@ -28,6 +28,13 @@ void add_misaligned(Cases& cases, std::string_view type, Shape shape, std::strin
   for (const Case& test : aligned) cases.push_back(changed(test, misaligned));
 }
 
+void add_non_finite(Cases& cases, std::string_view type, Shape shape,
+                    std::string_view layout = "nchw", std::string_view options = "") {
+  const size_t first = cases.size();
+  add(cases, type, shape, layout, options);
+  for (size_t i = first; i < cases.size(); ++i) cases[i].data = Data::kNonFinite;
+}
+
 Cases causal_convolutions() {
   Cases cases;
   for (const std::string_view layout : {"nchw", "nhwc"}) {
@@ -52,6 +59,11 @@ Cases causal_convolutions() {
     add(cases, "bf16", {2, 16, 264, 4}, layout, "@4 silu=1");
     for (const std::string_view type : {"fp16", "fp32"})
       add_misaligned(cases, type, {2, 16, 264, 3}, layout);
+    for (const std::string_view type : kTypes)
+      add_non_finite(cases, type, {3, 12, 520, 4}, layout, " silu=1");
+    add_non_finite(cases, "bf16", {3, 12, 1003, 4}, layout, " silu=1");
+    add_non_finite(cases, "fp16", {3, 12, 5, 9}, layout);
+    add_non_finite(cases, "fp16", {2, 11, 1048, 128}, layout);
   }
   for (const std::string_view type : kTypes) add(cases, type, {2, 5, 520, 7, 3});
   for (const Shape shape : {Shape{9, 3, 1, 7, 3},
@@ -64,6 +76,8 @@ Cases causal_convolutions() {
   }
   for (const std::string_view type : {"fp32", "fp64"}) add(cases, type, {2, 2, 1999, 256, 32});
   add_misaligned(cases, "bf16", {2, 3, 264, 7, 3}, "nchw");
+  add_non_finite(cases, "bf16", {2, 33, 251, 7, 3});
+  add_non_finite(cases, "bf16", {2, 33, 1048, 128, 3});
   return cases;
 }
 
@@ -85,6 +99,7 @@ Cases small_causal_convolutions() {
   add(cases, "bf16", {3, 24, 41, 4}, "nhwc", " silu=1");
   add(cases, "fp32", {2, 3, 90, 70}, "nhwc");
   add(cases, "bf16", {2, 3, 264, 7, 3});
+  add_non_finite(cases, "bf16", {2, 7, 40, 7, 3});
   return cases;
 }
 

@@ -82,6 +82,18 @@ struct Warp {
       }
     }
 
+    // Whatever spoils a dx spoils a gradient too, so the tiles need no check.
+    __device__ void inspect(FiniteCheck& check) const {
+#pragma unroll
+      for (int which = 0; which < kCount; ++which) {
+#pragma unroll
+        for (int lag = 0; lag < kTaps; ++lag) {
+          check.add(taps_[which][lag]);
+          check.add(gradients_[which][lag]);
+        }
+      }
+    }
+
    private:
     Real taps_[kCount][kTaps];
     Real gradients_[kCount][kTaps] = {};  // Those of the halo's lanes are dropped at the end.
@@ -121,4 +133,8 @@ extern "C" __global__ void __launch_bounds__(kStreamThreads)
     if (is_owned(lane())) cursor.store(outputs);
   }
   if constexpr (BACKWARD) pass.save(partial_row(p, part), offsets);
+  if (__any_sync(~0u, pass.needs_repair())) {
+    __syncwarp();
+    repair(p, channel, part, span_of(p, walk, channel, part), lane(), kWarpLanes);
+  }
 }

@@ -3,6 +3,7 @@
 //
 // A part starts kReach steps early, to fill its window of x. Backward, dx lags x by kReach more.
 #include "cuda/causal/prefetcher.cuh"
+#include "cuda/causal/repair.cuh"
 #include "cuda/device/launch_order.cuh"
 
 constexpr int kReach = TAPS - 1;
@@ -21,6 +22,9 @@ class Cursor {
     if (position_ >= 0) offset_ += p_.channels;
     if (++position_ == p_.length) position_ = -kReach;
   }
+
+  // A channel's positions that come before this one.
+  __device__ i64 positions_before() const { return offset_ / p_.channels; }
 
   __device__ void fetch(int input, Packed* slot) const {
     copy_or_clear(exists(), slot, static_cast<const T*>(p_.inputs[input]) + offset_);
@@ -118,4 +122,16 @@ extern "C" __global__ void __launch_bounds__(kStreamThreads, BLOCKS)
     for (int k = 0; k < TAPS; ++k) save(dw[k], partials + at.w + k * at.tap_stride);
     save(dbias, partials + at.dbias);
   }
+
+  // Whatever spoils a dx spoils a gradient too, so the steps need no check.
+  FiniteCheck check;
+#pragma unroll
+  for (int k = 0; k < TAPS; ++k) {
+    check.add(w[k]);
+    check.add(dw[k]);
+  }
+  if (!check.failed()) return;
+  const Span span{Cursor(p, channel, start + kReach).positions_before(), result.positions_before()};
+#pragma unroll 1
+  for (int i = 0; i < kVector; ++i) repair(p, channel + i, part, span, 0, 1);
 }

@@ -72,8 +72,9 @@ struct Block {
     __device__ Filters(const T* w, i64 tap_stride, Real skip) {
       for (int index = own_slot(); index < kCount * kTaps; index += SLOTS) {
         const int which = index / kTaps, lag = index % kTaps;
-        taps().element(which * kGroups * kVector + lag) =
-            widen(w[tap_offset<kTaps>(which, lag, tap_stride)]) + (lag == 0 ? skip : 0);
+        const Real tap = widen(w[tap_offset<kTaps>(which, lag, tap_stride)]);
+        taps().element(which * kGroups * kVector + lag) = tap + (lag == 0 ? skip : 0);
+        tap_check_.add(tap);
       }
     }
 
@@ -120,6 +121,13 @@ struct Block {
       }
     }
 
+    // Whatever spoils a dx spoils a gradient too, so the tiles need no check.
+    __device__ void inspect(FiniteCheck& check) const {
+      check.add(tap_check_);
+#pragma unroll
+      for (const Values& gradients : gradients_) check.add(gradients);
+    }
+
    private:
     // Of kVector taps each. The last may be short.
     static constexpr int kGroups = (kTaps + kVector - 1) / kVector;
@@ -153,6 +161,7 @@ struct Block {
     }
 
     Values gradients_[kCount] = {};
+    FiniteCheck tap_check_;
   };
 };
 
@@ -161,7 +170,8 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   const u32 groups = (p.channels - 1) / CHANNELS + 1;
   const u32 part = blockIdx.x / groups;
   // Threads past the last channel repeat its work, since the barriers need them.
-  const u32 channel = min(blockIdx.x % groups * CHANNELS + own_channel(), u32(p.channels - 1));
+  const u32 wanted = blockIdx.x % groups * CHANNELS + own_channel();
+  const u32 channel = min(wanted, u32(p.channels - 1));
   TimeCursor cursor(p, walk, channel, part, own_slot());
   wait_for_prior_kernels();
 
@@ -176,4 +186,7 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     if (is_owned(own_slot())) cursor.store(outputs);
   }
   if constexpr (BACKWARD) pass.save(partial_row(p, part), offsets);
+  if (__syncthreads_or(pass.needs_repair()) && channel == wanted) {
+    repair(p, channel, part, span_of(p, walk, channel, part), own_slot(), SLOTS);
+  }
 }

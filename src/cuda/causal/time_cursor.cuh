@@ -5,7 +5,7 @@
 // ALIGNED says that every vector is whole and aligned, or else in a gap.
 #pragma once
 
-#include "cuda/causal/values.cuh"
+#include "cuda/causal/repair.cuh"
 
 __device__ inline bool is_owned(int slot) { return slot >= BEHIND && slot < BEHIND + OWNED; }
 
@@ -33,6 +33,11 @@ class TimeCursor {
   }
 
   __device__ bool exists() const { return vector_ >= 0 && sequence_ < p_.elements; }
+
+  // The channel's positions that come before this vector.
+  __device__ i64 positions_before() const {
+    return sequence_ / sample_stride() * p_.length + min(max(position(), i64(0)), i64(p_.length));
+  }
 
   __device__ Extent extent() const {
     const int end = exists() ? min(p_.length - position(), i64(kVector)) : 0;
@@ -74,3 +79,8 @@ class TimeCursor {
   i64 sequence_;  // Where it starts in y.
   int vector_;    // Negative in the gap.
 };
+
+__device__ inline Span span_of(const Operands& p, const TimeWalk& walk, i64 channel, i64 part) {
+  return {TimeCursor(p, walk, channel, part, BEHIND).positions_before(),
+          TimeCursor(p, walk, channel, part + 1, BEHIND).positions_before()};
+}

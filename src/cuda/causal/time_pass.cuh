@@ -7,6 +7,7 @@
 //     forward(which, x, bias)
 //     backward(which, x, dy)      Returns dx, and adds to the taps' gradients.
 //     save(dw, tap_stride)
+//     inspect(check)              Shows it whatever would tell this thread of a need for repair.
 #pragma once
 
 #include "cuda/causal/values.cuh"
@@ -34,6 +35,12 @@ class PlainPass {
   __device__ void save(Real* partials, const ParameterOffsets& at) const {
     filter_.save(partials + at.w, at.tap_stride);
     Team::save_sum(dbias_, partials + at.dbias);
+  }
+
+  __device__ bool needs_repair() const {
+    FiniteCheck check;
+    filter_.inspect(check);
+    return check.failed();
   }
 
  private:
@@ -66,6 +73,7 @@ class GatedPass {
     } else {
       outputs[0] = mixer_.forward(0, v, 0);
       outputs[1] = outputs[0] * p[0];
+      y_check_.add(outputs[0]);
     }
   }
 
@@ -75,10 +83,19 @@ class GatedPass {
     Team::save_sum(dbias_, partials + at.dbias);
   }
 
+  __device__ bool needs_repair() const {
+    FiniteCheck check = y_check_;
+    projections_.inspect(check);
+    mixer_.inspect(check);
+    return check.failed();
+  }
+
  private:
   typename Team::template Filters<PROJECTION_TAPS, kRowsOfX> projections_;
   typename Team::template Filters<TAPS, 1> mixer_;
   Real dbias_ = 0;
+  // With the skip inside a tap, an infinite v can give an infinity where the definition has NaN.
+  FiniteCheck y_check_;
 };
 
 #if PROJECTION_TAPS > 0
@@ -88,9 +105,3 @@ using Pass = GatedPass<Team>;
 template <class Team>
 using Pass = PlainPass<Team>;
 #endif
-
-// Filters keep their taps by lag: tap 0 meets the present, and tap 1 the position before it.
-template <int kTaps>
-__device__ i64 tap_offset(int which, int lag, i64 tap_stride) {
-  return (which * kTaps + kTaps - 1 - lag) * tap_stride;
-}

@@ -53,16 +53,35 @@ __device__ inline Values unpack(Packed packed) {
 __device__ inline float sigmoid(float z) { return quick_falling_sigmoid(-kLog2E * z); }
 __device__ inline double sigmoid(double z) { return 1 / (1 + exp(-z)); }
 
-__device__ inline Values silu(const Values& z) {
-  return Values::of([&](int i) { return z.at[i] * sigmoid(z.at[i]); });
+__device__ inline Real silu(Real z) { return z * sigmoid(z); }
+__device__ inline Real silu_slope(Real z) {
+  const Real gate = sigmoid(z);
+  return gate * (1 + z * (1 - gate));
 }
 
-__device__ inline Values silu_slope(const Values& z) {
-  return Values::of([&](int i) {
-    const Real gate = sigmoid(z.at[i]);
-    return gate * (1 + z.at[i] * (1 - gate));
-  });
+__device__ inline Values silu(const Values& z) {
+  return Values::of([&](int i) { return silu(z.at[i]); });
 }
+__device__ inline Values silu_slope(const Values& z) {
+  return Values::of([&](int i) { return silu_slope(z.at[i]); });
+}
+
+__device__ inline bool is_finite(Real value) { return 0 * value == 0; }
+
+// Whether all of many values are finite, at one instruction for each.
+class FiniteCheck {
+ public:
+  __device__ void add(Real value) { zero_ += 0 * value; }
+  __device__ void add(const Values& values) {
+#pragma unroll
+    for (const Real value : values.at) add(value);
+  }
+  __device__ void add(FiniteCheck other) { zero_ += other.zero_; }
+  __device__ bool failed() const { return zero_ != 0; }
+
+ private:
+  Real zero_ = 0;
+};
 
 // Which elements of a vector exist, and how far apart they lie.
 struct Extent {
@@ -114,6 +133,12 @@ struct ParameterOffsets {
         dbias(i64(p.channels) * TAPS + bias),
         dprojection(i64(p.channels) * (TAPS + 1) + projection) {}
 };
+
+// Filters keep their taps by lag: tap 0 meets the present, and tap 1 the position before it.
+template <int kTaps>
+__device__ i64 tap_offset(int which, int lag, i64 tap_stride) {
+  return (which * kTaps + kTaps - 1 - lag) * tap_stride;
+}
 
 __device__ inline Real* partial_row(const Operands& p, i64 part) {
   return static_cast<Real*>(p.partials) + part * p.partial_length;
