@@ -42,7 +42,8 @@ Offer offer(const CausalConvolution& problem, const DeviceDescription& device) {
   }
   Offer offer;
   const int tiles = tiles_per_part(problem);
-  for (const int variant : {400 + tiles, 200 + tiles, 400 + 2 * tiles}) {
+  const int stages = tiles > 4 ? 4 : 2;  // The shortest parts end before a deep ring pays.
+  for (const int variant : {100 * stages + tiles, 400 + 2 * tiles}) {
     offer.variants.push_back(
         {variant, workspace_of(problem, walk_of(problem, variant, device).parts)});
   }

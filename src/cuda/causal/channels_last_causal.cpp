@@ -24,7 +24,7 @@ int state_registers(const CausalConvolution& problem, int vector) {
 struct Schedule {
   Schedule(const CausalConvolution& problem, int variant, const DeviceDescription& device)
       : vector(variant / 10000), stages(variant / 100 % 100) {
-    constexpr int kOtherRegisters = 40, kRegisters = 65536, kMostBlocks = 8;
+    constexpr int kOtherRegisters = 32, kRegisters = 65536, kMostBlocks = 8;
     const int registers = state_registers(problem, vector) + kOtherRegisters;
     const int ring_bytes = stages * (problem.is_forward() ? 1 : 2) * kStreamThreads * vector *
                            size_of(problem.x.type());
