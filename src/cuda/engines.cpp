@@ -58,6 +58,8 @@ std::span<const Engine* const> Gpu::engines() const {
       &general_grouped_reduction(),
       &general_indexed_copy(),
       &general_resample(),
+      &toeplitz_causal(),
+      &transposing_causal(),
       &channels_first_causal(),
       &channels_last_causal(),
       &general_causal(),

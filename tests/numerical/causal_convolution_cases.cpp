@@ -81,14 +81,37 @@ Cases causal_convolutions() {
   return cases;
 }
 
+// For the tensor cores: around the edges of their blocks of 16 taps, and with computed operands.
+Cases long_causal_convolutions() {
+  Cases cases;
+  for (const std::string_view layout : {"nchw", "nhwc"}) {
+    for (const int taps : {17, 18, 41, 129, 256}) add(cases, "bf16", {2, 24, 1304, taps}, layout);
+    for (const std::string_view type : {"fp16", "bf16"}) {
+      add(cases, type, {3, 8, 1001, 128}, layout, " silu=1");
+      add_non_finite(cases, type, {2, 16, 1001, 128}, layout, " silu=1");
+    }
+    add(cases, "bf16", {2, 8, 2104, 256}, layout, " silu=1");
+    add(cases, "fp16", {41, 8, 24, 128}, layout);
+    add_non_finite(cases, "fp16", {2, 16, 1048, 33}, layout);
+  }
+  add_misaligned(cases, "bf16", {2, 3, 1304, 40}, "nchw");
+  for (const Shape shape : {Shape{2, 3, 1001, 128, 3}, {2, 3, 1304, 256, 4}, {5, 3, 264, 40, 1}}) {
+    add(cases, "fp16", shape);
+  }
+  return cases;
+}
+
 // Each warp or block takes several tiles, and few channels are cut into many parts.
 Cases large_causal_convolutions() {
   Cases cases;
   for (const std::string_view layout : {"nchw", "nhwc"}) {
     add(cases, "bf16", {2, 1032, 2056, 4}, layout, " silu=1");
     add(cases, "bf16", {3, 8, 100001, 4}, layout, " silu=1");
+    add(cases, "bf16", {2, 264, 4104, 33}, layout);
+    add(cases, "bf16", {3, 8, 100001, 33}, layout, " silu=1");
   }
   add(cases, "bf16", {2, 520, 2056, 7, 3});
+  add(cases, "bf16", {2, 264, 2056, 33, 3});
   for (Case& test : cases) test.reals_only = true;
   return cases;
 }
@@ -99,12 +122,15 @@ Cases small_causal_convolutions() {
   add(cases, "bf16", {3, 24, 41, 4}, "nhwc", " silu=1");
   add(cases, "fp32", {2, 3, 90, 70}, "nhwc");
   add(cases, "bf16", {2, 3, 264, 7, 3});
+  add(cases, "bf16", {2, 2, 600, 40, 3});
+  add(cases, "fp16", {2, 8, 301, 40}, "nhwc", " silu=1");
   add_non_finite(cases, "bf16", {2, 7, 40, 7, 3});
   return cases;
 }
 
 GLASSDNN_RUN_CASES(Causal, Cpu, causal_convolutions);
 GLASSDNN_RUN_CASES(Causal, Gpu, causal_convolutions);
+GLASSDNN_RUN_CASES(LongCausal, Gpu, long_causal_convolutions);
 GLASSDNN_RUN_CASES(LargeCausal, Gpu, large_causal_convolutions);
 GLASSDNN_RUN_CASES(SmallCausal, Gpu, small_causal_convolutions);
 

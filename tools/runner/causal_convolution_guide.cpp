@@ -115,6 +115,7 @@ std::vector<Problem> common() {
   add_passes(problems, "x=bf16:8x4096x2048 w=bf16:1x4096x4 silu=1");
   add_passes(problems, "x=bf16:8x4096x2048:nhwc w=bf16:1x4096x4:nhwc silu=1");
   add_passes(problems, "x=bf16:1x4096x3x8192 w=bf16:1x4096x7 projection=bf16:1x4096x3x3");
+  add_passes(problems, "x=bf16:1x4096x3x8192 w=bf16:1x4096x128 projection=bf16:1x4096x3x3");
   return problems;
 }
 
@@ -122,6 +123,9 @@ std::vector<Problem> rare() {
   std::vector<Problem> problems;
   add_passes(problems, "x=fp16:2x9x1001 w=fp16:1x9x4");
   add_passes(problems, "x=fp32:2x64x512:nhwc w=fp32:1x64x8:nhwc");
+  add_passes(problems, "x=fp16:2x9x1001 w=fp16:1x9x256 silu=1");
+  add_passes(problems, "x=fp16:2x9x3x1001 w=fp16:1x9x256 projection=fp16:1x9x3x4");
+  add_passes(problems, "x=bf16:2x64x512:nhwc w=bf16:1x64x128:nhwc");
   add_passes(problems, "x=fp64:2x9x512:nhwc w=fp64:1x9x256:nhwc silu=1");
   add_passes(problems, "x=fp64:2x9x3x511 w=fp64:1x9x256 projection=fp64:1x9x3x32");
   return problems;

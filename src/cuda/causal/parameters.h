@@ -46,7 +46,8 @@ struct GradientSums {
   int columns;  // Of one block: a power of two.
 };
 
-constexpr int kStreamThreads = 128;  // Of the two engines for short filters.
+constexpr int kStreamThreads = 128;      // Of the two engines for short filters.
+constexpr int kTransposedChannels = 16;  // One sector of each position.
 constexpr int kSumThreads = 256;
 
 }  // namespace glassdnn::cuda::causal

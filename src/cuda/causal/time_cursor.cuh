@@ -47,6 +47,9 @@ class TimeCursor {
   __device__ const T* input(int index) const {
     return static_cast<const T*>(p_.inputs[index]) + offset(index < kRowsOfX ? kRowsOfX : 1);
   }
+  __device__ T* output(int index) const {
+    return static_cast<T*>(p_.outputs[index]) + offset(BACKWARD ? kRowsOfX : 1);
+  }
 
   __device__ Packed load(int index) const {
     if constexpr (ALIGNED) return exists() ? *Packed::at(input(index), 0) : Packed{};
@@ -56,7 +59,7 @@ class TimeCursor {
   __device__ void store(const Values (&outputs)[kOutputs]) const {
 #pragma unroll
     for (int index = 0; index < kOutputs; ++index) {
-      T* to = static_cast<T*>(p_.outputs[index]) + offset(BACKWARD ? kRowsOfX : 1);
+      T* to = output(index);
       if constexpr (ALIGNED) {
         if (exists()) *Packed::at(to, 0) = outputs[index].packed();
       } else {

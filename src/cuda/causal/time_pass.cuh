@@ -32,7 +32,7 @@ class PlainPass {
     }
   }
 
-  __device__ void save(Real* partials, const ParameterOffsets& at) const {
+  __device__ void save(Real* partials, const ParameterOffsets& at) {
     filter_.save(partials + at.w, at.tap_stride);
     Team::save_sum(dbias_, partials + at.dbias);
   }
@@ -77,7 +77,7 @@ class GatedPass {
     }
   }
 
-  __device__ void save(Real* partials, const ParameterOffsets& at) const {
+  __device__ void save(Real* partials, const ParameterOffsets& at) {
     projections_.save(partials + at.dprojection, 1);
     mixer_.save(partials + at.w, 1);
     Team::save_sum(dbias_, partials + at.dbias);
