@@ -25,6 +25,7 @@ constexpr std::array<std::string_view, 3> names_of(IndexType) { return {"none", 
 //   ds[i, j] = p[i, j] * (m[i, j] * d_o[i] . v[j] - delta[i])
 //   dq = scale * ds k,  dk = scale * ds' q,  dv = (p * m)' d_o,  summed over heads that share them
 //   dbias    = ds, summed over the axes on which dbias has extent 1
+// Stats too large to hold their logarithm are found again: see cuda/device/coarse_stats.h.
 // Engines may round p * m and ds to the type of q. A row that sees no key and no sink has zeros in
 // o and sum, and -inf in max and stats.
 //

@@ -20,7 +20,8 @@ struct Convolution : Fusion {
   enum Scalar { kAlpha, kBeta, kBiasScale };
 
   Pass pass = Pass::kForward;
-  // The two that are multiplied have one type, which may be int8. The result has its own.
+  // The two that are multiplied have one type, which may be int8. Forward, x may then be uint8. The
+  // result has its own type.
   // w is K x (C / groups) x taps.
   Tensor x, w, y;
   Dims stride, pad, pad_end, dilation;
