@@ -42,11 +42,11 @@ void convolve_quantized(Call& call, Convolution problem, Operand x, Operand w, O
   if (is_vectorized) convert(call, {&layout, result}, y);
 }
 
-// An integer tensor as it is if it has this type, or else a copy that has.
+// Integers are copied to fp32, if that is the type wanted.
 Tensor as_type(DataType type, std::string_view name, const Layout* descriptor) {
   const Tensor own = devectorized(name, descriptor).tensor;
-  return own.type() == type || !is_integer(own.type()) ? own
-                                                       : Tensor::channels_last(type, own.dims());
+  const bool widens = type == DataType::kFloat32 && is_integer(own.type());
+  return widens ? Tensor::channels_last(type, own.dims()) : own;
 }
 
 // result = alpha * sum + beta * result
