@@ -69,10 +69,8 @@ TEST_F(MemoryDeathTest, ScratchMemoryNeedsNoPool) {
 
 // As docs/api.md lists them. The runner's workspace for LCN is that call's two fixed buffers.
 bool may_take_scratch(const Case& test) {
-  const auto* convolution = std::get_if<Convolution>(&test.problem);
   const auto* rnn = std::get_if<Rnn>(&test.problem);
   return test.in_place || std::holds_alternative<Lcn>(test.problem) ||
-         (convolution != nullptr && is_integer(convolution->type())) ||
          (rnn != nullptr && rnn->alignment < kFullAlignment);
 }
 
