@@ -43,7 +43,10 @@ void shape_tensor(const Attention& problem, const Draft& draft) {
     return draft.numbers == Numbers::kIntegers ? draft.random.small_integer() : draft.random.real();
   };
   std::ranges::generate(draft.values, usual);
-  if (problem.is_ragged(operand)) return;
+  // Neither kind has rows that are certain to be padding.
+  const bool is_paged =
+      (operand == kK && problem.k_pages.present()) || (operand == kV && problem.v_pages.present());
+  if (problem.is_ragged(operand) || (is_paged && draft.data == Data::kNonFinite)) return;
   const double hidden =
       draft.data == Data::kMasked ? -std::numeric_limits<double>::infinity() : -0x1.FEp127;
   auto next = draft.values.begin();

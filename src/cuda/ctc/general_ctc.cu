@@ -121,11 +121,12 @@ extern "C" __global__ void __launch_bounds__(kCtcThreads)
   const Frame frame(p);
   Partial partial = Partial::empty();
   if constexpr (SOFTMAX) {
+    Tally tally;
     if (frame.is_used()) {
-      frame.for_each_class([&](i64, Real x) { partial.see(x); });
-      frame.for_each_class([&](i64, Real x) { partial.add(x, 0); });
+      frame.for_each_class([&](i64, Real x) { tally.see(x); });
+      frame.for_each_class([&](i64, Real x) { tally.add(x, 0); });
     }
-    partial = frame.team.merge<kCtcThreads>(partial);
+    partial = frame.team.merge<kCtcThreads>(tally.partial());
   }
   if (!frame.is_used()) return;
   if (SOFTMAX && frame.team.rank() == 0) frame.normalizer() = partial;
@@ -276,7 +277,7 @@ extern "C" __global__ void __launch_bounds__(kCtcThreads)
   const Frame frame(p);
   const Probability total =
       frame.is_used() ? static_cast<Probability*>(p.totals)[frame.n] : Probability::zero();
-  const Formula log_softmax(SOFTMAX && frame.is_used() ? frame.normalizer() : Partial{0, 1}, 1);
+  const Formula log_softmax(SOFTMAX && frame.is_used() ? frame.normalizer() : Partial{0, 0}, 1);
   const auto gradient = [&](Real x, Real share) {
     return SOFTMAX ? exponential(log_softmax(x, 0)) - share : share == 0 ? 0 : -share / x;
   };
