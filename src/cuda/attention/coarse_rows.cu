@@ -8,7 +8,7 @@ using glassdnn::cuda::CoarseTeams;
 using glassdnn::cuda::kCoarseThreads;
 
 constexpr int kWarps = kCoarseThreads / kLanes;
-constexpr int kCapacity = 3 * kCoarseThreads;
+constexpr int kCapacity = 2 * kCoarseThreads;
 
 // Its probabilities are exp(score - origin) * factor.
 struct Query {
@@ -173,9 +173,6 @@ class Queries {
     const Divisor& group = of_values ? p_.v_group : p_.k_group;
     const AttentionTensor& weighted = of_values ? p_.d_o : p_.q;
     const int size = of_values ? p_.v_size : p_.qk_size;
-    const auto row_of = [&](int index) {
-      return HeadRows(weighted, at(index).sample, at(index).head)(at(index).row);
-    };
     for (Span sharing{0, 0}; sharing.end < size_; sharing.begin = sharing.end) {
       const int sample = at(sharing.begin).sample, head = group.quotient(at(sharing.begin).head);
       while (sharing.end < size_ && at(sharing.end).sample == sample &&
@@ -186,7 +183,13 @@ class Queries {
         for (int first = 0; first < size; first += kChunk) {
           Chunk d{first, key, head, sample, size};
           for_each_piece(sharing, [&](Span indices, int index) {
-            const QueryFormulas formulas(p_, at(min(index, indices.end - 1)));
+            const Query& query = at(min(index, indices.end - 1));
+            const QueryFormulas formulas(p_, query);
+            const u64 own_row = u64(HeadRows(weighted, query.sample, query.head)(query.row));
+            const auto row_of = [&](int other) {
+              return reinterpret_cast<const Element*>(
+                  __shfl_sync(~0U, own_row, other - indices.begin));
+            };
             const Real weight = of_values ? formulas.weight(key) : formulas.score_gradient(key);
             if (__any_sync(~0U, weight != 0))
               d.add(indices, weight, row_of, weighted.column_stride);

@@ -36,6 +36,7 @@ struct Chunk {
   // of its lane.
   template <class Rows>
   __device__ void add(Span positions, Real weight, const Rows& row_at, i64 column_stride) {
+#pragma unroll 4
     for (int position = positions.begin; position < positions.end; ++position) {
       const Real factor = __shfl_sync(~0U, weight, position - positions.begin);
       const Element* source = row_at(position);
@@ -116,9 +117,22 @@ struct Head {
 
   __device__ static Real dot(const Element* a, i64 a_stride, const Element* b, i64 b_stride,
                              int size) {
+    constexpr int kPiece = 16 / sizeof(Element);
+    using Piece = Vector<Element, kPiece>;
     Real sum = 0;
-#pragma unroll 4
-    for (int i = 0; i < size; ++i) sum += widen(a[i * a_stride]) * widen(b[i * b_stride]);
+    int i = 0;
+    // Each lane has a row of its own, so the cost is in the number of loads.
+    if (a_stride == 1 && b_stride == 1 && (u64(a) | u64(b)) % sizeof(Piece) == 0) {
+#pragma unroll 2
+      for (; i + kPiece <= size; i += kPiece) {
+        const Piece left = *reinterpret_cast<const Piece*>(a + i);
+        const Piece right = *reinterpret_cast<const Piece*>(b + i);
+#pragma unroll
+        for (int j = 0; j < kPiece; ++j) sum += widen(left.at[j]) * widen(right.at[j]);
+      }
+    }
+#pragma unroll 2
+    for (; i < size; ++i) sum += widen(a[i * a_stride]) * widen(b[i * b_stride]);
     return sum;
   }
 };

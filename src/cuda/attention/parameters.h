@@ -80,7 +80,7 @@ struct CoarseTeams {
   Divisor samples, heads, per_sample;
   int per_block;
 };
-constexpr int kCoarseThreads = 256;
+constexpr int kCoarseThreads = 512;
 
 GLASSDNN_SHARED constexpr int padded_queries(int queries) { return (queries + 127) / 128 * 128; }
 
