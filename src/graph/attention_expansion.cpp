@@ -275,8 +275,7 @@ class Expander {
       sink = graph_.apply(kSelect, {sink, hidden_score(), graph_.apply(kLess, {query, queries})});
     }
     Value weights = dense(real, dims);
-    spell_out(
-        SoftmaxNode{scores, sink, weights, node.stats, node.max, node.sum, node.log2_stats});
+    spell_out(SoftmaxNode{scores, sink, weights, node.stats, node.max, node.sum, node.log2_stats});
     if (node.keep < 1) {
       const Value mask = dense(real, dims);
       draw_mask(node, mask);

@@ -215,7 +215,8 @@ TEST_F(HardInputs, LogSoftmaxKeepsSmallLogarithms) {
 TEST_F(HardInputs, BatchNormSurvivesAnOutlier) {
   constexpr int kChannels = 8;
   for (const auto format : {CUDNN_TENSOR_NCHW, CUDNN_TENSOR_NHWC}) {
-    for (const int pixels : {4096, 1 << 22}) {
+    // On a GPU, the larger gives each thread many batches of values.
+    for (const int pixels : {4096, support::gpu_is_present() ? 1 << 22 : 1 << 14}) {
       Values x(size_t{kChannels} * pixels);
       std::array<double, kChannels> sums{}, squares{};
       std::minstd_rand random(pixels);

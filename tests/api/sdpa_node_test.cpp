@@ -104,9 +104,9 @@ TEST_F(SdpaNode, BandMasksAlone) {
       OPERAND(DIAGONAL_BAND_MASK_CU_SEQ_LEN_KVDESC,
               input({{3, 1, 1, 1}, {5, 45, 52}}, {CUDNN_DATA_INT64}))};
   Operands right = diagonal, left = diagonal;
-  right.push_back(
-      OPERAND(DIAGONAL_BAND_MASK_SHIFT_RIGHT_BOUND_DESC, by_value(2, CUDNN_DATA_INT32)));
-  left.push_back(OPERAND(DIAGONAL_BAND_MASK_LEFT_BOUND_DESC, by_value(3)));
+  right.emplace_back(CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_SHIFT_RIGHT_BOUND_DESC,
+                     by_value(2, CUDNN_DATA_INT32));
+  left.emplace_back(CUDNN_ATTR_OPERATION_DIAGONAL_BAND_MASK_LEFT_BOUND_DESC, by_value(3));
   const Ref strict = band(x, nullptr, CUDNN_POINTWISE_CMP_GT, {}, output(x->dims));
   const Ref window = band(band(x, by_value(5), CUDNN_POINTWISE_CMP_GE, right), by_value(5),
                           CUDNN_POINTWISE_CMP_GT, left, output(x->dims));

@@ -10,6 +10,7 @@
 #include <fstream>
 #include <numeric>
 
+#include "base/format.h"
 #include "base/text.h"
 #include "cpu/elements.h"
 #include "tests/numerical/cases.h"

@@ -1,5 +1,6 @@
 #include "runner/attention_graph.h"
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 

@@ -118,7 +118,8 @@ graph::Graph GraphState::nodes() const {
     }
     nodes.push_back(operation->node());
     const auto* attention = std::get_if<graph::SdpaNode>(&nodes.back());
-    if (attention != nullptr && (count += std::ssize(attention->modifiers)) > kMaxDescriptors) {
+    if (attention != nullptr) count += std::ssize(attention->modifiers);
+    if (count > kMaxDescriptors) {
       fail(Status::kOutOfBound, "with its subgraphs, the graph has more than {} operations",
            kMaxDescriptors);
     }
