@@ -9,11 +9,6 @@ def pytest_addoption(parser):
     parser.addoption("--run-slow", action="store_true", help="also run tests that take minutes")
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "slow: takes minutes; runs only with --run-slow")
-    config.addinivalue_line("markers", "real_gpu: needs what the mock GPU skips or lacks")
-
-
 def pytest_runtest_setup(item):
     if item.get_closest_marker("slow") and not item.config.getoption("--run-slow"):
         pytest.skip("takes minutes: pass --run-slow")
