@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/math.h"
+
 namespace glassdnn::cuda {
 namespace {
 
@@ -10,8 +12,7 @@ constexpr uint64_t kKeptBytes = 64 << 20;
 
 // Few sizes, so that blocks are used again, but at most an eighth too much.
 size_t block_bytes(size_t bytes) {
-  const size_t unit = std::max<size_t>(std::bit_floor(bytes) / 8, 4096);
-  return (bytes + unit - 1) / unit * unit;
+  return round_up(bytes, std::max<size_t>(std::bit_floor(bytes) / 8, 4096));
 }
 
 }  // namespace
