@@ -59,7 +59,6 @@ std::span<const Engine* const> Gpu::engines() const {
       &general_indexed_copy(),
       &general_resample(),
       &toeplitz_causal(),
-      &transposing_causal(),
       &channels_first_causal(),
       &channels_last_causal(),
       &general_causal(),

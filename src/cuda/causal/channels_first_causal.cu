@@ -1,38 +1,58 @@
 // Short filters on channels-first tensors. A warp streams through one part of one channel. It keeps
 // the taps and their gradients in registers, and a lane gets its neighbours' values by shuffles.
+#include "cuda/causal/prefetcher.cuh"
 #include "cuda/causal/register_filters.cuh"
-#include "cuda/causal/time_stream.cuh"
-#include "cuda/device/reduce.cuh"
+#include "cuda/causal/time_cursor.cuh"
+#include "cuda/causal/time_pass.cuh"
+#include "cuda/device/launch_order.cuh"
 
 struct Warp {
-  static constexpr int kSlots = kWarpLanes, kBlockThreads = kStreamThreads;
   template <int kTaps, int kCount>
-  using Filters = RegisterFilters<Warp, kTaps, kCount>;
+  struct Filters : RegisterFilters<kTaps, kCount> {
+    using Base = RegisterFilters<kTaps, kCount>;
+    using Base::Base;
 
-  __device__ static int slot() { return threadIdx.x % kWarpLanes; }
-
-  __device__ static bool any(bool condition) {
-    __syncwarp();
-    return __any_sync(~0u, condition);
-  }
+    __device__ Values forward(int which, const Values& x, Real bias) const {
+      const auto past = [&](int lanes, int i) { return __shfl_up_sync(~0u, x.at[i], -lanes); };
+      return Base::forward(which, {x, past}, bias);
+    }
+    __device__ Values backward(int which, const Values& x, const Values& dy) {
+      const auto future = [&](int lanes, int i) { return __shfl_down_sync(~0u, dy.at[i], lanes); };
+      return Base::backward(which, x, {dy, future});
+    }
+    __device__ void save(Real* dw, i64 tap_stride) const {
+      Base::save(dw, tap_stride, is_owned(lane()));
+    }
+  };
 
   __device__ static void save_sum(Real value, Real* to) {
-    Sum<Real> sum[1] = {{is_owned(slot()) ? value : 0}};
-    reduce_warp(sum, 1);
-    if (slot() == 0) *to = sum[0].value;
-  }
-
-  template <int kBehind, int kAhead>
-  __device__ static Window<kBehind, kAhead> window(int /*which*/, const Values& own) {
-    return {own, [&](int lanes, int i) {
-              return lanes < 0 ? __shfl_up_sync(~0u, own.at[i], -lanes)
-                               : __shfl_down_sync(~0u, own.at[i], lanes);
-            }};
+    save_warp_sum(is_owned(lane()) ? value : 0, to);
   }
 };
 
 extern "C" __global__ void __launch_bounds__(kStreamThreads)
     channels_first_causal(const __grid_constant__ Operands p,
                           const __grid_constant__ TimeWalk walk) {
-  stream_part<Warp>(p, walk);
+  const u32 warp = blockIdx.x * (kStreamThreads / kWarpLanes) + threadIdx.x / kWarpLanes;
+  const u32 channel = warp / walk.parts, part = warp % walk.parts;
+  const int tiles = tiles_of_part(walk, part);
+  TimeCursor cursor(p, walk, channel, part, lane());
+  wait_for_prior_kernels();
+  if (channel >= p.channels) return;
+
+  Prefetcher prefetcher(cursor, tiles);
+  const ParameterOffsets offsets(p, channel);
+  Pass<Warp> pass(p, offsets);
+#pragma unroll 1
+  for (int tile = 0; tile < tiles; ++tile, cursor.advance()) {
+    Values inputs[kInputs], outputs[kOutputs];
+    prefetcher.next(inputs);
+    pass.run(inputs, outputs);
+    if (is_owned(lane())) cursor.store(outputs);
+  }
+  if constexpr (BACKWARD) pass.save(partial_row(p, part), offsets);
+  __syncwarp();
+  if (__any_sync(~0u, pass.needs_repair())) {
+    repair(p, channel, part, span_of(p, walk, channel, part), lane(), kWarpLanes);
+  }
 }

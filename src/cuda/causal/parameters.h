@@ -4,6 +4,8 @@
 // long as the filters reach, so work may be cut anywhere, and no tap needs a mask.
 #pragma once
 
+#include "cuda/device/divisor.h"
+
 namespace glassdnn::cuda::causal {
 
 // What every kernel takes. Lengths and offsets are in elements.
@@ -25,6 +27,7 @@ struct Operands {
 // For kernels whose threads hold vectors of consecutive positions.
 struct TimeWalk {
   int gap, vectors;  // In vectors: before a sequence, and in it.
+  Divisor pitch;     // Their sum.
   // From one tile to the next: the offset of the whole sequences between them, and the rest.
   long long step_offset;
   int step_vectors;
@@ -48,6 +51,7 @@ struct GradientSums {
 
 constexpr int kStreamThreads = 128;      // Of the two engines for short filters.
 constexpr int kTransposedChannels = 16;  // One sector of each position.
+constexpr int kToeplitzVectors = 128;    // Of a tile for the tensor cores.
 constexpr int kSumThreads = 256;
 
 }  // namespace glassdnn::cuda::causal

@@ -6,34 +6,26 @@
 #include "cuda/device/mma.cuh"
 
 // `Source` has fetch(input, slot), which starts one copy, and advance().
-template <class Source, int kThreads = kStreamThreads>
+template <class Source>
 class Prefetcher {
  public:
-  // `place` is this thread's in a stage. The two halves of a sector should have neighbouring ones.
-  __device__ Prefetcher(const Source& source, int steps, u32 place = threadIdx.x)
-      : source_(source), unfetched_(steps), place_(place) {
+  __device__ Prefetcher(const Source& source, int steps) : source_(source), unfetched_(steps) {
 #pragma unroll 1
     for (int stage = 0; stage < STAGES - 1; ++stage) fetch(stage);
   }
 
-  // Calls take(input, slot) for each input of the next step.
-  template <class Take>
-  __device__ void take_next(Take take) {
+  __device__ void next(Values (&inputs)[kInputs]) {
     fetch((stage_ + STAGES - 1) % STAGES);  // The one that the last step read.
     wait_for_copies<STAGES - 1>();
 #pragma unroll
-    for (int input = 0; input < kInputs; ++input) take(input, slot(stage_, input));
+    for (int input = 0; input < kInputs; ++input) inputs[input] = unpack(*slot(stage_, input));
     stage_ = (stage_ + 1) % STAGES;
-  }
-
-  __device__ void next(Values (&inputs)[kInputs]) {
-    take_next([&](int input, const Packed* from) { inputs[input] = unpack(*from); });
   }
 
  private:
   __device__ Packed* slot(u32 stage, int input) const {
-    __shared__ Packed ring[STAGES][kInputs][kThreads];
-    return &ring[stage][input][place_];
+    __shared__ Packed ring[STAGES][kInputs][kStreamThreads];
+    return &ring[stage][input][threadIdx.x];
   }
 
   // Past the end the groups are empty, so that the same wait serves every step.
@@ -48,13 +40,5 @@ class Prefetcher {
 
   Source source_;
   int unfetched_;
-  u32 place_, stage_ = 0;
+  u32 stage_ = 0;
 };
-
-__device__ inline void copy_or_clear(bool exists, Packed* slot, const T* from) {
-  if (exists) {
-    start_staging(slot, Packed::at(from, 0));
-  } else {
-    *slot = {};
-  }
-}

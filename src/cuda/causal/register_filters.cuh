@@ -1,5 +1,4 @@
-// Short filters whose taps and gradients every thread keeps in registers. The Team of time_pass.cuh
-// also has window<kBehind, kAhead>(which, values), where `which` numbers the filter.
+// Short filters whose taps and gradients every thread keeps in registers.
 #pragma once
 
 #include "cuda/causal/values.cuh"
@@ -21,7 +20,7 @@ struct Window {
   __device__ Real operator[](int i) const { return values[kBehind + i]; }
 };
 
-template <class Team, int kTaps, int kCount>
+template <int kTaps, int kCount>
 class RegisterFilters {
  public:
   __device__ RegisterFilters(const T* w, i64 tap_stride, Real skip) {
@@ -35,8 +34,7 @@ class RegisterFilters {
     }
   }
 
-  __device__ Values forward(int which, const Values& x, Real bias) const {
-    const auto past = Team::template window<kTaps - 1, 0>(which, x);
+  __device__ Values forward(int which, const Window<kTaps - 1, 0>& past, Real bias) const {
     Values y = Values::all(bias);
 #pragma unroll
     for (int lag = 0; lag < kTaps; ++lag) {
@@ -46,8 +44,7 @@ class RegisterFilters {
     return y;
   }
 
-  __device__ Values backward(int which, const Values& x, const Values& dy) {
-    const auto future = Team::template window<0, kTaps - 1>(which, dy);
+  __device__ Values backward(int which, const Values& x, const Window<0, kTaps - 1>& future) {
     Values dx{};
 #pragma unroll
     for (int lag = 0; lag < kTaps; ++lag) {
@@ -60,12 +57,19 @@ class RegisterFilters {
     return dx;
   }
 
-  __device__ void save(Real* dw, i64 tap_stride) const {
+  __device__ void clear_gradients() {
+#pragma unroll
+    for (int i = 0; i < kCount * kTaps; ++i) gradients_[i / kTaps][i % kTaps] = 0;
+  }
+
+  // Stores the sums over the warp's lanes that count.
+  __device__ void save(Real* dw, i64 tap_stride, bool counts) const {
 #pragma unroll
     for (int which = 0; which < kCount; ++which) {
 #pragma unroll
       for (int lag = 0; lag < kTaps; ++lag) {
-        Team::save_sum(gradients_[which][lag], dw + tap_offset<kTaps>(which, lag, tap_stride));
+        save_warp_sum(counts ? gradients_[which][lag] : 0,
+                      dw + tap_offset<kTaps>(which, lag, tap_stride));
       }
     }
   }
@@ -84,5 +88,5 @@ class RegisterFilters {
 
  private:
   Real taps_[kCount][kTaps];
-  Real gradients_[kCount][kTaps] = {};  // Those of the halo's slots are dropped at the end.
+  Real gradients_[kCount][kTaps] = {};
 };

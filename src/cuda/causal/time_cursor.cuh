@@ -13,24 +13,15 @@ __device__ inline int tiles_of_part(const TimeWalk& walk, i64 part) {
   return min(i64(walk.tiles_per_part), walk.tiles - part * walk.tiles_per_part);
 }
 
-// The place of one slot's vector, tile after tile.
-class TimeCursor {
+// Where one vector of a channel's line lies in memory.
+class VectorPlace {
  public:
-  __device__ TimeCursor(const Operands& p, const TimeWalk& walk, i64 channel, i64 part, int slot)
-      : p_(p), walk_(walk) {
-    const u64 place = part * walk.tiles_per_part * OWNED + slot + walk.gap - BEHIND;
-    sequence_ = place / pitch() * sample_stride() + (CHANNELS_LAST ? channel : channel * p.length);
-    vector_ = int(place % pitch()) - walk.gap;
-  }
-
-  __device__ void advance() {
-    sequence_ += walk_.step_offset;
-    vector_ += walk_.step_vectors;
-    if (vector_ >= walk_.vectors) {
-      sequence_ += sample_stride();
-      vector_ -= pitch();
-    }
-  }
+  // `vector` counts from the start of the gap before the sample's sequence.
+  __device__ VectorPlace(const Operands& p, const TimeWalk& walk, i64 channel, i64 sample,
+                         u32 vector)
+      : p_(p),
+        sequence_(sample * sample_stride() + (CHANNELS_LAST ? channel : channel * p.length)),
+        vector_(int(vector) - walk.gap) {}
 
   __device__ bool exists() const { return vector_ >= 0 && sequence_ < p_.elements; }
 
@@ -56,31 +47,84 @@ class TimeCursor {
     return gather(input(index), extent());
   }
 
-  __device__ void store(const Values (&outputs)[kOutputs]) const {
-#pragma unroll
-    for (int index = 0; index < kOutputs; ++index) {
-      T* to = output(index);
-      if constexpr (ALIGNED) {
-        if (exists()) *Packed::at(to, 0) = outputs[index].packed();
-      } else {
-        scatter(outputs[index].packed(), to, extent());
-      }
+  // Starts a copy to shared memory.
+  __device__ void fetch(int index, Packed* slot) const {
+    if constexpr (ALIGNED) {
+      copy_or_clear(exists(), slot, input(index));
+    } else if (extent().is_one_access(input(index))) {
+      start_staging(slot, Packed::at(input(index), 0));
+    } else {
+      *slot = load(index);
     }
   }
 
- private:
-  __device__ u32 pitch() const { return walk_.gap + walk_.vectors; }
+  __device__ void store(int index, Packed packed, bool wanted = true) const {
+    if constexpr (ALIGNED) {
+      if (wanted && exists()) *Packed::at(output(index), 0) = packed;
+    } else if (wanted) {
+      scatter(packed, output(index), extent());
+    }
+  }
+  __device__ void store(const Values (&outputs)[kOutputs]) const {
+#pragma unroll
+    for (int index = 0; index < kOutputs; ++index) store(index, outputs[index].packed());
+  }
+
+ protected:
   __device__ i64 sample_stride() const { return i64(p_.channels) * p_.length; }
+
+  const Operands& p_;
+  i64 sequence_;  // Where it starts in y.
+  int vector_;    // Negative in the gap.
+
+ private:
   __device__ i64 stride() const { return CHANNELS_LAST ? p_.channels : 1; }
   // Vectors are aligned in y, not in their sequence, so that any length has few partial ones.
   __device__ int phase() const { return ALIGNED || CHANNELS_LAST ? 0 : u32(sequence_) % kVector; }
   __device__ i64 position() const { return i64(vector_) * kVector - phase(); }
   __device__ i64 offset(int rows) const { return sequence_ * rows + position() * stride(); }
+};
 
+// The place of one slot's vector, tile after tile.
+class TimeCursor : public VectorPlace {
+ public:
+  __device__ TimeCursor(const Operands& p, const TimeWalk& walk, i64 channel, i64 part, int slot)
+      : TimeCursor(p, walk, channel,
+                   part * walk.tiles_per_part * OWNED + slot + walk.gap - BEHIND) {}
+
+  __device__ void advance() {
+    sequence_ += walk_.step_offset;
+    vector_ += walk_.step_vectors;
+    if (vector_ >= walk_.vectors) {
+      sequence_ += sample_stride();
+      vector_ -= walk_.pitch.value;
+    }
+  }
+
+ private:
+  __device__ TimeCursor(const Operands& p, const TimeWalk& walk, i64 channel, u64 place)
+      : VectorPlace(p, walk, channel, place / walk.pitch.value, place % walk.pitch.value),
+        walk_(walk) {}
+
+  const TimeWalk& walk_;
+};
+
+// A line of fewer than 2^31 vectors, in any order. Vector 0 starts the first sequence.
+class Line {
+ public:
+  __device__ Line(const Operands& p, const TimeWalk& walk, u32 channel)
+      : p_(p), walk_(walk), channel_(channel) {}
+
+  __device__ VectorPlace operator[](int index) const {
+    int sample = index + walk_.gap;
+    const int vector = walk_.pitch.peel(sample);
+    return {p_, walk_, channel_, sample, u32(vector)};
+  }
+
+ private:
   const Operands& p_;
   const TimeWalk& walk_;
-  i64 sequence_;  // Where it starts in y.
-  int vector_;    // Negative in the gap.
+  u32 channel_;
 };
 
 __device__ inline Span span_of(const Operands& p, const TimeWalk& walk, i64 channel, i64 part) {

@@ -34,6 +34,7 @@ TimeWalk TimeTile::walk(const CausalConvolution& problem, int tiles_per_part,
   const int64_t length = std::min<int64_t>(ceil_div(tiles, std::min(wanted, most)), INT32_MAX);
   return {.gap = gap,
           .vectors = static_cast<int>(vectors),
+          .pitch = Divisor::of(pitch),
           .step_offset = owned / pitch * problem.channels() * problem.length(),
           .step_vectors = static_cast<int>(owned % pitch),
           .tiles = tiles,

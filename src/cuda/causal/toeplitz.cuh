@@ -1,173 +1,187 @@
-// A long filter and its gradient as matrix products, for 16-bit elements.
+// A long filter and its gradient as matrix products, for 16-bit elements. A warp works alone.
 //
-// A signal is folded into rows of 32 positions, and a warp takes 8 rows. A matrix is then 8
-// vectors, one from each row: matrix m starts m vectors after the warp's first position.
-// Neighbouring operands share matrices, but each is loaded whole, since an mma wants its registers
-// consecutive.
+// A tile is 1,024 positions of one channel, folded into 16 rows of 8 vectors. Matrix m is the
+// vector that lies m after the start of each row, so from m = 8 on it reaches into the next rows.
+// Wide rows save shared-memory traffic: each operand that is loaded feeds up to 8 mmas.
 #pragma once
 
-#include "cuda/causal/values.cuh"
+#include "cuda/causal/time_cursor.cuh"
 #include "cuda/device/mma.cuh"
-#include "cuda/device/reduce.cuh"
 
 static_assert(kVector == 8 && sizeof(T) == 2);
 
-constexpr int kRowVectors = 4;
-constexpr int kWarpRows = kWarpLanes / kRowVectors;
-// Blocks of 16 positions that feed one block of results.
-constexpr int kBandBlocks = (TAPS + 14) / 16 + 1;
-// Lags in groups of 8, and the tiles of 16 x 8 sums whose diagonals cover them.
-constexpr int kLagGroups = (TAPS + 7) / 8;
-constexpr int kLagTiles = kLagGroups / 2 + 1;
-// How far a warp reads beyond its own rows.
-constexpr int kMarginRows = (kLagTiles + 1) / 2;
-// A plain backward pass needs the filtered x only for SiLU, and a gated one reads it.
-constexpr bool kFiltersX = !BACKWARD || SILU;
-// The tensor cores take a signal as a sum of 16-bit terms. One that is not computed needs only one.
-constexpr int kXTerms = kGated ? 2 : 1;
-constexpr int kDzTerms = kGated || SILU ? 2 : 1;
-// What the bands and the sums of the taps' gradients take. If that would crowd a thread's
-// registers, its kernel loads the bands again for each tile.
-constexpr int kFilterRegisters = 4 * (kBandBlocks * (kFiltersX + BACKWARD) + kLagTiles * BACKWARD);
+constexpr int kRowVectors = 8;
+// A warp moves a tile in rounds of one vector for each lane.
+constexpr int kRounds = kToeplitzVectors / kWarpLanes;
+// How many vectors the filter reaches, and the same in whole operands of two matrices.
+constexpr int kReach = (TAPS + 6) / kVector, kMargin = (kReach + 1) / 2 * 2;
+constexpr int kMatrices = kRowVectors + kMargin;
+static_assert(kMargin <= kWarpLanes);
 
-__device__ inline int lane() { return threadIdx.x % kWarpLanes; }
-__device__ inline int own_warp() { return threadIdx.x / kWarpLanes; }
 // The row of an mma's fragment that this lane holds, and which pair of its columns.
 __device__ inline int fragment_row() { return lane() / 4; }
 __device__ inline int fragment_pair() { return lane() % 4; }
 
-// Maps 0, 1, 2, 3 to 0, 2, 1, 3, and so on in every four.
-__device__ constexpr int swap_middle(int i) { return (i & ~3) | (i >> 1 & 1) | (i << 1 & 2); }
-
-// kSlots vectors in shared memory, between margins of kMargin rows. Each column of vectors is
-// contiguous, and the columns start 8 banks apart, so neither a matrix nor 8 neighbouring slots
-// meet a bank twice.
-template <int kSlots, int kMargin = 0>
-class FoldedSignal {
+// A tile in shared memory, and a margin before or after it.
+class Signal {
  public:
-  __device__ void clear_margins(int rank, int threads) {
-    constexpr int kMarginSlots = kMargin * kRowVectors;
-    for (int i = rank; i < kMarginSlots; i += threads) {
-      (*this)[i - kMarginSlots] = (*this)[kSlots + i] = {};
-    }
+  // A vector of padding after each row keeps the rows of a matrix in different banks.
+  __device__ Packed& operator[](int slot) { return vectors_[slot + slot / kRowVectors]; }
+
+  // This lane's row of a matrix, as an mma's results lie. `half` picks rows 0 to 7, or 8 to 15.
+  __device__ Packed& fragment(int matrix, int half) {
+    return at(8 * half + fragment_row(), matrix);
   }
 
-  __device__ Packed& operator[](int slot) {
-    return columns_[slot & (kRowVectors - 1)][kMargin + (slot >> 2)];
+  // Loads `matrix` and the next. Unless kInterleaves, the registers hold both halves of the first,
+  // then those of the second. If so, they hold both first halves, then the second ones.
+  template <bool kTransposed, bool kInterleaves = false>
+  __device__ void load(u32 (&operand)[4], int matrix) {
+    const int half = lane() / (kInterleaves ? 16 : 8) % 2;
+    const int is_next = lane() / (kInterleaves ? 8 : 16) % 2;
+    // Past the margin, only results that nobody reads are at stake.
+    const int step = matrix + 1 == kMatrices ? 0 : (matrix + 1) % kRowVectors == 0 ? 2 : 1;
+    const Packed* row = &at(8 * half + lane() % 8, matrix) + is_next * step;
+    load_matrices<kTransposed>(operand, shared_address(row));
   }
 
-  // Loads four matrices of the 8 rows from `row`. Each group of 8 lanes names one of them, as
-  // `first` + `own`.
-  template <bool kTransposed>
-  __device__ void load(u32 (&matrices)[4], int row, int first, int own) const {
-    // Whole rows of `first` are added last, so that they become the instruction's offset.
-    const int matrix = (first & 3) + own;
-    const Packed* base = &columns_[matrix & 3][kMargin + row + (matrix >> 2) + lane() % 8];
-    load_matrices<kTransposed>(matrices, shared_address(base + (first >> 2)));
+  // Keeps what the next tile shares with this one: forward the end, and backward the start. The
+  // other 128 slots, from kNewSlot on, are then free.
+  __device__ void carry() {
+    __syncwarp();
+    if (lane() < kMargin) (*this)[kCarriedSlot + lane()] = (*this)[kSharedSlot + lane()];
+    __syncwarp();
   }
+
+  static constexpr int kNewSlot = BACKWARD ? 0 : kMargin;
+  static constexpr int kCarriedSlot = BACKWARD ? kToeplitzVectors : 0;
 
  private:
-  static constexpr int kRows = kSlots / kRowVectors + 2 * kMargin;
-  Packed columns_[kRowVectors][(kRows + 5) / 8 * 8 + 2];
+  static constexpr int kSharedSlot = kToeplitzVectors - kCarriedSlot;
+  static constexpr int kSlots = kToeplitzVectors + kMargin;
+
+  __device__ Packed& at(int row, int matrix) {
+    return vectors_[row * (kRowVectors + 1) + matrix + matrix / kRowVectors];
+  }
+
+  Packed vectors_[kSlots + kSlots / kRowVectors];
 };
 
-// The taps at each lag and the one before it, with zeros around them. It is in shared memory.
-class TapPairs {
+// The 8 x 8 blocks of the filter's Toeplitz matrix, or unless it looks back of its transpose. They
+// are in shared memory, as each pair of neighbouring taps.
+class Band {
  public:
-  __device__ void fill(const T* w, i64 tap_stride, int rank, int threads) {
+  __device__ void fill(const T* w, i64 tap_stride, bool looks_back) {
     const auto tap = [&](int lag) -> u32 {
       return lag >= 0 && lag < TAPS ? w[tap_offset<TAPS>(0, lag, tap_stride)].bits : 0;
     };
-    for (int i = rank; i < kCount; i += threads) pairs_[i] = tap(i - 16) | tap(i - 17) << 16;
+#pragma unroll
+    for (int first = 0; first < kCount; first += kWarpLanes) {
+      const int lag = first + lane() - kLeadingZeros;
+      const u32 own = tap(lag), neighbour = tap(looks_back ? lag - 1 : lag + 1);
+      if (first + lane() < kCount) pairs_[first + lane()] = own | neighbour << 16;
+    }
   }
 
-  __device__ u32 falling(int lag) const { return pairs_[lag + 16]; }
-  __device__ u32 rising(int lag) const { return falling(lag + 1) >> 16 | falling(lag + 1) << 16; }
+  // This lane's part of the block that joins vectors `distance` apart. An mma wants two blocks in
+  // consecutive registers. Were the load not volatile, the compiler would share it between two such
+  // pairs, and copy it before every mma.
+  __device__ u32 block(int distance, bool looks_back) const {
+    if (distance < 0 || distance > kReach) return 0;
+    const int offset = fragment_row() - 2 * fragment_pair();
+    const volatile u32* center = pairs_ + kLeadingZeros + kVector * distance;
+    return center[looks_back ? offset : -offset];
+  }
 
  private:
-  static constexpr int kCount = 16 * (kBandBlocks + 1);
+  static constexpr int kLeadingZeros = 8, kCount = kLeadingZeros + kVector * (kReach + 1);
   u32 pairs_[kCount];
 };
 
-// The filter as a banded matrix in registers, or unless kLooksBack its transpose.
-template <bool kLooksBack>
-class Toeplitz {
+// A tile's results. Looking back, the margin lies before the tile, and otherwise after it.
+// To save registers, it can be for every kStep-th vector of a row, from `first`.
+template <bool kLooksBack, int kStep = 1>
+class Filtered {
  public:
-  // The columns are permuted so that a lane's results in a block are 4 consecutive positions.
-  __device__ void load(const TapPairs& taps) {
+  __device__ explicit Filtered(float bias = 0, int first = 0) : first_(first) {
 #pragma unroll
-    for (int block = 0; block < kBandBlocks; ++block) {
-#pragma unroll
-      for (int i = 0; i < 4; ++i) {
-        const int to = fragment_row() / 2 * 4 + i / 2 * 2 + fragment_row() % 2;
-        const int from = i % 2 * 8 + 2 * fragment_pair();
-        band_[block][i] =
-            kLooksBack ? taps.falling(16 * block + to - from) : taps.rising(16 * block + from - to);
-      }
-    }
+    for (int i = 0; i < 4 * kCount; ++i) sums_[i / 4][i % 4] = bias;
   }
 
-  // Filters the sum of the `terms`, in the 8 rows from `row`. A lane gets their vector
-  // swap_middle(lane()).
-  template <class Signal, int kTerms>
-  __device__ Values apply(const Signal (&terms)[kTerms], int row, FiniteCheck& check) const {
-    float sums[2][4] = {};
+  __device__ void add(Signal& signal, const Band& band) {
+    add_band<kReach>(signal, [&](int distance) { return band.block(distance, kLooksBack); });
+  }
+
+  // A factor that stays out of the band, where it would be rounded together with a tap.
+  __device__ void add_scaled(Signal& signal, T factor) {
+    const bool is_diagonal = fragment_row() / 2 == fragment_pair();
+    const u32 diagonal = is_diagonal ? u32(factor.bits) << fragment_row() % 2 * 16 : 0;
+    add_band<0>(signal, [=](int distance) { return distance == 0 ? diagonal : 0; });
+  }
+
+  // Calls take(matrix, half, results) for each of this lane's pairs of neighbouring results.
+  template <class Take>
+  __device__ void for_each_pair(FiniteCheck& check, Take take) const {
 #pragma unroll
-    for (int term = kTerms - 1; term >= 0; --term) {
-#pragma unroll
-      for (int block = 0; block < kBandBlocks; ++block) {
-        // The operand's upper half is the first block of each row, and its lower half the second.
-        u32 a[4];
-        terms[term].template load<false>(a, row, kLooksBack ? -2 * block : 2 * block,
-                                         swap_middle(lane() / 8));
-        multiply_add<T>(sums[0], a, band_[block][0], band_[block][1]);
-        multiply_add<T>(sums[1], a, band_[block][2], band_[block][3]);
-      }
+    for (int i = 0; i < 2 * kCount; ++i) {
+      const float* pair = sums_[i / 2] + i % 2 * 2;
+      check.add(pair[0]);  // A row of an mma's results is spoiled as a whole.
+      take(first_ + i / 2 * kStep, i % 2, float2{pair[0], pair[1]});
     }
-    // Two lanes trade halves, so that one has a vector of the first block and one of the second.
-    const bool is_second = lane() % 2 != 0;
-    Values results;
-#pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      const float first = sums[i / 2][i % 2], second = sums[i / 2][2 + i % 2];
-      const float other = __shfl_xor_sync(~0u, is_second ? first : second, 1);
-      results.at[i] = is_second ? other : first;
-      results.at[4 + i] = is_second ? second : other;
-    }
-    // They all come from one row of the operand, so they are spoiled together.
-    check.add(results.at[0]);
-    return results;
   }
 
  private:
-  u32 band_[kBandBlocks][4];
+  static constexpr int kCount = kRowVectors / kStep;
+
+  template <int kWidth, class Block>
+  __device__ void add_band(Signal& signal, Block block) {
+    u32 b[kWidth + 2][2];  // By the greater of their two distances.
+    bool is_loaded[kWidth + 2] = {};
+#pragma unroll
+    for (int matrix = 0; matrix < kMatrices; matrix += 2) {
+      if (kLooksBack ? matrix + 1 < kMargin - kWidth : matrix >= kRowVectors + kWidth) continue;
+      u32 a[4];
+      signal.load<false>(a, matrix);
+#pragma unroll
+      for (int i = 0; i < kCount; ++i) {
+        const int to = first_ + i * kStep;
+        const int first = kLooksBack ? kMargin + to - matrix : matrix - to;
+        const int second = kLooksBack ? first - 1 : first + 1;
+        if (max(first, second) < 0 || min(first, second) > kWidth) continue;
+        const int far = max(first, second);
+        if (!is_loaded[far]) b[far][0] = block(first), b[far][1] = block(second);
+        is_loaded[far] = true;
+        multiply_add<T>(sums_[i], a, b[far][0], b[far][1]);
+      }
+    }
+  }
+
+  int first_;
+  float sums_[kCount][4];
 };
 
 // A warp's sums for the taps' gradients. Element (i, j) adds up dz[t + i] x[t + j] over the starts
 // t of x's vectors, so each diagonal belongs to one lag.
 class LagSums {
  public:
-  // For the 8 rows of x from `row`. The product of two second terms is too small to matter.
-  template <class Signal>
-  __device__ void add(const Signal (&x)[kXTerms], const Signal (&dz)[kDzTerms], int row) {
-    u32 xs[kXTerms][kRowVectors];
+  // For the tile that starts at `x_slot` of each of x's terms, and at slot 0 of dz.
+  template <int kTerms>
+  __device__ void add(Signal* x, int x_slot, Signal& dz) {
+    u32 b[kTerms][kRowVectors / 2][4];
 #pragma unroll
-    for (int term = 0; term < kXTerms; ++term)
-      x[term].template load<true>(xs[term], row, 0, lane() / 8);
+    for (int i = 0; i < kTerms * kRowVectors / 2; ++i) {
+      x[i % kTerms].load<true>(b[i % kTerms][i / kTerms], x_slot + i / kTerms * 2);
+    }
 #pragma unroll
-    for (int dz_term = 0; dz_term < kDzTerms; ++dz_term) {
+    for (int matrix = 0; matrix < kRowVectors + 2 * (kTiles - 1); ++matrix) {
+      u32 a[4];
+      dz.load<true, true>(a, matrix);
 #pragma unroll
-      for (int step = 0; step <= kLagTiles; ++step) {
-        // The operand has matrices 0, 1, 1 and 2 from there. It serves x's first two matrices in
-        // one tile, and its last two in the tile before.
-        u32 a[4];
-        dz[dz_term].template load<true>(a, row, 2 * step, (lane() / 8 + 1) / 2);
-#pragma unroll
-        for (int x_term = 0; x_term < (dz_term == 0 ? kXTerms : 1); ++x_term) {
-          const u32* b = xs[x_term];
-          if (step < kLagTiles) multiply_add<T>(sums_[step], a, b[0], b[1]);
-          if (step > 0) multiply_add<T>(sums_[step - 1], a, b[2], b[3]);
-        }
+      for (int i = 0; i < kTerms * kRowVectors; ++i) {
+        const int term = i / kRowVectors, vector = i % kRowVectors, distance = matrix - vector;
+        if (distance < 0 || distance % 2 != 0 || distance / 2 >= kTiles) continue;
+        const u32* halves = b[term][vector / 2] + vector % 2 * 2;
+        multiply_add<T>(sums_[distance / 2], a, halves[0], halves[1]);
       }
     }
   }
@@ -176,7 +190,7 @@ class LagSums {
   template <class Take>
   __device__ void for_each_diagonal(FiniteCheck& check, Take take) const {
 #pragma unroll
-    for (int group = 0; group < kLagGroups; ++group) {
+    for (int group = 0; group < (TAPS + 7) / 8; ++group) {
       float sum = 0;
 #pragma unroll
       for (int i = 0; i < 2; ++i) {
@@ -195,18 +209,40 @@ class LagSums {
   }
 
  private:
-  __device__ float element(int group, int i) const { return sums_[group / 2][group % 2 * 2 + i]; }
+  static constexpr int kTiles = kReach / 2 + 1;  // Of 16 x 8 sums.
 
-  float sums_[kLagTiles][4] = {};
+  __device__ float element(int group, int i) const {
+    return group > kReach ? 0 : sums_[group / 2][group % 2 * 2 + i];
+  }
+
+  float sums_[kTiles][4] = {};
 };
 
-// A second term holds what rounding took from the first.
-template <class Signal, int kTerms>
-__device__ void store_terms(Signal (&terms)[kTerms], int slot, Values values) {
-#pragma unroll
-  for (Signal& term : terms) {
-    const Packed rounded = values.packed();
-    term[slot] = rounded;
-    values = Values::of([&](int i) { return values.at[i] - rounded[i]; });
-  }
+// The tensor cores take a computed value as two 16-bit terms: the rounded value, and the rest.
+__device__ inline void split(float2 pair, u32& rounded, u32& rest) {
+  const u32 bits = narrow_pair<T>(pair.x, pair.y);
+  const float2 kept = widen_pair<T>(bits);
+  rounded = bits;
+  rest = narrow_pair<T>(pair.x - kept.x, pair.y - kept.y);
 }
+
+// A part's tiles in the order of work. Backward that is against time, so that in both directions a
+// tile's margin comes from the tile before. If the margin is computed, step -1 does that for the
+// part's first tile.
+class TileOrder {
+ public:
+  __device__ TileOrder(const TimeWalk& walk, u32 part, bool computes_margin)
+      : steps(tiles_of_part(walk, part)),
+        first_step(computes_margin && part != (BACKWARD ? walk.parts - 1 : 0) ? -1 : 0),
+        first_tile_(part * walk.tiles_per_part + (BACKWARD ? steps - 1 : 0)) {}
+
+  // The tile's first vector in the line.
+  __device__ int start(int step) const {
+    return (first_tile_ + (BACKWARD ? -step : step)) * kToeplitzVectors;
+  }
+
+  int steps, first_step;
+
+ private:
+  int first_tile_;
+};

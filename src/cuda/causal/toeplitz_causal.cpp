@@ -1,9 +1,8 @@
-// A variant's number is 1000 for each warp of a block, 100 for each stage of the prefetcher, plus
-// the tiles that a block takes.
+// A variant's number is 100 for each resident warp of a multiprocessor, plus the tiles of a part.
 
 #include <algorithm>
 
-#include "cuda/causal/tensor_cores.h"
+#include "base/math.h"
 #include "cuda/causal/time_tile.h"
 #include "cuda/engines.h"
 
@@ -12,63 +11,83 @@ namespace {
 
 using namespace causal;
 
-constexpr int kLanes = 32;
-constexpr int kLeastOwned = 44;  // Of the 64 slots of a small block.
-// Long parts repay the loading of the band, and the adding up of the diagonals.
-constexpr int kWarpTilesPerPart = 64;
-constexpr int kMostProjectionTaps = 4;  // For their neighbours' values to fit in shared memory.
+constexpr int kLanes = 32, kVector = 8;
+constexpr int kLeastTaps = 16;          // Shorter filters are not bound by fp32 arithmetic.
+constexpr int kMostProjectionTaps = 4;  // For them and their gradients to fit in registers.
 
-struct Schedule {
-  Schedule(const CausalConvolution& problem, int variant, const DeviceDescription& device)
-      : threads(variant / 1000 * kLanes),
-        stages(variant / 100 % 10),
-        tile(problem, kMmaVector, threads),
-        walk(tile.walk(problem, variant % 100, int64_t{4} * device.multiprocessors)) {}
-
-  int threads, stages;
-  TimeTile tile;
-  TimeWalk walk;
-};
-
-// The gated form has more inputs, so fewer stages fit in shared memory.
-int stages_of(const CausalConvolution& problem) {
-  if (!problem.is_gated()) return 4;
-  return problem.is_forward() ? 3 : 2;
+// The kernels carry what a tile shares with the next, so tiles have no halo.
+TimeTile tile_of(const CausalConvolution& problem) {
+  TimeTile tile(problem, kVector, kToeplitzVectors);
+  tile.behind = 0;
+  tile.owned = kToeplitzVectors;
+  return tile;
 }
 
-// On one multiprocessor. Without this bound the compiler takes registers that it does not need.
-int blocks_of(const CausalConvolution& problem, int threads) {
-  constexpr int kRegisters = 65536, kMostBlocks = 8;
-  const int plain = problem.is_forward() ? 44 : 56;
-  const int gates = !problem.is_gated() ? 0 : problem.is_forward() ? 48 : 112;
-  const int registers = std::min(filter_registers(problem) + plain + gates, 256);
-  return std::min(kRegisters / (threads * registers), kMostBlocks);
+int warps_of_block(const CausalConvolution& problem) {
+  return problem.is_channels_last() ? kTransposedChannels : 1;
+}
+
+TimeWalk walk_of(const CausalConvolution& problem, int variant, const DeviceDescription& device) {
+  return tile_of(problem).walk(problem, variant % 100,
+                               int64_t{device.multiprocessors} * (variant / 100));
+}
+
+// A bound on the plain kernel's data, which it checks.
+int dynamic_shared_bytes(const CausalConvolution& problem) {
+  if (problem.is_gated()) return 0;
+  constexpr int kPaddingBytes = 128;
+  const auto margin = static_cast<int>(round_up(ceil_div(problem.taps() - 1, kVector), 2));
+  const int signal_bytes = (kToeplitzVectors + margin) * 9 / 8 * kFullAlignment;
+  const int signals = problem.is_forward() ? 1 : 2 + (problem.silu ? 1 : 0);
+  const int band_bytes = std::max(signals - 1, 1) * 4 * kVector * (margin + 2);
+  return warps_of_block(problem) * (signals * signal_bytes + band_bytes + kPaddingBytes);
+}
+
+std::vector<int> variants_of(const CausalConvolution& problem) {
+  if (problem.is_channels_last()) return {1664, 1604};
+  if (problem.is_gated()) {
+    if (problem.is_forward()) return {1232, 1632, 832};
+    return {832, 1032};
+  }
+  if (problem.is_forward()) return {2008, 2004, 2002, 2404, 1608, 1604};
+  return {1616, 1216, 1604};
 }
 
 Offer offer(const CausalConvolution& problem, const DeviceDescription& device) {
-  if (problem.is_channels_last()) return Offer::decline("the channels are last");
-  if (auto refusal = refusal_of_tensor_cores(problem, device)) return *refusal;
+  if (device.architecture < 80) return Offer::decline("it needs Ampere or later");
+  if (size_of(problem.x.type()) != 2) return Offer::decline("it takes fp16 and bf16 only");
+  if (problem.taps() < kLeastTaps) return Offer::decline("it takes {} taps or more", kLeastTaps);
   if (problem.projection_taps() > kMostProjectionTaps) {
     return Offer::decline("it takes up to {} taps in a projection", kMostProjectionTaps);
   }
+  if (problem.is_channels_last() &&
+      (problem.channels() % kVector != 0 || problem.x.alignment() < kFullAlignment)) {
+    return Offer::decline("the channels are not aligned to {} bytes", kFullAlignment);
+  }
+  if (dynamic_shared_bytes(problem) > device.shared_bytes_per_block) {
+    return Offer::decline("it needs more shared memory");
+  }
   Offer offer;
-  for (const int warps : {4, 2}) {
-    if (warps < 4 && TimeTile(problem, kMmaVector, warps * kLanes).owned < kLeastOwned) continue;
-    const int variant = 1000 * warps + 100 * stages_of(problem) + kWarpTilesPerPart / warps;
-    offer.variants.push_back(
-        {variant, workspace_of(problem, Schedule(problem, variant, device).walk.parts), true});
+  for (const int variant : variants_of(problem)) {
+    const TimeWalk walk = walk_of(problem, variant, device);
+    if ((walk.tiles + 2) * kToeplitzVectors > INT32_MAX) {
+      return Offer::decline("a channel has 2^31 vectors or more");
+    }
+    offer.variants.push_back({variant, workspace_of(problem, walk.parts), true});
   }
   return offer;
 }
 
 Launcher prepare(const CausalConvolution& problem, int variant, Gpu& gpu) {
-  const Schedule schedule(problem, variant, gpu.description());
-  const Kernel kernel = gpu.load(schedule.tile.kernel("toeplitz_causal", problem)
-                                     .with("SLOTS", schedule.threads)
-                                     .with("BLOCKS", blocks_of(problem, schedule.threads))
-                                     .with("STAGES", schedule.stages));
-  const TimeWalk walk = schedule.walk;
-  const LaunchShape shape{{problem.channels() * walk.parts, 1, 1}, schedule.threads};
+  const int warps = warps_of_block(problem), shared_bytes = dynamic_shared_bytes(problem);
+  const Kernel kernel =
+      gpu.load(tile_of(problem)
+                   .kernel(problem.is_gated() ? "toeplitz_gated" : "toeplitz_causal", problem)
+                   .with("BLOCKS", variant / 100 / warps)
+                   .with("SHARED_BYTES", shared_bytes));
+  const TimeWalk walk = walk_of(problem, variant, gpu.description());
+  const LaunchShape shape{
+      {ceil_div(problem.channels(), warps) * walk.parts, 1, 1}, warps * kLanes, shared_bytes};
   return launcher_of(problem, walk.parts, gpu, [=](const Operands& operands, void* stream) {
     kernel.launch(shape, stream, operands, walk);
   });

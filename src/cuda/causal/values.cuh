@@ -4,6 +4,7 @@
 
 #include "cuda/causal/parameters.h"
 #include "cuda/device/quick_sigmoid.cuh"
+#include "cuda/device/reduce.cuh"
 #include "cuda/device/staging.cuh"
 
 using namespace glassdnn::cuda::causal;
@@ -120,6 +121,14 @@ __device__ inline void scatter(Packed packed, T* to, Extent extent) {
   }
 }
 
+__device__ inline void copy_or_clear(bool exists, Packed* slot, const T* from) {
+  if (exists) {
+    start_staging(slot, Packed::at(from, 0));
+  } else {
+    *slot = {};
+  }
+}
+
 // Where a channel's values start in w, bias and the projection, or in a row of partial sums.
 struct ParameterOffsets {
   i64 w, tap_stride, bias, projection;
@@ -142,4 +151,12 @@ __device__ i64 tap_offset(int which, int lag, i64 tap_stride) {
 
 __device__ inline Real* partial_row(const Operands& p, i64 part) {
   return static_cast<Real*>(p.partials) + part * p.partial_length;
+}
+
+__device__ inline int lane() { return threadIdx.x % kWarpLanes; }
+
+__device__ inline void save_warp_sum(Real value, Real* to) {
+  Sum<Real> sum[1] = {{value}};
+  reduce_warp(sum, 1);
+  if (lane() == 0) *to = sum[0].value;
 }

@@ -29,6 +29,35 @@ __device__ inline void finish_staging() {
 #endif
 }
 
+// Loads 16 bytes, and brings the rest of their 128-byte line to L2 in the same access to memory.
+// Unless `wanted`, it gives zeros.
+template <class Unit>
+__device__ Unit load_with_line(bool wanted, const Unit* global) {
+  static_assert(sizeof(Unit) == 16);
+  Unit unit{};
+#if __CUDA_ARCH__ >= 800
+  asm volatile(
+      "{ .reg .pred wanted; setp.ne.b32 wanted, %5, 0;\n"
+      "@wanted ld.global.L1::no_allocate.L2::128B.v4.b32 {%0, %1, %2, %3}, [%4]; }"
+      : "+r"(unit.words[0]), "+r"(unit.words[1]), "+r"(unit.words[2]), "+r"(unit.words[3])
+      : "l"(global), "r"(int(wanted)));
+#else
+  if (wanted) unit = *global;
+#endif
+  return unit;
+}
+
+// Stores 16 bytes in one access. The compiler splits a plain store of words that it has permuted.
+template <class Unit>
+__device__ void store_whole(bool wanted, Unit* global, Unit unit) {
+  static_assert(sizeof(Unit) == 16);
+  asm volatile(
+      "{ .reg .pred wanted; setp.ne.b32 wanted, %5, 0;\n"
+      "@wanted st.global.v4.b32 [%4], {%0, %1, %2, %3}; }" ::"r"(unit.words[0]),
+      "r"(unit.words[1]), "r"(unit.words[2]), "r"(unit.words[3]), "l"(global), "r"(int(wanted))
+      : "memory");
+}
+
 // One element, or up to 16 bytes of them that move in one access. Pairs of 16-bit elements share a
 // word.
 template <class T, int kCount>
