@@ -58,6 +58,7 @@ std::span<const Engine* const> Gpu::engines() const {
       &general_grouped_reduction(),
       &general_indexed_copy(),
       &general_resample(),
+      &hopper_causal(),
       &toeplitz_causal(),
       &channels_first_causal(),
       &channels_last_causal(),

@@ -57,7 +57,7 @@ const Engine& general_grouped_reduction();
 const Engine& general_indexed_copy();
 const Engine& general_resample();
 const Engine& toeplitz_causal();
-const Engine& transposing_causal();
+const Engine& hopper_causal();
 const Engine& channels_first_causal();
 const Engine& channels_last_causal();
 const Engine& general_causal();

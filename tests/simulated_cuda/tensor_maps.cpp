@@ -1,4 +1,4 @@
-// The limits of cuTensorMapEncodeTiled and cuTensorMapEncodeIm2col, for the 128-byte swizzle.
+// The limits of cuTensorMapEncodeTiled and cuTensorMapEncodeIm2col, for our two swizzles.
 
 #include <cstring>
 
@@ -7,7 +7,7 @@
 namespace glassdnn::simulated {
 namespace {
 
-constexpr int kSwizzle128 = 3;
+constexpr int kSwizzle32 = 1, kSwizzle128 = 3;
 
 uint64_t bytes_of(int type) { return type == 1 ? 2 : 4; }
 
@@ -15,7 +15,7 @@ int encode(void* map, unsigned rank, const void* data, const uint64_t* extents,
            const uint64_t* strides, const uint32_t* steps, int swizzle) {
   GLASSDNN_DEMAND(reinterpret_cast<uintptr_t>(map) % 64 == 0);
   GLASSDNN_DEMAND(data != nullptr && reinterpret_cast<uintptr_t>(data) % 16 == 0);
-  GLASSDNN_DEMAND(rank >= 1 && rank <= 5 && swizzle == kSwizzle128);
+  GLASSDNN_DEMAND(rank >= 1 && rank <= 5 && (swizzle == kSwizzle32 || swizzle == kSwizzle128));
   for (unsigned axis = 0; axis < rank; ++axis) {
     GLASSDNN_DEMAND(extents[axis] >= 1 && extents[axis] <= uint64_t{1} << 32);
     GLASSDNN_DEMAND(steps[axis] >= 1 && steps[axis] <= 8);
@@ -35,7 +35,7 @@ int cuTensorMapEncodeTiled(void* map, int type, unsigned rank, const void* data,
                            const uint32_t* steps, int /*interleave*/, int swizzle,
                            int /*promotion*/, int /*fill*/) {
   for (unsigned axis = 0; axis < rank; ++axis) GLASSDNN_DEMAND(box[axis] >= 1 && box[axis] <= 256);
-  GLASSDNN_DEMAND(box[0] * bytes_of(type) % 16 == 0 && box[0] * bytes_of(type) <= 128);
+  GLASSDNN_DEMAND(box[0] * bytes_of(type) % 16 == 0 && box[0] * bytes_of(type) <= 16U << swizzle);
   return encode(map, rank, data, extents, strides, steps, swizzle);
 }
 

@@ -23,6 +23,7 @@ Operands operands_of(const CausalConvolution& problem, const Arguments& argument
                     .partials = arguments.workspace,
                     .partial_length = partial_length(problem),
                     .elements = problem.batch() * problem.channels() * problem.length(),
+                    .batch = static_cast<int>(problem.batch()),
                     .channels = static_cast<int>(problem.channels()),
                     .length = static_cast<int>(problem.length())};
   const int rows = problem.is_gated() ? CausalConvolution::kProjections : 1;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "cuda/device/divisor.h"
+#include "cuda/device/tensor_map.h"
 
 namespace glassdnn::cuda::causal {
 
@@ -21,7 +22,7 @@ struct Operands {
   long long partial_length;
 
   long long elements;  // Of y.
-  int channels, length;
+  int batch, channels, length;
 };
 
 // For kernels whose threads hold vectors of consecutive positions.
@@ -42,6 +43,11 @@ struct ChannelWalk {
   int steps;  // Of one part, with its halos. A multiple of the taps.
 };
 
+// Channels last, with boxes of 64 positions by one sector of channels.
+struct SectorMaps {
+  TensorMap inputs[2], output;
+};
+
 struct GradientSums {
   void *dw, *dbias, *dprojection;
   long long dbias_start, dprojection_start;  // In a row of partial sums.
@@ -52,6 +58,7 @@ struct GradientSums {
 constexpr int kStreamThreads = 128;      // Of the two engines for short filters.
 constexpr int kTransposedChannels = 16;  // One sector of each position.
 constexpr int kToeplitzVectors = 128;    // Of a tile for the tensor cores.
+constexpr int kSectorRowBytes = 2048;    // Of a box of SectorMaps.
 constexpr int kSumThreads = 256;
 
 }  // namespace glassdnn::cuda::causal

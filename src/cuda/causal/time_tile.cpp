@@ -20,12 +20,18 @@ TimeTile::TimeTile(const CausalConvolution& problem, int vector, int slots) : ve
                problem.x.alignment() >= vector * size_of(problem.x.type());
 }
 
+void TimeTile::start_sequences_on(int vectors) {
+  granule = vectors;
+  gap = static_cast<int>(round_up(gap, vectors));
+}
+
 TimeWalk TimeTile::walk(const CausalConvolution& problem, int tiles_per_part,
                         int64_t least_teams) const {
   // More teams would gain nothing, and the limit keeps the grid within 32 bits.
   constexpr int64_t kMostTeams = 1 << 18;
   const bool has_phase = !problem.is_channels_last() && problem.length() % vector != 0;
-  const int64_t vectors = ceil_div(problem.length() + (has_phase ? vector - 1 : 0), vector);
+  const int64_t vectors =
+      round_up(ceil_div(problem.length() + (has_phase ? vector - 1 : 0), vector), granule);
   const int64_t pitch = gap + vectors;
   const int64_t tiles = ceil_div(problem.batch() * pitch - gap, owned);
   const int64_t wanted =

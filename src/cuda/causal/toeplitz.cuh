@@ -71,15 +71,16 @@ class Signal {
 // are in shared memory, as each pair of neighbouring taps.
 class Band {
  public:
-  __device__ void fill(const T* w, i64 tap_stride, bool looks_back) {
+  // 32 threads share the work by their `rank`.
+  __device__ void fill(const T* w, i64 tap_stride, bool looks_back, int rank) {
     const auto tap = [&](int lag) -> u32 {
       return lag >= 0 && lag < TAPS ? w[tap_offset<TAPS>(0, lag, tap_stride)].bits : 0;
     };
 #pragma unroll
     for (int first = 0; first < kCount; first += kWarpLanes) {
-      const int lag = first + lane() - kLeadingZeros;
+      const int lag = first + rank - kLeadingZeros;
       const u32 own = tap(lag), neighbour = tap(looks_back ? lag - 1 : lag + 1);
-      if (first + lane() < kCount) pairs_[first + lane()] = own | neighbour << 16;
+      if (first + rank < kCount) pairs_[first + rank] = own | neighbour << 16;
     }
   }
 
@@ -172,10 +173,25 @@ class LagSums {
     for (int i = 0; i < kTerms * kRowVectors / 2; ++i) {
       x[i % kTerms].load<true>(b[i % kTerms][i / kTerms], x_slot + i / kTerms * 2);
     }
+    u32 even[4], next[4];
+    if (COPIES) dz.load<true, true>(next, 0);
 #pragma unroll
     for (int matrix = 0; matrix < kRowVectors + 2 * (kTiles - 1); ++matrix) {
       u32 a[4];
-      dz.load<true, true>(a, matrix);
+      if (!COPIES) {
+        dz.load<true, true>(a, matrix);
+      } else if (matrix % 2 == 0) {
+#pragma unroll
+        for (int i = 0; i < 4; ++i) a[i] = even[i] = next[i];
+        if (matrix + 2 < kMatrices) dz.load<true, true>(next, matrix + 2);
+      } else {
+#pragma unroll
+        for (int i = 0; i < 4; ++i) a[i] = (i % 2 == 0 ? even[i + 1] : next[i - 1]) ^ threadIdx.y;
+      }
+      if (!kGated && matrix < kRowVectors && matrix % 2 == 0) {
+        const u32 ones = narrow_pair<T>(1, 1);
+        multiply_add<T>(dz_sums_, a, ones, ones);
+      }
 #pragma unroll
       for (int i = 0; i < kTerms * kRowVectors; ++i) {
         const int term = i / kRowVectors, vector = i % kRowVectors, distance = matrix - vector;
@@ -208,6 +224,11 @@ class LagSums {
     }
   }
 
+  // The sum of dz, which is the gradient of a plain bias.
+  __device__ void save_dz_sum(Real* to) const {
+    save_warp_sum(fragment_pair() == 0 ? dz_sums_[0] + dz_sums_[2] : 0, to);
+  }
+
  private:
   static constexpr int kTiles = kReach / 2 + 1;  // Of 16 x 8 sums.
 
@@ -215,7 +236,7 @@ class LagSums {
     return group > kReach ? 0 : sums_[group / 2][group % 2 * 2 + i];
   }
 
-  float sums_[kTiles][4] = {};
+  float sums_[kTiles][4] = {}, dz_sums_[4] = {};
 };
 
 // The tensor cores take a computed value as two 16-bit terms: the rounded value, and the rest.

@@ -1,10 +1,12 @@
-// A variant's number is 100 for each resident warp of a multiprocessor, plus the tiles of a part.
+// The two engines for long filters. A variant's number is 100 for each resident warp of an SM, plus
+// the tiles of a part.
 
 #include <algorithm>
 
 #include "base/math.h"
 #include "cuda/causal/time_tile.h"
 #include "cuda/engines.h"
+#include "cuda/runtime/tensor_mapping.h"
 
 namespace glassdnn::cuda {
 namespace {
@@ -15,45 +17,85 @@ constexpr int kLanes = 32, kVector = 8;
 constexpr int kLeastTaps = 16;          // Shorter filters are not bound by fp32 arithmetic.
 constexpr int kMostProjectionTaps = 4;  // For them and their gradients to fit in registers.
 
-// The kernels carry what a tile shares with the next, so tiles have no halo.
-TimeTile tile_of(const CausalConvolution& problem) {
-  TimeTile tile(problem, kVector, kToeplitzVectors);
-  tile.behind = 0;
-  tile.owned = kToeplitzVectors;
-  return tile;
-}
+constexpr int kRowVectors = 8;
 
-int warps_of_block(const CausalConvolution& problem) {
-  return problem.is_channels_last() ? kTransposedChannels : 1;
-}
-
-TimeWalk walk_of(const CausalConvolution& problem, int variant, const DeviceDescription& device) {
-  return tile_of(problem).walk(problem, variant % 100,
-                               int64_t{device.multiprocessors} * (variant / 100));
-}
-
-// A bound on the plain kernel's data, which it checks.
-int dynamic_shared_bytes(const CausalConvolution& problem) {
-  if (problem.is_gated()) return 0;
-  constexpr int kPaddingBytes = 128;
-  const auto margin = static_cast<int>(round_up(ceil_div(problem.taps() - 1, kVector), 2));
-  const int signal_bytes = (kToeplitzVectors + margin) * 9 / 8 * kFullAlignment;
-  const int signals = problem.is_forward() ? 1 : 2 + (problem.silu ? 1 : 0);
-  const int band_bytes = std::max(signals - 1, 1) * 4 * kVector * (margin + 2);
-  return warps_of_block(problem) * (signals * signal_bytes + band_bytes + kPaddingBytes);
-}
-
-std::vector<int> variants_of(const CausalConvolution& problem) {
-  if (problem.is_channels_last()) return {1664, 1604};
-  if (problem.is_gated()) {
-    if (problem.is_forward()) return {1232, 1632, 832};
-    return {832, 1032};
+class Schedule {
+ public:
+  Schedule(const CausalConvolution& problem, int variant, const DeviceDescription& device,
+           bool uses_tma)
+      : problem_(problem),
+        flags_(variant / 10000),
+        uses_tma_(uses_tma),
+        channels_(problem.is_channels_last() ? kTransposedChannels : 1),
+        resident_warps_(variant / 100 % 100),
+        tile_(problem, kVector, kToeplitzVectors) {
+    // The kernels carry what a tile shares with the next, so tiles have no halo.
+    tile_.behind = 0;
+    tile_.owned = kToeplitzVectors;
+    if (uses_tma) tile_.start_sequences_on(kRowVectors);
+    walk = tile_.walk(problem, variant % 100, int64_t{device.multiprocessors} * resident_warps_);
   }
-  if (problem.is_forward()) return {2008, 2004, 2002, 2404, 1608, 1604};
-  return {1616, 1216, 1604};
+
+  KernelSpec kernel() const {
+    const char* plain = uses_tma_ ? "hopper_causal" : "toeplitz_causal";
+    return tile_.kernel(problem_.is_gated() ? "toeplitz_gated" : plain, problem_)
+        .with("CHANNELS", channels_)
+        .with("BLOCKS", resident_warps_ / channels_)
+        .with("STAGES", stages())
+        .with("BANK_OFFSET", uses_tma_ ? 1 : 4)
+        .with("HALVES", flags_ & 1)
+        .with("COPIES", flags_ >> 1 & 1)
+        .with("SHARED_BYTES", channel_bytes());
+  }
+
+  LaunchShape shape() const {
+    constexpr int kAlignmentAndBarriers = 768;
+    const int buffers = 1 + stages() * (problem_.is_forward() ? 1 : 2);
+    const int tma_bytes = channels_ * buffers * kSectorRowBytes + kAlignmentAndBarriers;
+    return {{ceil_div(problem_.channels(), channels_) * walk.parts, 1, 1},
+            channels_ * kLanes,
+            channel_bytes() + (uses_tma_ ? tma_bytes : 0)};
+  }
+
+  TimeWalk walk{};
+
+ private:
+  int stages() const { return 1 + (flags_ >> 2); }
+
+  // A bound on the plain kernels' signals and bands, which they check.
+  int channel_bytes() const {
+    if (problem_.is_gated()) return 0;
+    constexpr int kPaddingBytes = 128;
+    const auto margin = static_cast<int>(round_up(ceil_div(problem_.taps() - 1, kVector), 2));
+    const int signal_bytes = (kToeplitzVectors + margin) * 9 / 8 * kFullAlignment;
+    const int signals = problem_.is_forward() ? 1 : 2 + (problem_.silu ? 1 : 0);
+    const int band_bytes = std::max(signals - 1, 1) * 4 * kVector * (margin + 2);
+    return channels_ * (signals * signal_bytes + band_bytes + kPaddingBytes);
+  }
+
+  const CausalConvolution& problem_;
+  int flags_;
+  bool uses_tma_;
+  int channels_, resident_warps_;
+  TimeTile tile_;
+};
+
+std::vector<int> variants_of(const CausalConvolution& problem, bool uses_tma) {
+  if (uses_tma && problem.is_forward()) return {1664, 41664, 81664, 41604};
+  if (uses_tma) return {1664, 21664, 31664, 21604};
+  if (problem.is_channels_last())
+    return problem.is_forward() ? std::vector{1664} : std::vector{11664, 31664};
+  if (problem.is_gated()) {
+    if (problem.is_forward()) return {832, 804};
+    return {832, 20832, 804};
+  }
+  if (problem.is_forward()) return {2002, 2001, 1602};
+  return {1216, 21216, 31616, 21616};
 }
 
+template <bool kUsesTma>
 Offer offer(const CausalConvolution& problem, const DeviceDescription& device) {
+  if (kUsesTma && !problem.is_channels_last()) return Offer::decline("the channels are first");
   if (device.architecture < 80) return Offer::decline("it needs Ampere or later");
   if (size_of(problem.x.type()) != 2) return Offer::decline("it takes fp16 and bf16 only");
   if (problem.taps() < kLeastTaps) return Offer::decline("it takes {} taps or more", kLeastTaps);
@@ -64,40 +106,55 @@ Offer offer(const CausalConvolution& problem, const DeviceDescription& device) {
       (problem.channels() % kVector != 0 || problem.x.alignment() < kFullAlignment)) {
     return Offer::decline("the channels are not aligned to {} bytes", kFullAlignment);
   }
-  if (dynamic_shared_bytes(problem) > device.shared_bytes_per_block) {
-    return Offer::decline("it needs more shared memory");
+  // Vectors of x and positions of a line, with its gaps, have 31-bit indices.
+  if (problem.x.elements() >= int64_t{1} << 34 ||
+      problem.batch() * (problem.length() + 512) > INT32_MAX) {
+    return Offer::decline("it is too large for 32-bit indices");
   }
   Offer offer;
-  for (const int variant : variants_of(problem)) {
-    const TimeWalk walk = walk_of(problem, variant, device);
-    if ((walk.tiles + 2) * kToeplitzVectors > INT32_MAX) {
-      return Offer::decline("a channel has 2^31 vectors or more");
-    }
-    offer.variants.push_back({variant, workspace_of(problem, walk.parts), true});
+  for (const int variant : variants_of(problem, kUsesTma)) {
+    const Schedule schedule(problem, variant, device, kUsesTma);
+    if (schedule.shape().shared_bytes > device.shared_bytes_per_block) continue;
+    offer.variants.push_back({variant, workspace_of(problem, schedule.walk.parts), true});
   }
-  return offer;
+  return offer.variants.empty() ? Offer::decline("it needs more shared memory") : offer;
 }
 
+template <bool kUsesTma>
 Launcher prepare(const CausalConvolution& problem, int variant, Gpu& gpu) {
-  const int warps = warps_of_block(problem), shared_bytes = dynamic_shared_bytes(problem);
-  const Kernel kernel =
-      gpu.load(tile_of(problem)
-                   .kernel(problem.is_gated() ? "toeplitz_gated" : "toeplitz_causal", problem)
-                   .with("BLOCKS", variant / 100 / warps)
-                   .with("SHARED_BYTES", shared_bytes));
-  const TimeWalk walk = walk_of(problem, variant, gpu.description());
-  const LaunchShape shape{
-      {ceil_div(problem.channels(), warps) * walk.parts, 1, 1}, warps * kLanes, shared_bytes};
+  const Schedule schedule(problem, variant, gpu.description(), kUsesTma);
+  const Kernel kernel = gpu.load(schedule.kernel());
+  const TimeWalk walk = schedule.walk;
+  const LaunchShape shape = schedule.shape();
+  const TensorMapping mapping =
+      TensorMapping::tiled({problem.channels(), problem.length(), problem.batch()},
+                           {kTransposedChannels, int64_t{kRowVectors} * kVector, 1},
+                           problem.x.type())
+          .with_sector_swizzle();
+  const bool has_dy = !problem.is_forward();
   return launcher_of(problem, walk.parts, gpu, [=](const Operands& operands, void* stream) {
-    kernel.launch(shape, stream, operands, walk);
+    if constexpr (kUsesTma) {
+      const SectorMaps maps{
+          {mapping.at(operands.inputs[0]), has_dy ? mapping.at(operands.inputs[1]) : TensorMap{}},
+          mapping.at(operands.outputs[0])};
+      kernel.launch(shape, stream, operands, walk, maps);
+    } else {
+      kernel.launch(shape, stream, operands, walk);
+    }
   });
 }
 
 }  // namespace
 
 const Engine& toeplitz_causal() {
-  static const GpuEngine<CausalConvolution> kEngine({4, "toeplitz_causal", Tier::kMma}, offer,
-                                                    prepare);
+  static const GpuEngine<CausalConvolution> kEngine({4, "toeplitz_causal", Tier::kMma},
+                                                    offer<false>, prepare<false>);
+  return kEngine;
+}
+
+const Engine& hopper_causal() {
+  static const GpuEngine<CausalConvolution> kEngine({5, "hopper_causal", Tier::kHopper},
+                                                    offer<true>, prepare<true>);
   return kEngine;
 }
 

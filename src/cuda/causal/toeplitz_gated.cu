@@ -19,7 +19,7 @@ __device__ inline int slot(int round) { return round * kWarpLanes + lane(); }
 __device__ inline void stage(const Line& line, int start) {
 #pragma unroll
   for (int round = 0; round < kRounds; ++round) {
-    const VectorPlace place = line[start + slot(round)];
+    const auto place = line[start + slot(round)];
 #pragma unroll
     for (int input = 0; input < kInputs; ++input)
       place.fetch(input, &staged[input][1 + slot(round)]);
@@ -68,7 +68,7 @@ class GatedTiles {
   __device__ GatedTiles(const Operands& p, const ParameterOffsets& at)
       : projections_(static_cast<const T*>(p.projection) + at.projection, 1, 0),
         skip_(static_cast<const T*>(p.bias)[at.bias]) {
-    band.fill(static_cast<const T*>(p.w) + at.w, 1, !BACKWARD);
+    band.fill(static_cast<const T*>(p.w) + at.w, 1, !BACKWARD, lane());
 #pragma unroll
     for (Signal& term : filter_input()) {
       if (lane() < kMargin) term[Signal::kCarriedSlot + lane()] = {};

@@ -38,6 +38,13 @@ __device__ inline void add_floats(void* to, u32 from, int bytes) {
       "r"(from), "r"(bytes)
       : "memory");
 }
+// The same for a box. Its corner must not be negative.
+__device__ inline void store_box(const TensorMap& map, u32 from, int x, int y, int z) {
+  asm volatile(
+      "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%2, %3, %4}], [%1];" ::"l"(&map),
+      "r"(from), "r"(x), "r"(y), "r"(z)
+      : "memory");
+}
 __device__ inline void wait_until_stores_have_read() {
   asm volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;" ::: "memory");
 }

@@ -43,6 +43,12 @@ TensorMapping TensorMapping::with_strides(const Dims& strides) const {
   return mapping;
 }
 
+TensorMapping TensorMapping::with_sector_swizzle() const {
+  TensorMapping mapping = *this;
+  mapping.swizzles_sectors_ = true;
+  return mapping;
+}
+
 TensorMapping TensorMapping::partly_backed() const {
   TensorMapping mapping = *this;
   mapping.bytes_ = 0;
@@ -54,7 +60,7 @@ TensorMap TensorMapping::at(const void* data) const {
   constexpr int kUint16 = 1;
   constexpr int kTf32 = 11;
   constexpr int kNoInterleave = 0;
-  constexpr int kSwizzle128 = 3;
+  constexpr int kSwizzle32 = 1, kSwizzle128 = 3;
   constexpr int kPromote128 = 2;
   constexpr int kFillZero = 0;
   const int type = element_bytes_ == 2 ? kUint16 : kTf32;
@@ -63,8 +69,8 @@ TensorMap TensorMapping::at(const void* data) const {
   alignas(TensorMap) std::array<uint64_t, sizeof(TensorMap) / 8> map;
   if (im2col_pixels_ == 0) {
     GLASSDNN_CUDA(cuTensorMapEncodeTiled, &map, type, rank_, data, extents_.data(),
-                  outer_strides_.data(), box_.data(), steps_.data(), kNoInterleave, kSwizzle128,
-                  kPromote128, kFillZero);
+                  outer_strides_.data(), box_.data(), steps_.data(), kNoInterleave,
+                  swizzles_sectors_ ? kSwizzle32 : kSwizzle128, kPromote128, kFillZero);
   } else {
     GLASSDNN_CUDA(cuTensorMapEncodeIm2col, &map, type, rank_, data, extents_.data(),
                   outer_strides_.data(), lower_.data(), upper_.data(), channels, im2col_pixels_,

@@ -27,6 +27,9 @@ class TensorMapping {
   // bytes.
   TensorMapping with_strides(const Dims& strides) const;
 
+  // For boxes that are 32 bytes wide. They land in the 32-byte swizzle instead.
+  TensorMapping with_sector_swizzle() const;
+
   // For extents that reach past the memory, of which copies touch only a part.
   TensorMapping partly_backed() const;
 
@@ -46,6 +49,7 @@ class TensorMapping {
   std::array<int, kMaxAxes> lower_{};
   std::array<int, kMaxAxes> upper_{};
   uint32_t im2col_pixels_ = 0;
+  bool swizzles_sectors_ = false;
 };
 
 }  // namespace glassdnn::cuda
