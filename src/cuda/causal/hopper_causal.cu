@@ -12,48 +12,49 @@ class TmaMover {
  public:
   __device__ TmaMover(const SectorMaps& maps, const TimeWalk& walk, u32 first_channel)
       : maps_(maps), walk_(walk), first_channel_(first_channel), warp_(warp_index()) {
-    if (lane() < STAGES) full(lane()).initialize(1);
+    if (lane() == 0) full().initialize(1);
     publish_shared_writes();
     __syncwarp();
   }
 
   __device__ static int channel_of_warp(int warp) { return warp; }
 
-  __device__ void fetch(int start) {
-    const int stage = fetched_++ % STAGES;
-    __syncwarp();
+  __device__ void fetch(int start) const {
     if (!elect_lane()) return;
-    full(stage).arrive_expecting(kInputs * kRowBytes);
+    full().arrive_expecting(kInputs * kRowBytes);
 #pragma unroll
     for (int input = 0; input < kInputs; ++input) {
       const Corner at = corner(input_start(input, start));
-      load_box(Destination<1>{buffer(1 + stage * kInputs + input), full(stage)},
-               maps_.inputs[input], first_channel_, at.position, at.sample);
+      load_box(Destination<1>{buffer(1 + input), full()}, maps_.inputs[input], first_channel_,
+               at.position, at.sample);
     }
   }
 
   __device__ void deliver() {
-    const int stage = delivered_ % STAGES;
-    full(stage).wait(delivered_++ / STAGES % 2);
+    full().wait(parity_);
+    parity_ ^= 1;
 #pragma unroll
     for (int input = 0; input < kInputs; ++input) {
-      const u32 from = buffer(1 + stage * kInputs + input);
-      transpose([&](int vector) { return position_address(from, vector); },
+      transpose([&](int vector) { return position_address(buffer(1 + input), vector); },
                 [&](int vector) { return channel_address(input, vector); });
     }
   }
 
-  __device__ void store(int start) const {
+  __device__ void store(int start) {
     wait_until_stores_have_read();
     __syncwarp();
     transpose([&](int vector) { return channel_address(0, vector); },
               [&](int vector) { return position_address(buffer(0), vector); });
+    unsent_ = corner(start);
+  }
+
+  __device__ void send() const {
     publish_shared_writes();
     __syncwarp();
-    const Corner at = corner(start);
-    if (lane() == 0 && at.position >= 0) {
-      store_box(maps_.output, buffer(0), first_channel_, at.position, at.sample);
+    if (lane() == 0 && unsent_.position >= 0) {
+      store_box(maps_.output, buffer(0), first_channel_, unsent_.position, unsent_.sample);
     }
+    __syncwarp();
   }
 
   __device__ void finish() const { wait_until_stores_have_written(); }
@@ -61,7 +62,7 @@ class TmaMover {
  private:
   static constexpr int kSectorBytes = CHANNELS * sizeof(T);
   static constexpr int kRowBytes = kRowVectors * kVector * kSectorBytes;
-  static constexpr int kBuffers = 1 + STAGES * kInputs;  // The first is for the results.
+  static constexpr int kBuffers = 1 + kInputs;  // The first is for the results.
   static_assert(CHANNELS * kRowVectors == kToeplitzVectors && kRowBytes == kSectorRowBytes);
 
   struct Corner {
@@ -78,8 +79,8 @@ class TmaMover {
     const u32 first = (shared_address(&data_of_warp(CHANNELS)) + 255) & ~255u;
     return first + (index * CHANNELS + warp_) * kRowBytes;
   }
-  __device__ Barrier full(int stage) const {
-    return {buffer(kBuffers) - warp_ * kRowBytes + (warp_ * STAGES + stage) * Barrier::kBytes};
+  __device__ Barrier full() const {
+    return {buffer(kBuffers) - warp_ * kRowBytes + warp_ * Barrier::kBytes};
   }
 
   // A matrix has 8 positions of 8 channels. These are this lane's rows of it, on either side. TMA's
@@ -105,7 +106,8 @@ class TmaMover {
   const SectorMaps& maps_;
   const TimeWalk& walk_;
   int first_channel_, warp_;
-  u32 fetched_ = 0, delivered_ = 0;
+  int parity_ = 0;
+  Corner unsent_{-1, 0};  // A negative position lies in a gap.
 };
 
 extern "C" __global__ void __launch_bounds__(kThreads, BLOCKS)

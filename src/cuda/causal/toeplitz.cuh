@@ -5,7 +5,7 @@
 // Wide rows save shared-memory traffic: each operand that is loaded feeds up to 8 mmas.
 #pragma once
 
-#include "cuda/causal/time_cursor.cuh"
+#include "cuda/causal/line.cuh"
 #include "cuda/device/mma.cuh"
 
 static_assert(kVector == 8 && sizeof(T) == 2);
@@ -33,8 +33,8 @@ class Signal {
     return at(8 * half + fragment_row(), matrix);
   }
 
-  // Loads `matrix` and the next. Unless kInterleaves, the registers hold both halves of the first,
-  // then those of the second. If so, they hold both first halves, then the second ones.
+  // Loads `matrix` and the next. The registers hold both halves of one and then of the other, or if
+  // kInterleaves both upper halves and then both lower ones.
   template <bool kTransposed, bool kInterleaves = false>
   __device__ void load(u32 (&operand)[4], int matrix) {
     const int half = lane() / (kInterleaves ? 16 : 8) % 2;
@@ -173,21 +173,10 @@ class LagSums {
     for (int i = 0; i < kTerms * kRowVectors / 2; ++i) {
       x[i % kTerms].load<true>(b[i % kTerms][i / kTerms], x_slot + i / kTerms * 2);
     }
-    u32 even[4], next[4];
-    if (COPIES) dz.load<true, true>(next, 0);
 #pragma unroll
     for (int matrix = 0; matrix < kRowVectors + 2 * (kTiles - 1); ++matrix) {
       u32 a[4];
-      if (!COPIES) {
-        dz.load<true, true>(a, matrix);
-      } else if (matrix % 2 == 0) {
-#pragma unroll
-        for (int i = 0; i < 4; ++i) a[i] = even[i] = next[i];
-        if (matrix + 2 < kMatrices) dz.load<true, true>(next, matrix + 2);
-      } else {
-#pragma unroll
-        for (int i = 0; i < 4; ++i) a[i] = (i % 2 == 0 ? even[i + 1] : next[i - 1]) ^ threadIdx.y;
-      }
+      dz.load<true, true>(a, matrix);
       if (!kGated && matrix < kRowVectors && matrix % 2 == 0) {
         const u32 ones = narrow_pair<T>(1, 1);
         multiply_add<T>(dz_sums_, a, ones, ones);

@@ -1,7 +1,7 @@
-// The two engines for long filters. A variant's number is 100 for each resident warp of an SM, plus
-// the tiles of a part.
+// The two engines for long filters. Each has one variant.
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/math.h"
 #include "cuda/causal/time_tile.h"
@@ -13,44 +13,41 @@ namespace {
 
 using namespace causal;
 
-constexpr int kLanes = 32, kVector = 8;
-constexpr int kLeastTaps = 16;          // Shorter filters are not bound by fp32 arithmetic.
+constexpr int kLanes = 32, kVector = 8, kRowVectors = 8;
 constexpr int kMostProjectionTaps = 4;  // For them and their gradients to fit in registers.
 
-constexpr int kRowVectors = 8;
+// Shorter filters are not bound by fp32 arithmetic. Channels last, threads that transpose cost
+// more.
+int least_taps(const CausalConvolution& problem, bool uses_tma) {
+  return problem.is_channels_last() && !uses_tma ? 21 : 16;
+}
 
 class Schedule {
  public:
-  Schedule(const CausalConvolution& problem, int variant, const DeviceDescription& device,
-           bool uses_tma)
+  Schedule(const CausalConvolution& problem, const DeviceDescription& device, bool uses_tma)
       : problem_(problem),
-        flags_(variant / 10000),
         uses_tma_(uses_tma),
         channels_(problem.is_channels_last() ? kTransposedChannels : 1),
-        resident_warps_(variant / 100 % 100),
         tile_(problem, kVector, kToeplitzVectors) {
     // The kernels carry what a tile shares with the next, so tiles have no halo.
     tile_.behind = 0;
     tile_.owned = kToeplitzVectors;
     if (uses_tma) tile_.start_sequences_on(kRowVectors);
-    walk = tile_.walk(problem, variant % 100, int64_t{device.multiprocessors} * resident_warps_);
+    walk = tile_.walk(problem, tiles_per_part(device), 1);
   }
 
   KernelSpec kernel() const {
     const char* plain = uses_tma_ ? "hopper_causal" : "toeplitz_causal";
     return tile_.kernel(problem_.is_gated() ? "toeplitz_gated" : plain, problem_)
         .with("CHANNELS", channels_)
-        .with("BLOCKS", resident_warps_ / channels_)
-        .with("STAGES", stages())
-        .with("BANK_OFFSET", uses_tma_ ? 1 : 4)
-        .with("HALVES", flags_ & 1)
-        .with("COPIES", flags_ >> 1 & 1)
+        .with("BLOCKS", resident_blocks())
+        .with("USES_TMA", uses_tma_)
         .with("SHARED_BYTES", channel_bytes());
   }
 
   LaunchShape shape() const {
-    constexpr int kAlignmentAndBarriers = 768;
-    const int buffers = 1 + stages() * (problem_.is_forward() ? 1 : 2);
+    constexpr int kAlignmentAndBarriers = 384;
+    const int buffers = problem_.is_forward() ? 2 : 3;
     const int tma_bytes = channels_ * buffers * kSectorRowBytes + kAlignmentAndBarriers;
     return {{ceil_div(problem_.channels(), channels_) * walk.parts, 1, 1},
             channels_ * kLanes,
@@ -60,7 +57,28 @@ class Schedule {
   TimeWalk walk{};
 
  private:
-  int stages() const { return 1 + (flags_ >> 2); }
+  // On one SM. This sets the registers that a thread may take.
+  int resident_blocks() const {
+    if (problem_.is_channels_last()) return 1;
+    if (problem_.is_gated()) return 8;
+    return problem_.is_forward() ? 20 : 12;
+  }
+
+  // Longer parts start less often, and shorter ones fill the last wave better.
+  int tiles_per_part(const DeviceDescription& device) const {
+    // These parts start so cheaply that it pays to keep the resident ones close in memory.
+    if (problem_.is_forward() && !problem_.is_gated() && channels_ == 1) return 2;
+    constexpr int kMostTiles = 256;
+    const bool computes_margin = problem_.is_gated() || (problem_.silu && !problem_.is_forward());
+    const int64_t tiles = tile_.walk(problem_, 1, 1).tiles;
+    const auto cost = [&](int length) {
+      const int64_t parts = ceil_div(tiles, length);
+      const int64_t waves = ceil_div(ceil_div(problem_.channels(), channels_) * parts,
+                                     device.multiprocessors * resident_blocks());
+      return waves * (length + 1 + (computes_margin && parts > 1 ? 1 : 0));
+    };
+    return std::ranges::min(std::views::iota(1, kMostTiles + 1), {}, cost);
+  }
 
   // A bound on the plain kernels' signals and bands, which they check.
   int channel_bytes() const {
@@ -74,31 +92,19 @@ class Schedule {
   }
 
   const CausalConvolution& problem_;
-  int flags_;
   bool uses_tma_;
-  int channels_, resident_warps_;
+  int channels_;
   TimeTile tile_;
 };
-
-std::vector<int> variants_of(const CausalConvolution& problem, bool uses_tma) {
-  if (uses_tma && problem.is_forward()) return {1664, 41664, 81664, 41604};
-  if (uses_tma) return {1664, 21664, 31664, 21604};
-  if (problem.is_channels_last())
-    return problem.is_forward() ? std::vector{1664} : std::vector{11664, 31664};
-  if (problem.is_gated()) {
-    if (problem.is_forward()) return {832, 804};
-    return {832, 20832, 804};
-  }
-  if (problem.is_forward()) return {2002, 2001, 1602};
-  return {1216, 21216, 31616, 21616};
-}
 
 template <bool kUsesTma>
 Offer offer(const CausalConvolution& problem, const DeviceDescription& device) {
   if (kUsesTma && !problem.is_channels_last()) return Offer::decline("the channels are first");
   if (device.architecture < 80) return Offer::decline("it needs Ampere or later");
   if (size_of(problem.x.type()) != 2) return Offer::decline("it takes fp16 and bf16 only");
-  if (problem.taps() < kLeastTaps) return Offer::decline("it takes {} taps or more", kLeastTaps);
+  if (const int least = least_taps(problem, kUsesTma); problem.taps() < least) {
+    return Offer::decline("it takes {} taps or more", least);
+  }
   if (problem.projection_taps() > kMostProjectionTaps) {
     return Offer::decline("it takes up to {} taps in a projection", kMostProjectionTaps);
   }
@@ -111,18 +117,18 @@ Offer offer(const CausalConvolution& problem, const DeviceDescription& device) {
       problem.batch() * (problem.length() + 512) > INT32_MAX) {
     return Offer::decline("it is too large for 32-bit indices");
   }
-  Offer offer;
-  for (const int variant : variants_of(problem, kUsesTma)) {
-    const Schedule schedule(problem, variant, device, kUsesTma);
-    if (schedule.shape().shared_bytes > device.shared_bytes_per_block) continue;
-    offer.variants.push_back({variant, workspace_of(problem, schedule.walk.parts), true});
+  const Schedule schedule(problem, device, kUsesTma);
+  if (schedule.shape().shared_bytes > device.shared_bytes_per_block) {
+    return Offer::decline("it needs more shared memory");
   }
-  return offer.variants.empty() ? Offer::decline("it needs more shared memory") : offer;
+  Offer offer;
+  offer.variants.push_back({0, workspace_of(problem, schedule.walk.parts), true});
+  return offer;
 }
 
 template <bool kUsesTma>
-Launcher prepare(const CausalConvolution& problem, int variant, Gpu& gpu) {
-  const Schedule schedule(problem, variant, gpu.description(), kUsesTma);
+Launcher prepare(const CausalConvolution& problem, int /*variant*/, Gpu& gpu) {
+  const Schedule schedule(problem, gpu.description(), kUsesTma);
   const Kernel kernel = gpu.load(schedule.kernel());
   const TimeWalk walk = schedule.walk;
   const LaunchShape shape = schedule.shape();

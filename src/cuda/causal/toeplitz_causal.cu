@@ -2,8 +2,6 @@
 // work on this one.
 #include "cuda/causal/toeplitz_plain.cuh"
 
-static_assert(STAGES == 1);
-
 #if !CHANNELS_LAST
 
 // A block is one warp, and has one channel.
@@ -32,6 +30,7 @@ class RegisterMover {
     }
   }
 
+  __device__ void send() const {}
   __device__ void finish() const {}
 
  private:
@@ -99,6 +98,7 @@ class RegisterMover {
     });
   }
 
+  __device__ void send() const {}
   __device__ void finish() const {}
 
  private:

@@ -1,14 +1,15 @@
 // Long plain filters on tensor cores. A block streams through one part of its channels, and each
 // warp filters one channel. A Mover takes tiles between global and shared memory. It has:
 //
-//   fetch(start)        Starts to load a tile's inputs. STAGES tiles are under way at a time.
-//   deliver()           Puts the oldest of them into the channels' signals.
+//   fetch(start)        Starts to load a tile's inputs.
+//   deliver()           Puts them into the channels' signals.
 //   store(start)        Stores the results. A warp reads them from the very slots that it fills in
 //                       deliver(), so no barrier lies between the two.
+//   send()              Does what is left of the last store, while other warps already filter.
 //   finish()            Waits for this thread's stores.
 //   channel_of_warp(w)  In the block.
 //
-// Macros: the block's CHANNELS, and BANK_OFFSET, the vectors by which their data are staggered.
+// Macros: the block's CHANNELS, and whether the mover USES_TMA.
 #pragma once
 
 #include "cuda/causal/toeplitz.cuh"
@@ -21,19 +22,23 @@ constexpr bool kComputesDz = BACKWARD && SILU;
 constexpr bool kFiltersX = !BACKWARD || SILU;
 // Where the tile starts in x's signal.
 constexpr int kXSlot = kFiltersX ? kMargin : 0;
-// Whether dx is made in two halves, to save registers.
-constexpr int kStep = HALVES ? 2 : 1;
+// A block of 16 warps that holds its next tile in registers has room for half of dx at a time.
+constexpr int kStep = BACKWARD && CHANNELS_LAST && !USES_TMA ? 2 : 1;
 
 struct ChannelData {
   // x, whose place the results take. Then dy, and in its place and the next the terms of dz.
   Signal signals[kInputs + kComputesDz];
   // The one that filters x, then the one that filters dz, if the pass has them.
   Band bands[kFiltersX + BACKWARD];
+
+  // At the end, the gradients of the taps and then of the bias take dz's place.
+  __device__ Real* gradients() { return reinterpret_cast<Real*>(&signals[BACKWARD]); }
 };
 
 // The padding keeps the transpositions free of bank conflicts.
 struct PaddedChannel : ChannelData {
-  Packed padding[8 - (sizeof(ChannelData) / sizeof(Packed) + 8 - BANK_OFFSET) % 8];
+  static constexpr int kStagger = USES_TMA ? 1 : 4;  // In vectors, from one channel to the next.
+  Packed padding[8 - (sizeof(ChannelData) / sizeof(Packed) + 8 - kStagger) % 8];
 };
 static_assert(CHANNELS * sizeof(PaddedChannel) <= SHARED_BYTES);
 
@@ -97,11 +102,10 @@ class ChannelPass {
     for (int term = 0; term < kDzTerms; ++term) dz(term).carry();
   }
 
-  __device__ void save(Real* partials, const ParameterOffsets& at) {
-    gradients_.for_each_diagonal(check_, [&](int lag, Real sum) {
-      partials[at.w + tap_offset<TAPS>(0, lag, at.tap_stride)] = sum;
-    });
-    gradients_.save_dz_sum(partials + at.dbias);
+  __device__ void leave_gradients() {
+    Real* gradients = data().gradients();
+    gradients_.for_each_diagonal(check_, [&](int lag, Real sum) { gradients[lag] = sum; });
+    gradients_.save_dz_sum(gradients + TAPS);
   }
 
   __device__ bool needs_repair() const { return __any_sync(~0u, check_.failed()); }
@@ -162,7 +166,7 @@ struct BlockWork {
   }
 };
 
-// Neighbouring threads take neighbouring channels, whose taps share a sector.
+// In these two, neighbouring threads take neighbouring channels, whose taps share a sector.
 template <class Mover>
 __device__ void fill_bands(const Operands& p, const BlockWork& work) {
   const int warp = threadIdx.x % CHANNELS, rank = threadIdx.x / CHANNELS;
@@ -173,26 +177,38 @@ __device__ void fill_bands(const Operands& p, const BlockWork& work) {
 }
 
 template <class Mover>
+__device__ void save_gradients(const Operands& p, const BlockWork& work) {
+  const int warp = threadIdx.x % CHANNELS, rank = threadIdx.x / CHANNELS;
+  const u32 channel = work.first_channel + Mover::channel_of_warp(warp);
+  if (channel >= p.channels) return;
+  const ParameterOffsets at(p, channel);
+  const Real* gradients = data_of_warp(warp).gradients();
+  Real* partials = partial_row(p, work.part);
+#pragma unroll
+  for (int lag = rank; lag < TAPS; lag += kWarpLanes) {
+    partials[at.w + tap_offset<TAPS>(0, lag, at.tap_stride)] = gradients[lag];
+  }
+  if (rank == 0) partials[at.dbias] = gradients[TAPS];
+}
+
+template <class Mover>
 __device__ void stream_part(const Operands& p, const TimeWalk& walk, const BlockWork& work,
                             Mover& mover) {
   const TileOrder order(walk, work.part, kComputesDz);
-  const auto fetch = [&](int step) {
-    if (step < order.steps) mover.fetch(order.start(step));
-  };
   wait_for_prior_kernels();
 
-#pragma unroll
-  for (int stage = 0; stage < STAGES; ++stage) fetch(order.first_step + stage);
+  mover.fetch(order.start(order.first_step));
   const int in_block = Mover::channel_of_warp(threadIdx.x / kWarpLanes);
   const u32 channel = work.source(p, in_block);
-  const ParameterOffsets offsets(p, channel);
   fill_bands<Mover>(p, work);
-  ChannelPass pass(p, offsets, Line(p, walk, channel), order.start(order.first_step));
+  ChannelPass pass(p, ParameterOffsets(p, channel), Line(p, walk, channel),
+                   order.start(order.first_step));
 #pragma unroll 1
   for (int step = order.first_step; step < order.steps; ++step) {
     mover.deliver();
-    fetch(step + STAGES);
     sync_block();
+    if (step + 1 < order.steps) mover.fetch(order.start(step + 1));
+    mover.send();
     if constexpr (BACKWARD) {
       pass.backward(step >= 0);
     } else {
@@ -201,11 +217,15 @@ __device__ void stream_part(const Operands& p, const TimeWalk& walk, const Block
     sync_block();
     if (step >= 0) mover.store(order.start(step));
   }
-  const bool is_own = channel == work.first_channel + in_block;
-  if (BACKWARD && is_own) pass.save(partial_row(p, work.part), offsets);
+  mover.send();
+  if constexpr (BACKWARD) {
+    pass.leave_gradients();
+    sync_block();
+    save_gradients<Mover>(p, work);
+  }
   mover.finish();
   sync_block();
-  if (is_own && pass.needs_repair()) {
+  if (channel == work.first_channel + in_block && pass.needs_repair()) {
     repair(p, channel, work.part, span_of(p, walk, channel, work.part), lane(), kWarpLanes);
   }
 }
