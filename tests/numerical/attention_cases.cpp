@@ -101,6 +101,12 @@ void add_options(Table& table, std::string_view type, int queries, int keys, int
     table.both(two + window);
   }
   table.both(five).both(five, Data::kNonFinite).both(five + " left=30 right=0 bottom_right=1");
+  for (const char* band :
+       {"", " right=0", " left=30 right=3 bottom_right=1", " right=0 keep=0.5"}) {
+    table.both(five + band, Data::kFewInfinities);
+  }
+  table.backward(five + scores("bias", type, "5x2") + scores("dbias", type, "5x2") + " right=5",
+                 Data::kFewInfinities);
   table.both(two + " device_scale=1 right=0");
   table.both(format("q={0}:2x6x{1}x{3} k={0}:2x2x{2}x{3} right=0", type, queries, keys, size));
   table.both(
@@ -243,6 +249,11 @@ Cases decoding_cases() {
   table.forward(
       "q=fp16:2x12x2x64 k=fp16:2x2x900x64 v=fp16:2x3x900x64 left=300 bottom_right=1 sink=1");
   table.forward("q=fp16:2x8x3x64 k=fp16:2x2x500x64 bias=fp16:1x8x3x500 alibi=1", Data::kMasked);
+  for (const char* q : {"16x1", "16x9"}) {
+    table.forward(
+        format("q=fp16:5x{}x64 k=fp16:5x8x150x64 left=20 right=0 bottom_right=1{}", q, kPadded),
+        Data::kFewInfinities);
+  }
   table.forward("q=bf16:40x16x1x256 k=bf16:40x16x70x256")
       .forward("q=bf16:1x4x1x40 k=bf16:1x1x600x40");
   table.forward(paged("bf16", "8x1x128", "2x16x128", 40))
@@ -254,6 +265,7 @@ Cases decoding_cases() {
 Cases small_cases() {
   Table table;
   table.both(sized("fp16", 70, 131, 64, 2) + " right=0" + kPadded);
+  table.both(sized("fp16", 70, 131, 64, 2) + " right=0", Data::kFewInfinities);
   table.backward(sized("fp16", 40, 70, 40) + " bias=fp16:1x1x40x70 dbias=fp16:1x1x40x70");
   table.forward(paged("fp16", "4x1x64", "2x16x64", 20));
   // Hopper's backward pass in one, two and three sweeps. Each has eight works, so that a block

@@ -79,6 +79,13 @@ void add_hard_data(Cases& cases) {
       cases.push_back(norm("train", format("{}:{}", x, layout)));
       cases.back().data = Data::kConstant;
     }
+    // The general engine splits these channels among blocks.
+    const std::string few_channels = format("fp32:4x5x90x91:{}", layout);
+    for (Case test : {norm("train", few_channels), norm("infer", few_channels),
+                      norm("bwd", few_channels), norm("bwd", few_channels, "recomputes=1")}) {
+      test.data = Data::kOutliers;
+      cases.push_back(test);
+    }
     // Some channels are finite. The mean of the others may be infinite or NaN.
     for (const char* rule : {"relu=1", "relu=1 nan=1"}) {
       cases.push_back(

@@ -411,6 +411,28 @@ Cases wide_group_convolutions() {
   return cases;
 }
 
+// Tiles and patches overhang these images, and copies pad them. Few filters are mirrored.
+Cases convolutions_with_infinities() {
+  Cases cases;
+  for (const Shape& shape : Shapes{{"4x64x28x27", "64x64x3x3", "pad=1x1"},
+                                   {"3x128x13x19", "128x64x3x3", "flips=1"},
+                                   {"3x5x21x23", "24x5x3x3", "pad=1x1"},
+                                   {"3x37x21x23", "40x37x3x3", "pad=1x1 stride=2x2"},
+                                   {"3x32x21x23", "3x32x3x3", "pad=1x1"},
+                                   {"3x48x7x6", "48x1x3x3", "pad=1x1"},
+                                   {"3x48x21x23", "48x1x5x5", "pad=1x2 stride=2x2"},
+                                   {"2x64x3x9x19", "64x8x3x3x3", "pad=1x1x1"}}) {
+    for (const auto& [type, layout] :
+         {std::pair("bf16", "nhwc"), {"fp16", "nchw"}, {"fp32", "nchw"}}) {
+      Convolution problem = convolution(shape, type, layout);
+      problem.allows_tf32 = problem.type() == DataType::kFloat32;
+      add_passes(cases, {.problem = problem, .data = Data::kFewInfinities});
+    }
+  }
+  return cases;
+}
+
+GLASSDNN_RUN_CASES(InfiniteConvolution, Gpu, convolutions_with_infinities);
 GLASSDNN_RUN_CASES(WideGroupConvolution, Gpu, wide_group_convolutions);
 GLASSDNN_RUN_CASES(ThinConvolution, Gpu, thin_convolutions);
 GLASSDNN_RUN_CASES(WinogradConvolution, Gpu, winograd_convolutions);

@@ -85,7 +85,9 @@ Case random_case(uint64_t seed, Size size) {
     try {
       Case test = family.draw(dice);
       validate(test.problem);
-      if (fits(test, kLimits[static_cast<size_t>(size)])) return test;
+      if (fits(test, kLimits[static_cast<size_t>(size)])) {
+        return size == Size::kHuge ? test : sometimes_hard(dice, test);
+      }
     } catch (const Error& error) {
       // Only huge extents overflow. Otherwise the generator or the validation is wrong.
       if (size != Size::kHuge) throw;

@@ -37,4 +37,7 @@ Case draw(Dice& dice, GroupedReduction problem);
 Case draw(Dice& dice, IndexedCopy problem);
 Case draw(Dice& dice, CausalConvolution problem);
 
+// With outliers, huge scores, finite masks, infinities, or pointers less aligned than declared.
+Case sometimes_hard(Dice& dice, Case test);
+
 }  // namespace glassdnn::tests

@@ -3,6 +3,7 @@
 //   kMasked     the bias hides most keys with -inf, and all keys from some queries
 //   kConstant   the same with bf16's lowest number, as clients also do
 //   kNonFinite  the inputs hold NaN past the samples' lengths
+//   kOutliers   q and k are multiples of 64, so scores are exact and far beyond 2^14
 // In a `scaled` case, scores lie hundreds apart.
 
 #include <algorithm>
@@ -37,12 +38,33 @@ void shape_indices(const Attention& problem, const Draft& draft) {
   std::ranges::copy(runner::index_values(problem, draft.operand, length), draft.values.begin());
 }
 
+// Each head gets about one flaw, at any position. An infinite q or k could leave a score of minus
+// infinity, which is a mask, so they get NaN.
+void add_infinities(const Attention& problem, const Draft& draft) {
+  if (draft.operand == kBias) return;
+  const Tensor& tensor = problem.tensor(static_cast<Attention::Operand>(draft.operand));
+  const int64_t head = tensor.dim(2) * tensor.dim(3);
+  const bool makes_scores = draft.operand == kQ || draft.operand == kK;
+  for (int64_t first = 0; first < tensor.elements(); first += head) {
+    if (draft.random.real() < (makes_scores ? 0.6 : 0)) continue;
+    draft.values[first + static_cast<int64_t>(draft.integer(0, head - 1))] =
+        makes_scores ? std::numeric_limits<double>::quiet_NaN()
+                     : std::numeric_limits<double>::infinity();
+  }
+}
+
 void shape_tensor(const Attention& problem, const Draft& draft) {
   const auto operand = static_cast<Attention::Operand>(draft.operand);
   const auto usual = [&] {
     return draft.numbers == Numbers::kIntegers ? draft.random.small_integer() : draft.random.real();
   };
   std::ranges::generate(draft.values, usual);
+  if (draft.data == Data::kFewInfinities) return add_infinities(problem, draft);
+  if (draft.data == Data::kOutliers) {
+    if (operand != kQ && operand != kK) return;
+    for (double& value : draft.values) value = 64 * draft.random.small_integer();
+    return;
+  }
   // Neither kind has rows that are certain to be padding.
   const bool is_paged =
       (operand == kK && problem.k_pages.present()) || (operand == kV && problem.v_pages.present());

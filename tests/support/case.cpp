@@ -31,7 +31,7 @@ runner::Scalars Case::scalars() const {
   if (const auto* norm = std::get_if<BatchNorm>(&problem)) {
     values[BatchNorm::kMomentum] = momentum;
     // Large enough to matter, and to keep groups of two or three values well conditioned.
-    if (data == Data::kUsual) values[BatchNorm::kEpsilon] = 1.0 / 32;
+    if (data == Data::kUsual || data == Data::kOutliers) values[BatchNorm::kEpsilon] = 1.0 / 32;
     if (scaled) values[BatchNorm::kParameterAlpha] = 2;
     values[BatchNorm::kParameterBeta] = norm->accumulates ? -0.5 : 0;
   }
@@ -47,11 +47,13 @@ std::vector<runner::Operand> Case::operands() const {
 }
 
 std::string describe(const Case& test) {
-  constexpr std::array kDataNames{"", " large_mean", " constant", " non_finite", " masked"};
+  constexpr std::array kDataNames{"",        " large_mean",     " constant", " non_finite",
+                                  " masked", " few_infinities", " outliers"};
   std::string notes = kDataNames[static_cast<size_t>(test.data)];
   if (test.route == runner::Route::kLegacy) notes += " legacy";
   if (test.scaled) notes += " scaled";
   if (test.momentum != Case{}.momentum) notes += format(" momentum={}", test.momentum);
+  if (test.overstates_alignment) notes += " overstated_alignment";
   if (test.in_place) notes += " in_place";
   for (const auto& operand : runner::operands_of(test.problem, test.scalars())) {
     if (std::ranges::count(test.null_operands, operand.index) == 0) continue;

@@ -18,9 +18,13 @@ enum class Data : uint8_t {
   // invalid labels and lengths instead.
   kNonFinite,
   kMasked,  // The usual values in the last eighth of each image, after minus infinity.
+  // A few infinities or NaNs in convolutions, matrix products and attention, mostly at the edges.
+  // A result that depends on one may be any that is not finite.
+  kFewInfinities,
+  kOutliers,  // A few values are thousands of times larger. In attention, all scores are.
 };
 
-constexpr double kLargeMean = 3000;
+constexpr double kLargeMean = 3000, kOutlier = -9984;
 
 struct Case {
   struct Alias {
@@ -37,6 +41,8 @@ struct Case {
   std::optional<Alias> in_place{};
   // Without the run on integers, for cases whose reference takes seconds.
   bool reals_only = false;
+  // The pointers are aligned to one element only, whatever the problem declares.
+  bool overstates_alignment = false;
 
   runner::Scalars scalars() const;
   // Without the null ones.

@@ -73,14 +73,18 @@ Bytes laid_out(const Tensor& tensor, const Values& values) {
   return bytes;
 }
 
-std::string compare(const Tensor& tensor, Bytes actual, const Values& expected, double tolerance) {
+std::string compare(const Tensor& tensor, Bytes actual, const Values& expected, double tolerance,
+                    bool tells_nan_from_infinity) {
   const cpu::View view(tensor, actual.data());
   const cpu::Box all{tensor.dims()};
   WrongElements wrong(tensor);
   auto next = expected.begin();
   all.for_each([&](const Index& at) {
     const double value = view[at];
-    if (!is_right(tensor.type(), value, *next, tolerance)) wrong.add(at, value, *next);
+    const bool is_rightly_lost =
+        !tells_nan_from_infinity && !std::isfinite(value) && !std::isfinite(*next);
+    if (!is_rightly_lost && !is_right(tensor.type(), value, *next, tolerance))
+      wrong.add(at, value, *next);
     ++next;
   });
   std::string report = wrong.report(tolerance);

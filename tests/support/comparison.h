@@ -11,6 +11,7 @@ Bytes laid_out(const Tensor& tensor, const Values& values);
 
 // Describes how `actual` is wrong, or gives nothing. An element is right if some number within
 // `tolerance` of the expected one rounds to it. The gaps must still hold poison.
-std::string compare(const Tensor& tensor, Bytes actual, const Values& expected, double tolerance);
+std::string compare(const Tensor& tensor, Bytes actual, const Values& expected, double tolerance,
+                    bool tells_nan_from_infinity = true);
 
 }  // namespace glassdnn::tests

@@ -84,6 +84,9 @@ std::string_view difference(const Kind& problem, const Case& test) {
 }  // namespace
 
 std::string_view known_difference(const Case& test) {
+  if (test.data == Data::kFewInfinities)
+    return "infinities reach results that do not depend on them";
+  if (test.data == Data::kOutliers) return "it is not held to extreme values";
   return std::visit([&](const auto& kind) { return difference(kind, test); }, test.problem);
 }
 

@@ -10,6 +10,11 @@ double allowed(const Matmul& problem, const Output& output) {
 
 // Limits lie anywhere from below 0 to beyond the extent.
 void shape(const Matmul& problem, const Draft& draft) {
+  if (draft.data == Data::kFewInfinities) {
+    const int rows = problem.a.rank() - 2;
+    if (draft.operand == Matmul::kA) draft.scatter(problem.a, rows, INFINITY);
+    if (draft.operand == Matmul::kB) draft.scatter(problem.b, rows + 1, -INFINITY);
+  }
   if (draft.operand < Matmul::kRowLimits || draft.operand > Matmul::kDepthLimits) return;
   const int64_t extent = std::array{problem.rows(), problem.columns(), problem.depth()}.at(
       draft.operand - Matmul::kRowLimits);

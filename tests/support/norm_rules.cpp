@@ -22,7 +22,8 @@ double allowed(const Norm& problem, const Output& output) {
 }
 
 // The backward pass's formula holds for any statistics. These are near the true ones.
-void shape(const Norm& /*problem*/, const Draft& draft) {
+void shape(const Norm& problem, const Draft& draft) {
+  if (draft.data == Data::kOutliers && draft.operand == kX) draft.scatter(problem.x, 0, kOutlier);
   for (double& value : draft.values) {
     if (draft.operand == kInverseDeviation) value = 1 + std::abs(value);
     if (draft.operand == kMean)
@@ -32,7 +33,7 @@ void shape(const Norm& /*problem*/, const Draft& draft) {
 
 // Large enough to matter, and to keep groups of two or three values well conditioned.
 void scale(const Norm& /*problem*/, const Case& test, runner::Scalars& scalars) {
-  if (test.data == Data::kUsual) scalars[Norm::kEpsilon] = 1.0 / 32;
+  if (test.data == Data::kUsual || test.data == Data::kOutliers) scalars[Norm::kEpsilon] = 1.0 / 32;
 }
 
 std::string_view difference(const Norm& /*problem*/, const Case& test) {

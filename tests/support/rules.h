@@ -1,6 +1,7 @@
 // How to test a kind of problem, for the kinds that keep this in a file of their own.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 
 #include "runner/guide.h"
@@ -20,6 +21,21 @@ struct Draft {
   double integer(int64_t least, int64_t most) const {
     return std::floor(static_cast<double>(least) +
                       (random.real() + 1) / 2 * static_cast<double>(most - least + 1));
+  }
+
+  // Puts `value` at one place for each of a few indices of `axis`. The other coordinates are mostly
+  // the first or the last, which kernels' overhanging tiles meet.
+  void scatter(const Tensor& tensor, int axis, double value) const {
+    constexpr int64_t kMostPlaces = 12;
+    for (int64_t own = 0; own < tensor.dim(axis); own += 1 + tensor.dim(axis) / kMostPlaces) {
+      int64_t number = 0;
+      for (int other = 0; other < tensor.rank(); ++other) {
+        const int64_t last = tensor.dim(other) - 1;
+        const auto at = static_cast<int64_t>(integer(-last / 2, 2 * last));
+        number = number * (last + 1) + (other == axis ? own : std::clamp<int64_t>(at, 0, last));
+      }
+      values[number] = value;
+    }
   }
 };
 

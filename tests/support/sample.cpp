@@ -18,7 +18,18 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // Each shape() turns an operand's random values into ones that its problem can take.
 
-void shape(const BatchNorm& /*problem*/, const Draft& draft) {
+// Not in w, which also meets the zeros of the padding.
+void shape(const Convolution& problem, const Draft& draft) {
+  const bool from_y = problem.pass == Convolution::Pass::kDataGradient;
+  if (draft.data == Data::kFewInfinities &&
+      draft.operand == (from_y ? Convolution::kY : Convolution::kX)) {
+    draft.scatter(from_y ? problem.y : problem.x, 1, kInfinity);
+  }
+}
+
+void shape(const BatchNorm& problem, const Draft& draft) {
+  if (draft.data == Data::kOutliers && draft.operand == BatchNorm::kX)
+    draft.scatter(problem.x, 1, kOutlier);
   if (draft.operand != BatchNorm::kRunningVariance) return;
   for (double& value : draft.values) value = 1 + std::abs(value);
 }

@@ -12,7 +12,8 @@ std::string about(const runner::Operand& operand, const std::string& fault) {
 
 }  // namespace
 
-Trial::Trial(const Case& test, Numbers numbers, const runner::Handle& handle) {
+Trial::Trial(const Case& test, Numbers numbers, const runner::Handle& handle)
+    : tells_nan_from_infinity_(test.data != Data::kFewInfinities) {
   const bool is_glassdnn = handle.library().is_glassdnn();
   Sample sample(test, numbers);
   for (const runner::Operand& operand : test.operands()) {
@@ -21,8 +22,8 @@ Trial::Trial(const Case& test, Numbers numbers, const runner::Handle& handle) {
     const auto source = sample.inputs.find(replaces ? test.in_place->input : operand.index);
     const Tensor& tensor = operand.tensor;
     // Ours gets no more alignment than the problem promises.
-    const GuardedMemory memory(handle.on_gpu(), tensor.span_bytes(),
-                               is_glassdnn ? tensor.alignment() : 0);
+    const int alignment = test.overstates_alignment ? size_of(tensor.type()) : tensor.alignment();
+    const GuardedMemory memory(handle.on_gpu(), tensor.span_bytes(), is_glassdnn ? alignment : 0);
     Bytes initial = source == sample.inputs.end() ? Bytes(tensor.span_bytes(), kPoison)
                                                   : laid_out(tensor, source->second);
     arguments_.operands[operand.index] = memory.data();
@@ -49,8 +50,9 @@ void Trial::run(const Launcher& launcher, void* workspace) {
 std::string Trial::check_outputs() const {
   std::string faults;
   for (const Buffer& output : outputs_) {
-    faults += about(output.operand, compare(output.operand.tensor, output.fetched.contents,
-                                            output.expected, output.tolerance));
+    faults +=
+        about(output.operand, compare(output.operand.tensor, output.fetched.contents,
+                                      output.expected, output.tolerance, tells_nan_from_infinity_));
     faults += about(output.operand, output.fetched.damage);
   }
   return faults;

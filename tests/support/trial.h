@@ -29,6 +29,7 @@ class Trial {
   };
 
   std::vector<Buffer> inputs_, outputs_;
+  bool tells_nan_from_infinity_;
   Arguments arguments_;
 };
 

@@ -40,6 +40,11 @@ bool is_left_out(const std::string& key) {
   return list != nullptr && std::ranges::count(split(list, ','), key) > 0;
 }
 
+// Winograd's transforms spread an infinity over a tile, and only y and dx are summed again.
+bool spreads_infinities(const Case& test, const std::string& key) {
+  return test.data == Data::kFewInfinities && (key == "conv wgrad 10" || key == "conv wgrad 11");
+}
+
 // Each engine's best variant, and GLASSDNN_TEST_PERCENT of its others.
 std::vector<Choice> sample_of(const std::vector<Choice>& choices, const Problem& problem) {
   const auto percent = static_cast<double>(integer_variable("GLASSDNN_TEST_PERCENT", 100));
@@ -215,7 +220,8 @@ Verdict try_case(const Case& test, const runner::Handle& handle) {
 
   Examination examination(test, handle);
   for (const Choice& choice : choices) {
-    if (!is_left_out(engine_key(test, choice))) examination.add(choice);
+    const std::string key = engine_key(test, choice);
+    if (!is_left_out(key) && !spreads_infinities(test, key)) examination.add(choice);
   }
   return examination.verdict();
 }

@@ -147,9 +147,7 @@ class Queries {
       query.origin = largest;
       query.factor = 1 / total;
     } else {
-      const Element* o = HeadRows(p_.o, query.sample, query.head)(query.row);
-      query.delta =
-          Head::dot(head.d_o(query.row), p_.d_o.column_stride, o, p_.o.column_stride, p_.v_size);
+      query.delta = head.found_delta(query.row);
     }
   }
 

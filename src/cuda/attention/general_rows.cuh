@@ -82,29 +82,42 @@ __device__ void for_each_piece(Span span, Body body) {
 // The formulas for one pair of query and key, which the band lets see each other.
 struct Head {
   const AttentionParameters& p;
-  HeadRows q, d_o;
+  HeadRows q, d_o, o;
   KeyRows<PAGED_K> k;
   KeyRows<PAGED_V> v;
   Scores scores;
   DropoutMask mask;
-  const Terms* terms;
+  const Real* stats;
+  const Terms* terms;  // If null, they are found again for each pair.
 
   __device__ Head(const AttentionParameters& p, int sample, int head, const Terms* all_terms)
       : p(p),
         q(p.q, sample, head),
         d_o(p.d_o, sample, head),
+        o(p.o, sample, head),
         k(k_rows(p, sample, head)),
         v(v_rows(p, sample, head)),
         scores(p, sample, head),
         mask(p, sample, head),
-        terms(terms_of(p, all_terms, sample, head)) {}
+        stats(head_of<const Real>(p.stats, sample, head)),
+        terms(all_terms == nullptr ? nullptr : terms_of(p, all_terms, sample, head)) {}
+
+  __device__ Real stats_of(int query) const {
+    return terms != nullptr ? terms[query].stats : usable_stats(stats[query * p.stats.row_stride]);
+  }
+  __device__ Real delta_of(int query) const {
+    return terms != nullptr ? terms[query].delta : found_delta(query);
+  }
+  __device__ Real found_delta(int query) const {
+    return dot(d_o(query), p.d_o.column_stride, o(query), p.o.column_stride, p.v_size);
+  }
 
   __device__ Real score(int query, int key) const {
     const Real product = dot(q(query), p.q.column_stride, k(key), p.k.column_stride, p.qk_size);
     return scores.score(product, scores.bias_at(query, key), query, key);
   }
   __device__ Real probability(int query, int key) const {
-    return exp(score(query, key) - terms[query].stats);
+    return exp(score(query, key) - stats_of(query));
   }
   __device__ Real kept(int query, int key) const { return mask.scale * mask.at(query, key); }
   __device__ Real weight_gradient(int query, int key) const {
@@ -112,7 +125,7 @@ struct Head {
            dot(d_o(query), p.d_o.column_stride, v(key), p.v.column_stride, p.v_size);
   }
   __device__ Real score_gradient(int query, int key) const {
-    return probability(query, key) * (weight_gradient(query, key) - terms[query].delta);
+    return probability(query, key) * (weight_gradient(query, key) - delta_of(query));
   }
 
   __device__ static Real dot(const Element* a, i64 a_stride, const Element* b, i64 b_stride,

@@ -4,6 +4,7 @@
 #include "base/math.h"
 #include "cuda/attention/coarse_rows.h"
 #include "cuda/attention/hopper_tilings.h"
+#include "cuda/attention/spoiled_rows.h"
 #include "cuda/engines.h"
 #include "cuda/runtime/tensor_mapping.h"
 
@@ -216,12 +217,14 @@ Launcher joint_launcher(const Attention& problem, const Tiling& tiling, Gpu& gpu
       .threads = kWarpgroupThreads};
   return [=, begin = gpu.load(spec.sibling("begin_joint_backward")),
           sweep = Sweep(problem, tiling, gpu), end = gpu.load(spec.sibling("end_joint_backward")),
+          spoiled_rows = SpoiledRowsStep(problem, kWarpgroupRows, gpu),
           coarse_rows = CoarseRowsStep(problem, gpu)](const Arguments& run) {
     Parameters parameters = parameters_of(problem, layout, run);
     parameters.tickets = static_cast<int*>(run.workspace);
     begin.launch(by_queries, run.stream, parameters);
     sweep.launch(parameters, run);
     end.launch(by_queries, run.stream, parameters);
+    spoiled_rows.launch(parameters.attention, run);
     coarse_rows.launch(parameters.attention, run);
   };
 }
@@ -234,7 +237,8 @@ Launcher launcher_of(const Attention& problem, const std::vector<Tiling>& tiling
   const Kernel clear = gpu.load(spec_of(problem, tilings[0]).sibling("clear_tickets"));
   std::optional<CoarseRowsStep> coarse_rows;
   if (problem.is_backward()) coarse_rows.emplace(problem, gpu);
-  return [=, layout = Workspace(problem, tilings)](const Arguments& run) {
+  return [=, layout = Workspace(problem, tilings),
+          spoiled_rows = SpoiledRowsStep(problem, kWarpgroupRows, gpu)](const Arguments& run) {
     const auto tickets = [&](size_t sweep) {
       return sweep < sweeps.size() && sweeps[sweep].draws_tickets()
                  ? static_cast<int*>(run.workspace) + sweep
@@ -247,6 +251,7 @@ Launcher launcher_of(const Attention& problem, const std::vector<Tiling>& tiling
       parameters.next_tickets = tickets(sweep + 1);
       sweeps[sweep].launch(parameters, run);
     }
+    spoiled_rows.launch(parameters.attention, run);
     if (coarse_rows) coarse_rows->launch(parameters.attention, run);
   };
 }

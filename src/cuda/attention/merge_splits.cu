@@ -63,7 +63,7 @@ extern "C" __global__ void __launch_bounds__(kMostWarps * 32)
     for (int other = 0; other < warps; ++other) {
       for (int i = 0; i < 4; ++i) sum.at[i] += warp_sums[other][pass][lane].at[i];
     }
-    for (float& value : sum.at) value *= row.factor;
+    for (float& value : sum.at) value = query < band.queries ? value * row.factor : 0;
     o[pass * 32 + lane] = {narrow_pair<Element>(sum.at[0], sum.at[1]),
                            narrow_pair<Element>(sum.at[2], sum.at[3])};
   }

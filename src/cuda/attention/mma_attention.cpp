@@ -1,11 +1,13 @@
 // Flash attention on mma.sync, with every option. A variant's number is its slabs per warp, less 1.
 
+#include <algorithm>
 #include <optional>
 
 #include "base/math.h"
 #include "cuda/attention/coarse_rows.h"
 #include "cuda/attention/mma_tiling.h"
 #include "cuda/attention/row_terms.h"
+#include "cuda/attention/spoiled_rows.h"
 #include "cuda/engines.h"
 
 namespace glassdnn::cuda {
@@ -66,9 +68,12 @@ Launcher prepare_forward(const Attention& problem, const MmaTiling& tiling, Gpu&
                          Divisor::of(1),
                          nullptr,
                          nullptr};
-  return [=](const Arguments& arguments) {
-    kernel.launch(shape, arguments.stream, parameters_of(problem, arguments), work);
-  };
+  return
+      [=, spoiled_rows = SpoiledRowsStep(problem, tiling.rows(), gpu)](const Arguments& arguments) {
+        const AttentionParameters parameters = parameters_of(problem, arguments);
+        kernel.launch(shape, arguments.stream, parameters, work);
+        spoiled_rows.launch(parameters, arguments);
+      };
 }
 
 Launcher prepare(const Attention& problem, int variant, Gpu& gpu) {
@@ -84,14 +89,17 @@ Launcher prepare(const Attention& problem, int variant, Gpu& gpu) {
     std::optional<BiasGradientShape> bias;
   };
   std::vector<Launch> launches;
+  int least_rows = INT_MAX;
   for (const MmaKernel kernel : kernels_of(problem, slabs)) {
     const MmaTiling tiling = tiling_of(kernel);
+    least_rows = std::min(least_rows, tiling.rows());
     launches.push_back(
         {gpu.load(tiling.spec(problem)), tiling.shape(problem, blocks_of(problem, tiling)), {}});
     if (kernel != kBiasGradient) continue;
     launches.back().bias = bias_gradient_shape(problem, tiling.rows(), tiling.step);
   }
   return [=, row_terms = RowTermsStep(problem, gpu),
+          spoiled_rows = SpoiledRowsStep(problem, least_rows, gpu),
           coarse_rows = CoarseRowsStep(problem, gpu)](const Arguments& arguments) {
     const AttentionParameters parameters = parameters_of(problem, arguments);
     row_terms.launch(parameters, arguments);
@@ -102,6 +110,7 @@ Launcher prepare(const Attention& problem, int variant, Gpu& gpu) {
         kernel.launch(shape, arguments.stream, parameters, arguments.workspace);
       }
     }
+    spoiled_rows.launch(parameters, arguments);
     coarse_rows.launch(parameters, arguments);
   };
 }

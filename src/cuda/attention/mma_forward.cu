@@ -70,10 +70,14 @@ struct Assignment {
     };
   }
 
+  // Those that its queries see.
+  __device__ Span keys(const Band& band) const {
+    return band.keys_of({query(first_row), query(first_row + kRows - 1) + 1});
+  }
+
   // Its share of the steps that its queries see.
   __device__ Span steps(const Band& band, const Divisor& splits) const {
-    const Span all =
-        band.keys_of({query(first_row), query(first_row + kRows - 1) + 1}).tiles(kStep);
+    const Span all = keys(band).tiles(kStep);
     if constexpr (!PACKS_HEADS) return all;
     const int share = splits.quotient(all.end - all.begin + splits.value - 1);
     return {all.begin + split * share, min(all.begin + (split + 1) * share, all.end)};
@@ -115,6 +119,8 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   const Span steps = block.steps(band, work.splits);
   const auto k = k_rows(p, block.sample, block.first_head);
   const auto v = v_rows(p, block.sample, block.first_head);
+  // A cache may hold anything outside a window, and 0 times NaN is NaN.
+  const Span values = PACKS_HEADS ? block.keys(band) : Span{0, band.keys};
   const auto allowed_from = [&](int step) {
     while (step < steps.end &&
            !block_mask_allows(p, block.sample, block.first_head, block.first_row, step * kStep)) {
@@ -136,7 +142,7 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   while (step < steps.end) {
     pairing.move_to(step * kStep);
     finish_copies();  // k is here, and every warp is done with v.
-    v_tile.fill(v, step * kStep, band.keys, p.v_size);
+    v_tile.fill(v, step * kStep, values.end, p.v_size, values.begin);
     ScoreTile scores = dot_rows(q_tile, k_tile);
     pairing.score(scores);
 
@@ -162,5 +168,6 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   });
   o_tile.drain(
       o, [&](int line) { return factors[line]; }, block.rows_in(p.o), block.first_row,
-      block.rows_of(rows_to_write(p.o, band.queries, p.queries)), p.v_size);
+      block.rows_of(band.queries), block.rows_of(rows_to_write(p.o, band.queries, p.queries)),
+      p.v_size);
 }

@@ -34,6 +34,6 @@ extern "C" __global__ void __launch_bounds__(kThreads)
 
   const float scale = scale_of(p);
   held.qk.drain(
-      dq, [&](int) { return scale; }, HeadRows(p.dq, sample, head), first,
+      dq, [&](int) { return scale; }, HeadRows(p.dq, sample, head), first, band.queries,
       rows_to_write(p.dq, band.queries, p.queries), p.qk_size);
 }

@@ -91,6 +91,10 @@ class Pairing {
     });
   }
 
+  __device__ bool sees(int line, int place) const {
+    return u32(streamed(place) - seen_begin_[line]) < seen_count_[line];
+  }
+
  private:
   __device__ int streamed(int place) const { return first_ + column_of(place); }
   __device__ int query(int line, int place) const {
@@ -98,9 +102,6 @@ class Pairing {
   }
   __device__ int key(int line, int place) const {
     return kTransposed ? own_[line] : streamed(place);
-  }
-  __device__ bool sees(int line, int place) const {
-    return u32(streamed(place) - seen_begin_[line]) < seen_count_[line];
   }
 
   Band band_;

@@ -77,9 +77,9 @@ struct Tile {
   }
 
   // The block starts to copy row_at(first), row_at(first + 1) and so on. Rows from `limit` on,
-  // which is above `first`, and columns from `size` on become zeros.
+  // which is above `first`, those before `begin`, and columns from `size` on become zeros.
   template <class Rows>
-  __device__ void fill(const Rows& row_at, int first, int limit, int size) const {
+  __device__ void fill(const Rows& row_at, int first, int limit, int size, int begin = 0) const {
     constexpr int kRowsPerPass = kThreads / kLanesPerRow;
     constexpr int kPasses = (kHeight + kRowsPerPass - 1) / kRowsPerPass;
     const int own_row = threadIdx.x / kLanesPerRow;
@@ -95,16 +95,16 @@ struct Tile {
       if (kHeight % kRowsPerPass != 0 && row >= kHeight) return;
       for_own_pieces([&](int piece) {
         copy_async(address(row, piece), sources[pass] + piece * kPieceElements,
-                   first + row < limit && piece * kPieceElements < size);
+                   u32(first + row - begin) < u32(limit - begin) && piece * kPieceElements < size);
       });
     });
   }
 
-  // Writes factor(line) * sums to row_at(first) and on, below `limit`. Each warp passes its own
-  // rows through the tile, so that they leave in whole pieces.
+  // Writes factor(line) * sums to row_at(first) and on, below `limit`, and zeros from `length` on.
+  // Each warp passes its own rows through the tile, so that they leave in whole pieces.
   template <class Factor, class Rows>
   __device__ void drain(Fragment<kWidth>& sums, Factor factor, const Rows& row_at, int first,
-                        int limit, int size) const {
+                        int length, int limit, int size) const {
     __syncwarp();
     sums.for_each([&](int line, int place) {
       if (place % 2 != 0) return;
@@ -119,7 +119,8 @@ struct Tile {
       uint4* target = reinterpret_cast<uint4*>(row_at(first + row));
       for_own_pieces([&](int piece) {
         if (piece * kPieceElements >= size) return;
-        target[piece] = *reinterpret_cast<const uint4*>(shared_memory + offset(row, piece));
+        const uint4 held = *reinterpret_cast<const uint4*>(shared_memory + offset(row, piece));
+        target[piece] = first + row < length ? held : uint4{};
       });
     }
   }

@@ -21,4 +21,7 @@ struct BatchNormOperands {
   double momentum;
 };
 
+// Of one block's sums for one channel, in the general engine.
+constexpr int kBatchNormShareBytes = 40;
+
 }  // namespace glassdnn::cuda

@@ -30,11 +30,20 @@ struct Warp {
   }
 };
 
+struct WarpWork {
+  u32 channel, part;
+
+  __device__ WarpWork(const TimeWalk& walk, u32 block) {
+    const u32 warp = block * (kStreamThreads / kWarpLanes) + threadIdx.x / kWarpLanes;
+    channel = warp / walk.parts;
+    part = warp % walk.parts;
+  }
+};
+
 extern "C" __global__ void __launch_bounds__(kStreamThreads)
     channels_first_causal(const __grid_constant__ Operands p,
                           const __grid_constant__ TimeWalk walk) {
-  const u32 warp = blockIdx.x * (kStreamThreads / kWarpLanes) + threadIdx.x / kWarpLanes;
-  const u32 channel = warp / walk.parts, part = warp % walk.parts;
+  const auto [channel, part] = WarpWork(walk, blockIdx.x);
   const int tiles = tiles_of_part(walk, part);
   TimeCursor cursor(p, walk, channel, part, lane());
   wait_for_prior_kernels();
@@ -53,6 +62,7 @@ extern "C" __global__ void __launch_bounds__(kStreamThreads)
   if constexpr (BACKWARD) pass.save(partial_row(p, part), offsets);
   __syncwarp();
   if (__any_sync(~0u, pass.needs_repair())) {
-    repair(p, channel, part, span_of(p, walk, channel, part), lane(), kWarpLanes);
+    const WarpWork own(walk, block_again());
+    repair(p, own.channel, own.part, span_of(p, walk, own.channel, own.part), lane(), kWarpLanes);
   }
 }

@@ -10,6 +10,14 @@ struct Span {
   i64 begin, end;
 };
 
+// blockIdx.x, read afresh. What a kernel finds from it again after its main loop then needs no
+// registers during that loop.
+__device__ inline u32 block_again() {
+  u32 block;
+  asm volatile("mov.u32 %0, %%ctaid.x;" : "=r"(block));
+  return block;
+}
+
 // Threads share the work by their `rank`, and must see each other's stores.
 __device__ inline void repair(const Operands& p, i64 channel, i64 part, Span span, int rank,
                               int threads) {

@@ -61,7 +61,8 @@ class Schedule {
   int resident_blocks() const {
     if (problem_.is_channels_last()) return 1;
     if (problem_.is_gated()) return 8;
-    return problem_.is_forward() ? 20 : 12;
+    if (problem_.is_forward()) return tile_.is_aligned ? 20 : 16;
+    return problem_.taps() > 128 ? 8 : 12;
   }
 
   // Longer parts start less often, and shorter ones fill the last wave better.

@@ -61,17 +61,14 @@ class RegisterMover {
     return warp / kGroups + warp % kGroups * kVector;
   }
 
+  // A thread of so large a block has registers to hold only x while it filters.
   __device__ void fetch(int start) {
-#pragma unroll
-    for (int input = 0; input < kInputs; ++input) {
-      const auto place = line_[input_start(input, start) + slot()];
-      for_each_position(place.extent(), [&](int i, bool exists, i64 offset) {
-        fetched_[input][i] = load_with_line(exists, Packed::at(place.input(input), offset));
-      });
-    }
+    load(0, start);
+    start_ = start;
   }
 
-  __device__ void deliver() const {
+  __device__ void deliver() {
+    if constexpr (BACKWARD) load(1, start_);
 #pragma unroll
     for (int i = 0; i < kInputs * kVector; ++i) {
       const int input = i / kVector, channel = i % kVector;
@@ -87,14 +84,14 @@ class RegisterMover {
 #pragma unroll
     for (int channel = 0; channel < kVector; ++channel) columns[channel] = column(channel, 0);
     const auto place = line_[start + slot()];
-    for_each_position(place.extent(), [&](int i, bool exists, i64 offset) {
+    for_each_position(place.output(0), place.extent(), [&](int i, bool exists, Packed* to) {
       Packed row;
 #pragma unroll
       for (int word = 0; word < kVector / 2; ++word) {
         const Column* two = columns + 2 * word;
         row.words[word] = pick(two[0].words[i / 2], two[1].words[i / 2], i % 2);
       }
-      store_whole(exists, Packed::at(place.output(0), offset), row);
+      store_whole(exists, to, row);
     });
   }
 
@@ -109,6 +106,13 @@ class RegisterMover {
   __device__ static int half() { return threadIdx.x / kGroups % 2; }
   __device__ static int slot() { return threadIdx.x / kGroups / 2; }
 
+  __device__ void load(int input, int start) {
+    const VectorPlace place = line_[input_start(input, start) + slot()];
+    for_each_position(place.input(input), place.extent(), [&](int i, bool exists, Packed* from) {
+      fetched_[input][i] = load_with_line(exists, from);
+    });
+  }
+
   // The same element of two words.
   __device__ static u32 pick(u32 low, u32 high, int element) {
     return __byte_perm(low, high, element == 0 ? 0x5410 : 0x7632);
@@ -119,17 +123,20 @@ class RegisterMover {
     return reinterpret_cast<Column*>(&vector)[half()];
   }
 
+  // Calls visit(i, exists, address) for this thread's positions of a vector.
   template <class Visit>
-  __device__ void for_each_position(Extent extent, Visit visit) const {
+  __device__ void for_each_position(const T* vector, Extent extent, Visit visit) const {
+    const int count = has_channels_ ? extent.end - half() * kPositions : 0;
+    const T* position = half() == 0 ? vector : vector + kPositions * extent.stride;
 #pragma unroll
-    for (int i = 0; i < kPositions; ++i) {
-      const int position = half() * kPositions + i;
-      visit(i, has_channels_ && position < extent.end, position * extent.stride);
+    for (int i = 0; i < kPositions; ++i, position += extent.stride) {
+      visit(i, i < count, Packed::at(position, 0));
     }
   }
 
   Line line_;
   bool has_channels_;
+  int start_;
   Packed fetched_[kInputs][kPositions];
 };
 

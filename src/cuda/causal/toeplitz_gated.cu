@@ -7,6 +7,8 @@
 
 constexpr int kProjectionReach = PROJECTION_TAPS - 1;
 static_assert(kProjectionReach <= kVector);
+// Backward, the projections wait in registers during the long filter, if it leaves room for them.
+constexpr bool kProjectsTwice = TAPS > 128 || PROJECTION_TAPS > 3 || !ALIGNED;
 
 // Each input's tile. The rows of x also have the vector before it.
 __shared__ Packed staged[kInputs][1 + kToeplitzVectors];
@@ -31,7 +33,7 @@ __device__ inline void stage(const Line& line, int start) {
   commit_copies();
 }
 
-// A vector of one of x's rows, and the one before it. They stay packed to save registers.
+// A vector of one of x's rows, and the one before it.
 struct RowVectors {
   Packed before, own;
 
@@ -43,13 +45,15 @@ struct RowVectors {
     return {unpack(own), [&](int, int i) { return before[i]; }};
   }
 
-  // Hides the values from the compiler, which would otherwise hold all that it computed from them.
-  __device__ void forget() {
+  // The same values, but the compiler cannot tell, and so does not keep what it computed from them.
+  __device__ RowVectors disguised(u32 zero) const {
+    RowVectors copy = *this;
 #pragma unroll
     for (int word = 0; word < kVector / 2; ++word) {
-      asm volatile("" : "+r"(own.words[word]));
-      if (2 * word + 2 > kVector - kProjectionReach) asm volatile("" : "+r"(before.words[word]));
+      copy.own.words[word] ^= zero;
+      copy.before.words[word] ^= zero;
     }
+    return copy;
   }
 };
 
@@ -67,7 +71,8 @@ class GatedTiles {
  public:
   __device__ GatedTiles(const Operands& p, const ParameterOffsets& at)
       : projections_(static_cast<const T*>(p.projection) + at.projection, 1, 0),
-        skip_(static_cast<const T*>(p.bias)[at.bias]) {
+        skip_(static_cast<const T*>(p.bias)[at.bias]),
+        zero_(kProjectsTwice ? p.batch >> 31 : 0) {
     band.fill(static_cast<const T*>(p.w) + at.w, 1, !BACKWARD, lane());
 #pragma unroll
     for (Signal& term : filter_input()) {
@@ -124,12 +129,10 @@ class GatedTiles {
     filter();
 #pragma unroll
     for (int round = kRounds - 1; round >= 0; --round) {
-      RowVectors* rows = x[round];
-      rows[1].forget();
-      rows[2].forget();
+      const RowVectors first = x[round][1].disguised(zero_), second = x[round][2].disguised(zero_);
       const Values dv = filtered(round);
-      store(round, 1, project_back(1, rows[1], dv * project(2, rows[2])));
-      store(round, 2, project_back(2, rows[2], dv * project(1, rows[1])));
+      store(round, 1, project_back(1, first, dv * project(2, second)));
+      store(round, 2, project_back(2, second, dv * project(1, first)));
     }
     if (!has_results) projections_.clear_gradients();
   }
@@ -192,6 +195,7 @@ class GatedTiles {
   RegisterFilters<PROJECTION_TAPS, kRowsOfX> projections_;
   Real carried_[kRowsOfX][PROJECTION_TAPS] = {};
   T skip_;
+  u32 zero_;
   LagSums gradients_;
   FiniteCheck check_;
 };

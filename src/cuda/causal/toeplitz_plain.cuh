@@ -154,10 +154,10 @@ class ChannelPass {
 struct BlockWork {
   u32 first_channel, part;
 
-  __device__ BlockWork(const Operands& p, const TimeWalk& walk) {
+  __device__ BlockWork(const Operands& p, const TimeWalk& walk, u32 block = blockIdx.x) {
     const u32 groups = (p.channels - 1) / CHANNELS + 1;
-    first_channel = CHANNELS * (CHANNELS_LAST ? blockIdx.x % groups : blockIdx.x / walk.parts);
-    part = CHANNELS_LAST ? blockIdx.x / groups : blockIdx.x % walk.parts;
+    first_channel = CHANNELS * (CHANNELS_LAST ? block % groups : block / walk.parts);
+    part = CHANNELS_LAST ? block / groups : block % walk.parts;
   }
 
   // Warps past the last channel repeat its work, and nothing of theirs is stored.
@@ -206,6 +206,7 @@ __device__ void stream_part(const Operands& p, const TimeWalk& walk, const Block
 #pragma unroll 1
   for (int step = order.first_step; step < order.steps; ++step) {
     mover.deliver();
+    // TMA keeps a warp waiting, which after the barrier holds up no other.
     sync_block();
     if (step + 1 < order.steps) mover.fetch(order.start(step + 1));
     mover.send();
@@ -218,14 +219,16 @@ __device__ void stream_part(const Operands& p, const TimeWalk& walk, const Block
     if (step >= 0) mover.store(order.start(step));
   }
   mover.send();
+  const BlockWork own(p, walk, block_again());
   if constexpr (BACKWARD) {
     pass.leave_gradients();
     sync_block();
-    save_gradients<Mover>(p, work);
+    save_gradients<Mover>(p, own);
   }
   mover.finish();
   sync_block();
-  if (channel == work.first_channel + in_block && pass.needs_repair()) {
-    repair(p, channel, work.part, span_of(p, walk, channel, work.part), lane(), kWarpLanes);
+  const u32 own_channel = own.first_channel + in_block;
+  if (own_channel < p.channels && pass.needs_repair()) {
+    repair(p, own_channel, own.part, span_of(p, walk, own_channel, own.part), lane(), kWarpLanes);
   }
 }

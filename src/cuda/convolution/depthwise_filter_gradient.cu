@@ -3,6 +3,7 @@
 // otherwise one warp. Macros: those of depthwise_patch.cuh.
 
 #include "cuda/convolution/depthwise_patch.cuh"
+#include "cuda/device/nan.cuh"
 
 constexpr int kLanes = CHANNELS_ARE_INNER ? 1 : 32;
 
@@ -20,24 +21,33 @@ extern "C" __global__ void __launch_bounds__(kDepthwiseThreads, kResidentBlocks)
   const int source_channel = p.target_width.quotient(channel) * p.source_width + source;
   wait_for_prior_kernels();
 
-  float sums[ROW_TAPS][COLUMN_TAPS] = {};
-#pragma unroll 1
-  for (int number = walker * kLanes + lane; number < p.patches; number += p.walkers * kLanes) {
-    Patch patch{.image = number};
-    patch.across = p.patches_across.peel(patch.image);
-    patch.down = p.patches_down.peel(patch.image);
-    patch.plane = p.target_planes.peel(patch.image);
-    const Rectangle<DENSE_ROWS> dy(f.target, patch.target(f, channel));
-    float gradients[ROWS][COLUMNS];
+  float sums[ROW_TAPS][COLUMN_TAPS];
+  const auto sum_patches = [&]<bool kMasks>() {
 #pragma unroll
-    for (int i = 0; i < ROWS * COLUMNS; ++i) {
-      gradients[i / COLUMNS][i % COLUMNS] = dy(i / COLUMNS, i % COLUMNS);
+    for (int i = 0; i < ROW_TAPS * COLUMN_TAPS; ++i) sums[i / COLUMN_TAPS][i % COLUMN_TAPS] = 0;
+#pragma unroll 1
+    for (int number = walker * kLanes + lane; number < p.patches; number += p.walkers * kLanes) {
+      Patch patch{.image = number};
+      patch.across = p.patches_across.peel(patch.image);
+      patch.down = p.patches_down.peel(patch.image);
+      patch.plane = p.target_planes.peel(patch.image);
+      const Rectangle<DENSE_ROWS> dy(f.target, patch.target(f, channel));
+      float gradients[ROWS][COLUMNS];
+#pragma unroll
+      for (int i = 0; i < ROWS * COLUMNS; ++i) {
+        gradients[i / COLUMNS][i % COLUMNS] = dy(i / COLUMNS, i % COLUMNS);
+      }
+      slide(patch.source(p, source_channel, plane, first),
+            [&](float value, int row, int column, int row_tap, int column_tap) {
+              if (kMasks && !dy.contains(row, column)) return;
+              sums[row_tap][column_tap] += value * gradients[row][column];
+            });
     }
-    slide(patch.source(p, source_channel, plane, first),
-          [&](float value, int row, int column, int row_tap, int column_tap) {
-            sums[row_tap][column_tap] += value * gradients[row][column];
-          });
-  }
+  };
+  // Past the edge of dy, its zeros meet real pixels of x. That is harmless unless they are
+  // infinite.
+  sum_patches.operator()<false>();
+  if (has_nan<ROW_TAPS * COLUMN_TAPS>(sums[0])) sum_patches.operator()<true>();
 
   const int taps = p.plane_taps * ROW_TAPS * p.column_taps;
   float* filter =

@@ -34,9 +34,12 @@ class Rectangle {
     const int line = offset_ + u32(row) * tensor_.row_stride;
     const Element* place =
         kDenseRows ? data + line + column : data + int(line + u32(column) * tensor_.column_stride);
-    const bool exists = exists_ & (u32(corner_.top + row) < tensor_.rows) &
-                        (u32(corner_.left + column) < tensor_.columns);
-    return widen(exists ? *place : Element{});
+    return widen(contains(row, column) ? *place : Element{});
+  }
+
+  __device__ bool contains(int row, int column) const {
+    return exists_ & (u32(corner_.top + row) < tensor_.rows) &
+           (u32(corner_.left + column) < tensor_.columns);
   }
 
  private:

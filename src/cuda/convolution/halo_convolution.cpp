@@ -4,6 +4,7 @@
 #include "cuda/convolution/halo_parameters.h"
 #include "cuda/convolution/hopper_common.h"
 #include "cuda/convolution/hopper_cost.h"
+#include "cuda/convolution/resum_filter.h"
 #include "cuda/engines.h"
 
 namespace glassdnn::cuda {
@@ -158,8 +159,13 @@ Launcher prepare(const Convolution& problem, int variant, Gpu& gpu) {
                            {line_elements(problem.type()), kHaloWidth, halo_height(patching), 1},
                            problem.type())
           .with_strides(outer_strides(source_of(problem)));
-  return make_launcher(problem, epilogue, gpu, spec, launch, left, source, layout.shape,
-                       layout.splits);
+  const auto launcher = [&](auto... more) {
+    return make_launcher(problem, epilogue, gpu, spec, launch, left, source, layout.shape,
+                         layout.splits, more...);
+  };
+  if (!sums_patches) return launcher();
+  return launcher(
+      [sum = pixel_sum_of(problem)](const Arguments& run) { return with_addresses(sum, run); });
 }
 
 }  // namespace

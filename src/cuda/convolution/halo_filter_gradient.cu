@@ -5,6 +5,8 @@
 
 #include "cuda/convolution/halo_patch.cuh"
 #include "cuda/convolution/hopper_filter_writer.cuh"
+#include "cuda/convolution/pixel_sum.cuh"
+#include "cuda/device/nan.cuh"
 #include "cuda/matmul/hopper_main_loop.cuh"
 
 constexpr int kGradientBytes = kPatchPixels * kLineBytes;
@@ -42,10 +44,51 @@ __device__ void load_patches(const TensorMap& gradient, const TensorMap& source,
   }
 }
 
+// Whether the halos hold an infinity or a NaN, as far as this thread looks.
+__device__ bool meets_infinity(const PixelSum& p, const HaloShape& shape, const Share& share) {
+  constexpr int kHaloPixels = kHaloBytes / kLineBytes,
+                kPixelsAtOnce = kConsumerThreads / kLineElements;
+  const int in_group = share.channel + threadIdx.x % kLineElements;
+  if (in_group >= p.group_channels) return false;
+  const int channel = shape.groups.start_of(share.filter).source_channel + in_group;
+  float zero = 0;
+  for (int step = 0; step < share.patches.count; ++step) {
+    const Pixel<2> halo = halo_of(shape, patch_of(shape, share.patches.first + step));
+#pragma unroll 4
+    for (int i = threadIdx.x / kLineElements; i < kHaloPixels; i += kPixelsAtOnce) {
+      const Point point{
+          halo.image, channel, {0, halo.at[1] + i / kHaloWidth, halo.at[0] + i % kHaloWidth}};
+      zero += 0 * element_at(p.x, p.x_strides, p.x_extents, point);
+    }
+  }
+  return zero != 0;
+}
+
+// One of the block's sums, without the pixels by which its patches overhang the image.
+__device__ float sum_again(const PixelSum& p, const HaloShape& shape, const Share& share, int row,
+                           int column) {
+  const int tap = stored_tap(shape, column / kLineElements);
+  const Point element{share.filter + row,
+                      share.channel + column % kLineElements,
+                      {0, tap / kHaloWindow, tap % kHaloWindow}};
+  if (element.image >= shape.rows || element.channel >= p.group_channels) return 0;
+  float sum = 0;
+  for (int step = 0; step < share.patches.count && !isnan(sum); ++step) {
+    const Pixel<2> patch = patch_of(shape, share.patches.first + step);
+#pragma unroll 4
+    for (int i = 0; i < kPatchPixels; ++i) {
+      const int x = patch.at[0] + i % kPatchWidth, y = patch.at[1] + i / kPatchWidth;
+      if (x < shape.width && y < shape.height)
+        sum += term_of(p, element, {patch.image, 0, {0, y, x}});
+    }
+  }
+  return sum;
+}
+
 extern "C" __global__ __launch_bounds__(kConsumerThreads + 32, 1) void halo_filter_gradient(
     const __grid_constant__ TensorMap gradient, const __grid_constant__ TensorMap source,
     float* partials, const __grid_constant__ HaloShape shape,
-    const __grid_constant__ EpilogueParameters epilogue) {
+    const __grid_constant__ EpilogueParameters epilogue, const __grid_constant__ PixelSum factors) {
   const u32 shared = aligned_shared_memory();
   Stages stages(shared, shared + Stages::kDataBytes);
   if (threadIdx.x == 0) {
@@ -83,6 +126,14 @@ extern "C" __global__ __launch_bounds__(kConsumerThreads + 32, 1) void halo_filt
   const FilterWriter<64, kHaloTaps, kConsumerThreads, CLUSTER> writer(
       shared, partials, shape.rows, kHaloTaps, shape.groups.source_channels);
   const auto panel_of = [&](int tap) { return FilterPanel{stored_tap(shape, tap), share.channel}; };
-  writer.lay_out(sums, 0, window_row * kRowColumns);
+  const bool overhangs = shape.width % kPatchWidth != 0 || shape.height % PATCH_HEIGHT != 0;
+  const bool is_suspect = writer.any(overhangs && has_nan<kRowColumns / 2>(sums.at));
+  writer.put(sums, 0, window_row * kRowColumns);
+  // Mixed precision often overflows in dy alone, which needs no repair.
+  if (is_suspect && writer.any(meets_infinity(factors, shape, share))) {
+    writer.replace_nans(
+        [&](int row, int column) { return sum_again(factors, shape, share, row, column); });
+  }
+  writer.sync_cluster();
   writer.write(share.split, share.filter, panel_of, Epilogue(epilogue));
 }

@@ -48,18 +48,20 @@ Convolution::Operand left_operand(const Convolution& problem);
 Convolution::Operand source_operand(const Convolution& problem);
 const Tensor& source_of(const Convolution& problem);
 
-// A launcher for kernels of the form (left map, source map, partials, shape, epilogue).
-template <class Shape>
+// A launcher for kernels of the form (left map, source map, partials, shape, epilogue), and then
+// what each of `more` makes of a run's arguments.
+template <class Shape, class... More>
 Launcher make_launcher(const Convolution& problem, const Epilogue& epilogue, Gpu& gpu,
                        const KernelSpec& spec, const LaunchShape& launch, const TensorMapping& left,
-                       const TensorMapping& source, const Shape& shape, int64_t splits) {
+                       const TensorMapping& source, const Shape& shape, int64_t splits,
+                       More... more) {
   std::optional<SplitSum> sum;
   if (splits > 1) sum.emplace(epilogue, splits, gpu);
   const std::array indices{left_operand(problem), source_operand(problem)};
   return [=, kernel = gpu.load(spec)](const Arguments& run) {
     kernel.launch(launch, run.stream, left.at(run.operands[indices[0]]),
                   source.at(run.operands[indices[1]]), sum ? run.workspace : nullptr, shape,
-                  epilogue.bind(run));
+                  epilogue.bind(run), more(run)...);
     if (sum) sum->launch(run);
   };
 }

@@ -28,6 +28,24 @@ class FilterWriter {
   __device__ void lay_out(const Accumulator<kColumns>& sums, int first_row,
                           int first_column) const {
     sync_writers();  // No warpgroup still reads the stages.
+    put(sums, first_row, first_column);
+    sync_cluster();
+  }
+
+  // The steps of lay_out(), for a kernel that has more to do between them. any() is a barrier.
+  __device__ static bool any(bool condition) {
+    int found;
+    asm volatile(
+        "{ .reg .pred own, any; setp.ne.b32 own, %1, 0; bar.red.or.pred any, 1, %2, own;\n"
+        "selp.b32 %0, 1, 0, any; }"
+        : "=r"(found)
+        : "r"(int(condition)), "n"(kThreads)
+        : "memory");
+    return found;
+  }
+
+  template <int kColumns>
+  __device__ void put(const Accumulator<kColumns>& sums, int first_row, int first_column) const {
     const int lane = threadIdx.x % 32;
     const int row = first_row + threadIdx.x / 32 % kWarpgroupWarps * 16 + lane / 4;
     const u32 first = cell(row, first_column + 2 * (lane % 4));
@@ -37,7 +55,21 @@ class FilterWriter {
       *static_cast<float2*>(__cvta_shared_to_generic(address)) = {sums.at[2 * i],
                                                                   sums.at[2 * i + 1]};
     }
-    sync_cluster();
+  }
+
+  template <class Value>
+  __device__ void replace_nans(Value value) const {
+#pragma unroll 1
+    for (int i = threadIdx.x; i < kRows * kPanels * 64; i += kThreads) {
+      const int row = i / (kPanels * 64), column = i % (kPanels * 64);
+      float& sum = *static_cast<float*>(__cvta_shared_to_generic(cell(row, column)));
+      if (isnan(sum)) sum = value(row, column);
+    }
+  }
+
+  __device__ static void sync_cluster() {
+    if constexpr (kSharers == 1) return sync_writers();
+    asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
   }
 
   // `panel_of(i)` says where the tile's panel i belongs; a tap out of range drops it.
@@ -87,11 +119,6 @@ class FilterWriter {
 
   __device__ static void sync_writers() {
     asm volatile("bar.sync 1, %0;" ::"n"(kThreads) : "memory");
-  }
-
-  __device__ static void sync_cluster() {
-    if constexpr (kSharers == 1) return sync_writers();
-    asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
   }
 
   __device__ u32 cell(int row, int column) const {

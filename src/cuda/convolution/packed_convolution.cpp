@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "cuda/convolution/packed_routes.h"
+#include "cuda/convolution/resum_filter.h"
 #include "cuda/convolution/window_roles.h"
 #include "cuda/engines.h"
 #include "problem/problem.h"
@@ -63,21 +64,26 @@ std::optional<Choice> choose(const Convolution& problem, size_t room,
   return std::nullopt;
 }
 
-Launcher launcher_of(const Route& route, int variant, Gpu& gpu) {
+Launcher launcher_of(const Convolution& problem, const Route& route, int variant, Gpu& gpu) {
   const auto engines = other_engines();
   const Engine* engine = *std::ranges::find(engines, variant / kEngineUnit, &Engine::number);
   Launcher launcher = packing_launcher(
       route.packings, engine->prepare(route.packed, variant % kEngineUnit, gpu), gpu);
   if (!route.is_mirrored) return launcher;
-  return [launcher = std::move(launcher)](Arguments arguments) {
+  const auto mirrored = [launcher = std::move(launcher)](Arguments arguments) {
     std::swap(arguments.operands[Convolution::kX], arguments.operands[Convolution::kY]);
     launcher(arguments);
   };
+  if (problem.pass != Convolution::Pass::kFilterGradient || is_integer(problem.type()))
+    return mirrored;
+  // The mirror pads dy instead of x.
+  return with_resummed_nans(problem, mirrored, gpu);
 }
 
 // Copies of both factors leave a filter gradient no room for its partial sums. Half of the images,
 // or of a single image's rows, then make one of two splits at a time.
 struct Half {
+  Convolution problem;
   Choice choice;
   int64_t x_offset, y_offset;  // In bytes.
 };
@@ -124,7 +130,7 @@ std::optional<Half> half_of(const Convolution& problem, int index,
 
   if (sums_bytes(problem) > SplitSum::kMaxWorkspaceBytes) return std::nullopt;
   const auto choice = choose(half, workspace_allowance(problem) - sums_bytes(problem), device);
-  return choice ? std::optional(Half{*choice, x_offset, y_offset}) : std::nullopt;
+  return choice ? std::optional(Half{half, *choice, x_offset, y_offset}) : std::nullopt;
 }
 
 Offer offer_halves(const Convolution& problem, const DeviceDescription& device) {
@@ -140,7 +146,8 @@ Offer offer_halves(const Convolution& problem, const DeviceDescription& device) 
 Launcher prepare_halves(const Convolution& problem, Gpu& gpu) {
   const auto prepare_half = [&](int index) {
     const Half half = half_of(problem, index, gpu.description()).value();
-    return [launcher = launcher_of(half.choice.route, half.choice.variants[0].number, gpu),
+    return [launcher =
+                launcher_of(half.problem, half.choice.route, half.choice.variants[0].number, gpu),
             x_offset = half.x_offset, y_offset = half.y_offset,
             w_offset = index * partial_bytes(problem, 2) / 2,
             taken = sums_bytes(problem)](Arguments run) {
@@ -187,7 +194,7 @@ Offer offer(const Convolution& problem, const DeviceDescription& device) {
 Launcher prepare(const Convolution& problem, int variant, Gpu& gpu) {
   if (variant == kInHalves) return prepare_halves(problem, gpu);
   const Choice choice = choose(problem, workspace_allowance(problem), gpu.description()).value();
-  return launcher_of(choice.route, variant, gpu);
+  return launcher_of(problem, choice.route, variant, gpu);
 }
 
 }  // namespace

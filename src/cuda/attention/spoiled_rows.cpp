@@ -1,0 +1,29 @@
+#include "cuda/attention/spoiled_rows.h"
+
+#include <algorithm>
+
+#include "base/math.h"
+
+namespace glassdnn::cuda {
+
+SpoiledRowsStep::SpoiledRowsStep(const Attention& problem, int group_rows, Gpu& gpu)
+    : group_rows_(group_rows) {
+  if (problem.left == Attention::kUnbounded && problem.right == Attention::kUnbounded) return;
+  kernel_ = gpu.load(attention_kernel("cuda/attention/spoiled_rows.cu", "spoiled_rows", problem)
+                         .with("BACKWARD", problem.is_backward()));
+  // Up to one wave of blocks, whose warps loop.
+  constexpr int kWarps = 4, kBlocksPerSm = 4;
+  const int64_t rows =
+      problem.is_backward() ? std::max(problem.queries(), problem.keys) : problem.queries();
+  const int64_t groups = problem.batch() * problem.heads() * ceil_div(rows, group_rows);
+  const int results = problem.is_backward() ? 3 : 1;
+  const int64_t most = kBlocksPerSm * gpu.description().multiprocessors / results;
+  shape_ = {{std::min(ceil_div(groups, kWarps), most), results, 1}, kWarps * 32};
+}
+
+void SpoiledRowsStep::launch(const AttentionParameters& parameters,
+                             const Arguments& arguments) const {
+  if (kernel_) kernel_->launch(shape_, arguments.stream, parameters, group_rows_);
+}
+
+}  // namespace glassdnn::cuda
