@@ -74,9 +74,8 @@ bool Tensor::repeats_elements() const {
 }
 
 Tensor Tensor::at(const void* data) const {
-  const uintptr_t bits = reinterpret_cast<uintptr_t>(data) | kFullAlignment;
   Tensor placed = *this;
-  placed.alignment_ = static_cast<uint8_t>(bits & -bits);
+  placed.alignment_ = static_cast<uint8_t>(alignment_of(data));
   return placed;
 }
 

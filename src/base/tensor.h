@@ -62,4 +62,10 @@ class Tensor {
 // strides of any other layout. "@4" at the end gives an alignment below the full one.
 std::string to_string(const Tensor& tensor);
 
+// Up to kFullAlignment.
+inline int alignment_of(const void* data) {
+  const uintptr_t bits = reinterpret_cast<uintptr_t>(data) | kFullAlignment;
+  return static_cast<int>(bits & -bits);
+}
+
 }  // namespace glassdnn

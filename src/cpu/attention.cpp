@@ -101,15 +101,7 @@ class Gradient {
 // Calls visit(sample, head) in parallel, but in order among those that add to the same sums.
 template <class Visit>
 void for_each_head(const Attention& problem, Visit visit) {
-  int64_t samples = 1;
-  int64_t heads = 1;
-  if (problem.is_backward()) {
-    heads = std::lcm(problem.heads() / problem.k.dim(1), problem.heads() / problem.v.dim(1));
-  }
-  if (problem.dbias.present()) {
-    samples = problem.batch() / problem.dbias.dim(0);
-    heads = std::max(heads, problem.heads() / problem.dbias.dim(1));
-  }
+  const int64_t samples = problem.team().samples, heads = problem.team().heads;
   const Box teams{{problem.batch() / samples, problem.heads() / heads}};
   parallel_for(teams.size(), problem.queries() * problem.keys, [&](int64_t begin, int64_t end) {
     teams.for_range(begin, end, [&](const Index& team) {

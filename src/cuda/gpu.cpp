@@ -54,6 +54,7 @@ class PhysicalGpu final : public Gpu {
   Device& share_for(void* stream) override;
   Kernel load(const KernelSpec& spec) override;
   bool has_loaded(const KernelSpec& spec) override;
+  void require_room(const Kernel& kernel, const LaunchShape& shape) override;
   void enter() override;
   Allocation allocate(size_t bytes, void* stream) override;
   void upload(void* data, std::span<const int32_t> words, void* stream) override;
@@ -136,6 +137,16 @@ Device& PhysicalGpu::share_for(void* stream) { return hardware_->share_for(strea
 Kernel PhysicalGpu::load(const KernelSpec& spec) { return hardware_->loader.load(spec); }
 bool PhysicalGpu::has_loaded(const KernelSpec& spec) { return hardware_->loader.has_loaded(spec); }
 void PhysicalGpu::enter() { ensure_context(hardware_->device); }
+
+void PhysicalGpu::require_room(const Kernel& kernel, const LaunchShape& shape) {
+  if (!shape.cooperative) return;
+  const int64_t blocks = shape.grid[0] * shape.grid[1] * shape.grid[2];
+  const int room = occupancy_of(hardware_->device, kernel, shape) * description_.multiprocessors;
+  if (blocks > room) {
+    fail(Status::kNotSupported, "a cooperative launch has {} blocks, but only {} fit", blocks,
+         room);
+  }
+}
 
 Allocation PhysicalGpu::allocate(size_t bytes, void* stream) {
   return hardware_->scratch.allocate(bytes, stream);

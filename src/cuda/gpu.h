@@ -16,6 +16,9 @@ class Gpu : public Device {
   virtual Kernel load(const KernelSpec& spec) = 0;
   // Whether load() would find it in memory.
   virtual bool has_loaded(const KernelSpec& /*spec*/) { return false; }
+  // Throws Status::kNotSupported if the launch is cooperative, and the driver has no room for all
+  // its blocks at once. Callers then take the next candidate.
+  virtual void require_room(const Kernel& /*kernel*/, const LaunchShape& /*shape*/) {}
 };
 
 template <class Kind>

@@ -122,4 +122,15 @@ std::optional<DeviceDescription> stream_share(int device, DeviceDescription desc
   return description;
 }
 
+int occupancy_of(int device, const Kernel& kernel, const LaunchShape& shape) {
+  const Visit visit(device);
+  const RelaxedCapture relaxed;
+  Handle function = nullptr;
+  GLASSDNN_CUDA(cuKernelGetFunction, &function, kernel.handle());
+  int blocks = 0;
+  GLASSDNN_CUDA(cuOccupancyMaxActiveBlocksPerMultiprocessor, &blocks, function, shape.threads,
+                shape.shared_bytes);
+  return blocks;
+}
+
 }  // namespace glassdnn::cuda

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "cuda/runtime/kernel.h"
 #include "plan/engine.h"
 
 namespace glassdnn::cuda {
@@ -17,5 +18,8 @@ DeviceDescription process_share(int device, DeviceDescription description);
 // Nothing, if the stream has all that the process has.
 std::optional<DeviceDescription> stream_share(int device, DeviceDescription description,
                                               void* stream);
+
+// How many blocks of this shape fit on one multiprocessor.
+int occupancy_of(int device, const Kernel& kernel, const LaunchShape& shape);
 
 }  // namespace glassdnn::cuda

@@ -108,9 +108,6 @@ bool ProgramPlan::holds(const Pointers& pointers) const {
 }
 
 std::vector<NewAlignment> ProgramPlan::misaligned(const Pointers& pointers) const {
-  const auto alignment_of = [](const void* pointer) {
-    return 1 << std::countr_zero(reinterpret_cast<uintptr_t>(pointer) | kFullAlignment);
-  };
   std::vector<NewAlignment> found;
   for (size_t index = 0; index < pointers.uids.size(); ++index) {
     const NewAlignment actual{pointers.uids[index], alignment_of(pointers.data[index])};

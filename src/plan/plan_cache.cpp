@@ -13,13 +13,18 @@ constexpr size_t kMaxProblems = 4096;
 
 std::shared_ptr<const Plan> PlanCache::plan(const Problem& problem, size_t workspace_bytes) {
   const std::lock_guard lock(mutex_);
-  return plan_of(problem, choose(problem, workspace_bytes));
+  while (true) {
+    if (auto plan = try_plan(problem, choose(problem, workspace_bytes))) return plan;
+  }
 }
 
 std::shared_ptr<const Plan> PlanCache::plan_if_any(const Problem& problem, size_t workspace_bytes) {
   const std::lock_guard lock(mutex_);
-  Choice& choice = nearest(problem, workspace_bytes);
-  return choice.candidate.workspace_bytes() <= workspace_bytes ? plan_of(problem, choice) : nullptr;
+  while (true) {
+    Choice& choice = nearest(problem, workspace_bytes);
+    if (choice.candidate.workspace_bytes() > workspace_bytes) return nullptr;
+    if (auto plan = try_plan(problem, choice)) return plan;
+  }
 }
 
 Candidate PlanCache::candidate(const Problem& problem, size_t workspace_bytes) {
@@ -51,9 +56,16 @@ PlanCache::Choice& PlanCache::choose(const Problem& problem, size_t workspace_by
   return choice;
 }
 
-const std::shared_ptr<const Plan>& PlanCache::plan_of(const Problem& problem, Choice& choice) {
-  if (!choice.plan) choice.plan = std::make_shared<const Plan>(problem, choice.candidate, *device_);
-  return choice.plan;
+std::shared_ptr<const Plan> PlanCache::try_plan(const Problem& problem, Choice& choice) {
+  if (choice.plan) return choice.plan;
+  try {
+    return choice.plan = std::make_shared<const Plan>(problem, choice.candidate, *device_);
+  } catch (const Error& error) {
+    std::vector<Choice>& ranked = choices_.at(problem);
+    if (error.status() != Status::kNotSupported || ranked.size() == 1) throw;
+    ranked.erase(ranked.begin() + (&choice - ranked.data()));
+    return nullptr;
+  }
 }
 
 }  // namespace glassdnn

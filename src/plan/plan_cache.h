@@ -35,7 +35,8 @@ class PlanCache {
   // The best that fits, or else the last.
   Choice& nearest(const Problem& problem, size_t workspace_bytes);
   Choice& choose(const Problem& problem, size_t workspace_bytes);
-  const std::shared_ptr<const Plan>& plan_of(const Problem& problem, Choice& choice);
+  // Null if the device turns the candidate down after all. It is then forgotten.
+  std::shared_ptr<const Plan> try_plan(const Problem& problem, Choice& choice);
 
   Device* device_;
   std::mutex mutex_;

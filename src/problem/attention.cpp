@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "base/error.h"
 #include "base/math.h"
@@ -248,6 +249,13 @@ double Attention::flops() const {
   const double pairs = std::max(pairs_up_to(shift + right) - pairs_up_to(shift - left), 0.0);
   const int64_t depth = is_backward() ? 3 * qk_size() + 2 * v_size() : qk_size() + v_size();
   return 2 * pairs * static_cast<double>(batch() * heads()) * static_cast<double>(depth);
+}
+
+Attention::Team Attention::team() const {
+  if (!is_backward()) return {};
+  const int64_t sharing = std::lcm(heads() / k.dim(1), heads() / v.dim(1));
+  if (!dbias.present()) return {1, sharing};
+  return {batch() / dbias.dim(0), std::max(sharing, heads() / dbias.dim(1))};
 }
 
 void Attention::complete() {

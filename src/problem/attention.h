@@ -204,6 +204,12 @@ struct Attention {
   // Of the products of visible pairs at full lengths: two products forward, and five backward.
   double flops() const;
 
+  // The samples and heads that add to the same gradients, or one head in the forward pass.
+  struct Team {
+    int64_t samples = 1, heads = 1;
+  };
+  Team team() const;
+
   // k is like q, and v like k; o is dense in q's order; each gradient is like its tensor.
   void complete();
   void validate() const;

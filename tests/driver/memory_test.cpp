@@ -92,6 +92,39 @@ TEST(Memory, ACallThatTakesAWorkspaceUsesNoOther) {
   EXPECT_GT(checked, 100);
 }
 
+TEST(Memory, CopiesOfVectorizedTensorsGoIntoTheWorkspace) {
+  const runner::Library& api = library();
+  const runner::Handle handle = handle_on(0);
+  cudnnTensorDescriptor_t x = nullptr;
+  cudnnFilterDescriptor_t w = nullptr;
+  cudnnConvolutionDescriptor_t window = nullptr;
+  const auto call = [&]<class Function>(const char* name, auto... arguments) {
+    ASSERT_EQ(api.find<Function>(name)(arguments...), CUDNN_STATUS_SUCCESS) << name;
+  };
+#define CALL(name, ...) call.operator()<decltype(name)>(#name, __VA_ARGS__)
+  CALL(cudnnCreateTensorDescriptor, &x);
+  CALL(cudnnCreateFilterDescriptor, &w);
+  CALL(cudnnCreateConvolutionDescriptor, &window);
+  CALL(cudnnSetTensor4dDescriptor, x, CUDNN_TENSOR_NCHW_VECT_C, CUDNN_DATA_INT8x4, 2, 32, 8, 8);
+  CALL(cudnnSetFilter4dDescriptor, w, CUDNN_DATA_INT8x4, CUDNN_TENSOR_NCHW_VECT_C, 32, 32, 3, 3);
+  CALL(cudnnSetConvolution2dDescriptor, window, 1, 1, 1, 1, 1, 1, CUDNN_CROSS_CORRELATION,
+       CUDNN_DATA_INT32);
+  constexpr auto kAlgorithm = CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM;
+  constexpr float kOne = 1;
+  size_t bytes = 0;
+  CALL(cudnnGetConvolutionForwardWorkspaceSize, handle.get(), x, w, window, x, kAlgorithm, &bytes);
+  const support::DeviceMemory source(true, 4096), filter(true, 9216), result(true, 4096),
+      workspace(true, bytes);
+  const int64_t before = machine().allocations_ever;
+  CALL(cudnnConvolutionForward, handle.get(), &kOne, x, source.data(), w, filter.data(), window,
+       kAlgorithm, workspace.data(), bytes, &kOne, x, result.data());
+  EXPECT_EQ(machine().allocations_ever, before);
+  CALL(cudnnDestroyTensorDescriptor, x);
+  CALL(cudnnDestroyFilterDescriptor, w);
+  CALL(cudnnDestroyConvolutionDescriptor, window);
+#undef CALL
+}
+
 // A loss of two samples, whose targets are on the host.
 class HostTargets : public testing::Test {
  protected:

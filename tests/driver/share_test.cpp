@@ -40,13 +40,26 @@ TEST(Shares, EveryCandidateLaunchesInAGreenContext) {
   }
 }
 
-// Its teams need more workspace there than the query reports.
+// Its teams need more workspace there than on the whole GPU.
 TEST(Shares, BatchNormKeepsItsTunedEngine) {
   const runner::Handle handle = handle_on(0);
   simulated::enter_green(0, {120, 8});
   const int64_t before = machine().cooperative_launches;
-  run_line("batch_norm train x=fp16:64x64x56x56:nhwc", handle);
+  const Client client({parse_problem("batch_norm train x=fp16:64x64x56x56:nhwc")}, handle);
+  const auto call = client.prepare(client.choices()[0]);
+  const int64_t allocations = machine().allocations_ever;
+  call();
   EXPECT_EQ(machine().cooperative_launches, before + 1);
+  EXPECT_EQ(machine().allocations_ever, allocations);
+}
+
+TEST(Shares, ACooperativeLaunchThatDoesNotFitGivesWay) {
+  const runner::Handle handle = handle_on(0);
+  const int64_t before = machine().cooperative_launches;
+  machine().has_no_room = true;
+  EXPECT_NO_THROW(run_line("batch_norm train x=fp16:64x64x56x56:nhwc", handle));
+  machine().has_no_room = false;
+  EXPECT_EQ(machine().cooperative_launches, before);
 }
 
 // Frameworks keep a plan for each shape, whatever the stream.

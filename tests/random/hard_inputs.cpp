@@ -38,10 +38,10 @@ Data hard_data(Dice& /*dice*/, const Kind& /*problem*/, const Case& /*test*/) {
 // Only a graph's tensors declare an alignment. The other calls look at the pointers.
 bool declares_alignment(const Case& test) {
   return std::visit(
-      [&]<class Kind>(const Kind& /*problem*/) {
-        return std::is_same_v<Kind, Convolution> || std::is_same_v<Kind, Matmul> ||
-               std::is_same_v<Kind, Attention> || std::is_same_v<Kind, Norm> ||
-               std::is_same_v<Kind, Pointwise>;
+      [&]<class Kind>(const Kind& problem) {
+        if constexpr (std::is_same_v<Kind, Matmul>) return !problem.accumulates;  // No graph does.
+        return std::is_same_v<Kind, Convolution> || std::is_same_v<Kind, Attention> ||
+               std::is_same_v<Kind, Norm> || std::is_same_v<Kind, Pointwise>;
       },
       test.problem);
 }

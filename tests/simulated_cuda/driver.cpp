@@ -291,6 +291,16 @@ int cuOccupancyMaxPotentialClusterSize(int* size, Kernel* kernel,
   return 0;
 }
 
+int cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, Handle /*function*/, int threads,
+                                                size_t shared_bytes) {
+  if (const int failure = require_context()) return failure;
+  const Context& where = *context_of(nullptr);
+  *blocks = machine().has_no_room ? 0
+                                  : static_cast<int>(resident_blocks(where, threads, shared_bytes) /
+                                                     where.share().multiprocessors);
+  return 0;
+}
+
 int cuLaunchKernelEx(const cuda::LaunchConfig* config, Kernel* kernel,
                      const void* const* /*arguments*/, void** /*extra*/) {
   if (const int failure = require_context()) return failure;

@@ -39,6 +39,7 @@ struct Machine {
   std::atomic<bool> has_pools = true, launches_cooperatively = true;
   std::atomic<bool> pools_are_full = false;   // They grow in larger steps than plain allocations.
   std::atomic<bool> has_lost_events = false;  // As after cudaDeviceReset.
+  std::atomic<bool> has_no_room = false;      // Occupancy queries answer 0.
   Share mps_limit;                            // Before the first call.
 
   // Tests read these.

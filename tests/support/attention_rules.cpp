@@ -3,7 +3,7 @@
 //   kMasked     the bias hides most keys with -inf, and all keys from some queries
 //   kConstant   the same with bf16's lowest number, as clients also do
 //   kNonFinite  the inputs hold NaN past the samples' lengths
-//   kOutliers   q and k are multiples of 64, so scores are exact and far beyond 2^14
+//   kOutliers   q and k are multiples of 1,024, so scores are exact, and 0 or far beyond 2^14
 // In a `scaled` case, scores lie hundreds apart.
 
 #include <algorithm>
@@ -17,6 +17,8 @@ namespace glassdnn::tests {
 namespace {
 
 using enum Attention::Operand;
+
+constexpr double kOutlierUnit = 1024;
 
 // The same in both passes, and for a tensor and its offsets.
 int64_t length_of(const Attention& problem, bool of_keys, int64_t sample) {
@@ -45,6 +47,8 @@ void add_infinities(const Attention& problem, const Draft& draft) {
   const Tensor& tensor = problem.tensor(static_cast<Attention::Operand>(draft.operand));
   const int64_t head = tensor.dim(2) * tensor.dim(3);
   const bool makes_scores = draft.operand == kQ || draft.operand == kK;
+  // Engines differ in whether a dropped NaN counts.
+  if (makes_scores && problem.has_dropout()) return;
   for (int64_t first = 0; first < tensor.elements(); first += head) {
     if (draft.random.real() < (makes_scores ? 0.6 : 0)) continue;
     draft.values[first + static_cast<int64_t>(draft.integer(0, head - 1))] =
@@ -62,7 +66,7 @@ void shape_tensor(const Attention& problem, const Draft& draft) {
   if (draft.data == Data::kFewInfinities) return add_infinities(problem, draft);
   if (draft.data == Data::kOutliers) {
     if (operand != kQ && operand != kK) return;
-    for (double& value : draft.values) value = 64 * draft.random.small_integer();
+    for (double& value : draft.values) value = kOutlierUnit * draft.random.small_integer();
     return;
   }
   // Neither kind has rows that are certain to be padding.
@@ -123,8 +127,11 @@ double allowed(const Attention& problem, const Output& output) {
   const double real_epsilon = problem.type() == DataType::kFloat64 ? 0x1p-52 : 0x1p-23;
   const Output in_compute_type{output.index, output.largest, std::max(output.epsilon, real_epsilon),
                                false, output.data};
-  const double sums =
-      in_compute_type.usual(problem.queries() + problem.keys, problem.is_backward() ? 4 : 1);
+  // These two are sums of rows of k and q.
+  const bool is_scaled =
+      output.data == Data::kOutliers && (output.index == kDq || output.index == kDk);
+  const double scale = (problem.is_backward() ? 4 : 1) * (is_scaled ? kOutlierUnit : 1);
+  const double sums = in_compute_type.usual(problem.queries() + problem.keys, scale);
   if (output.index == kStats || output.index == kMax || output.index == kSum ||
       output.index == kDbias || size_of(problem.type()) > 2) {
     return sums;

@@ -163,13 +163,18 @@ Sample::Sample(const Case& test, Numbers numbers) {
     }
     Values& values = inputs[operand.index];
     if (earlier.contains(operand.index)) {
-      values = std::move(earlier[operand.index]);
+      values = earlier[operand.index];
       for (double& value : values) value = rounded(operand.tensor.type(), value);
     } else {
       values = random_values(test, numbers, operand, random);
     }
     equate_repeated(operand.tensor, values);
-    expected[operand.index] = values;
+    // The reference works in fp64, and would take the rounding of huge stats for another key's
+    // weight.
+    const bool stays_exact = test.data == Data::kOutliers && earlier.contains(operand.index) &&
+                             std::holds_alternative<Attention>(test.problem) &&
+                             operand.index == Attention::kStats;
+    expected[operand.index] = stays_exact ? earlier[operand.index] : values;
   }
   run_reference(test.problem, test.scalars(), expected);
   for (const Operand& operand : operands) {

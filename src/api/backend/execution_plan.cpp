@@ -152,7 +152,7 @@ ExecutionPlan::Revision ExecutionPlan::revised(const Changes& changes) const {
   if (!shapes.empty()) nodes = graph::with_new_shapes(std::move(nodes), shapes);
   graph::Program program = graph::lower(nodes, matching);
   if (state->has_dynamic_shapes && shapes.empty()) graph::allow_overlong_queries(nodes, program);
-  const bool only_moves = shapes.empty() && alignments.empty() && matching == graph::Matching::kAll;
+  const bool only_moves = shapes.empty() && matching == graph::Matching::kAll;
   const Revision revision =
       only_moves ? std::make_shared<Revised>(program, counterpart(program, *share), *share)
                  : std::make_shared<Revised>(program, *share,
@@ -161,8 +161,8 @@ ExecutionPlan::Revision ExecutionPlan::revised(const Changes& changes) const {
   return revisions_[key] = revision;
 }
 
-// What takes the main candidate's place on another share. In order, it should keep to the client's
-// choice on tensor cores, be of the same engine, and fit the workspace.
+// What takes the main candidate's place on another share, or with other alignments. In order, it
+// should keep to the client's choice on tensor cores, fit the workspace, and be of the same engine.
 Candidate ExecutionPlan::counterpart(const graph::Program& program, const Device& share) const {
   const Candidate& own = plan_->main_candidate();
   const auto distance = [&](const Candidate& other) {
@@ -170,8 +170,8 @@ Candidate ExecutionPlan::counterpart(const graph::Program& program, const Device
         other.variant.uses_tensor_cores && !own.variant.uses_tensor_cores;
     const size_t bytes =
         graph::workspace_bytes(program, graph::choose_candidates(program, other, share));
-    return std::tuple(adds_tensor_cores, other.engine != own.engine,
-                      std::cmp_greater(bytes, workspace_bytes_));
+    return std::tuple(adds_tensor_cores, std::cmp_greater(bytes, workspace_bytes_),
+                      other.engine != own.engine);
   };
   return std::ranges::min(rank_candidates(program.main_problem(), share), {}, distance);
 }

@@ -93,6 +93,12 @@ BatchNorm backward_of(cudnnBatchNormMode_t mode, Fusion fusion, const Layout* x,
   return problem;
 }
 
+size_t backward_workspace_of(cudnnHandle_t handle, BatchNorm problem) {
+  const size_t with_statistics = workspace_here_of(handle, problem);
+  problem.recomputes_statistics = true;
+  return std::max(with_statistics, workspace_here_of(handle, problem));
+}
+
 void set_epsilon(Call& call, double epsilon) {
   GLASSDNN_REQUIRE(epsilon >= CUDNN_BN_MIN_EPSILON, "epsilon is {}, but must be at least {}",
                    epsilon, CUDNN_BN_MIN_EPSILON);
@@ -162,7 +168,7 @@ cudnnStatus_t cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(
     cudnnTensorDescriptor_t bnScaleBiasMeanVarDesc, cudnnActivationDescriptor_t activationDesc,
     size_t* sizeInBytes) {
   return guard(__func__, [&] {
-    deref("sizeInBytes", sizeInBytes) = workspace_of(
+    deref("sizeInBytes", sizeInBytes) = workspace_here_of(
         handle,
         forward_of(mode, {bnOps, activationDesc}, xDesc, zDesc, yDesc, bnScaleBiasMeanVarDesc));
   });
@@ -176,8 +182,8 @@ cudnnStatus_t cudnnGetBatchNormalizationBackwardExWorkspaceSize(
     size_t* sizeInBytes) {
   return guard(__func__, [&] {
     deref("sizeInBytes", sizeInBytes) =
-        workspace_of(handle, backward_of(mode, {bnOps, activationDesc}, xDesc, yDesc, dyDesc,
-                                         dzDesc, dxDesc, dBnScaleBiasDesc));
+        backward_workspace_of(handle, backward_of(mode, {bnOps, activationDesc}, xDesc, yDesc,
+                                                  dyDesc, dzDesc, dxDesc, dBnScaleBiasDesc));
   });
 }
 

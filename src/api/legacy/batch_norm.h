@@ -24,6 +24,9 @@ BatchNorm backward_of(cudnnBatchNormMode_t mode, Fusion fusion, const Layout* x,
                       const Layout* dy, const Layout* dz, const Layout* dx,
                       const Layout* parameters);
 
+// A query cannot know whether the statistics will have been saved.
+size_t backward_workspace_of(cudnnHandle_t handle, BatchNorm problem);
+
 void set_epsilon(Call& call, double epsilon);
 void bind_affine(Call& call, BatchNorm& problem, const void* x, void* y, const void* scale,
                  const void* bias);

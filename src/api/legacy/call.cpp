@@ -2,6 +2,14 @@
 
 namespace glassdnn::api {
 
+void* Room::take(size_t wanted, size_t alignment, size_t kept) {
+  Room rest = *this;
+  if (data == nullptr || std::align(alignment, wanted + kept, rest.data, rest.bytes) == nullptr)
+    return nullptr;
+  *this = {static_cast<char*>(rest.data) + wanted, rest.bytes - wanted};
+  return rest.data;
+}
+
 Call::Call(const char* function, cudnnHandle_t handle)
     : function_(function), handle_(non_null("handle", handle)) {
   arguments_.stream = handle->stream;
@@ -29,13 +37,18 @@ double Call::scale(int scalar, std::string_view name, const void* factor, DataTy
              load_element(compute_type_of(type), non_null(name, factor), 0);
 }
 
+void Call::run(const Problem& problem) {
+  plans().plan(problem)->run_with_scratch(function_, arguments_);
+}
+
 void Call::run(const Problem& problem, void* workspace, size_t workspace_bytes) {
   PlanCache& cache = plans();
-  // Queries answer for the whole GPU. A share's best may need a little more, and the candidate that
-  // fits can be many times slower.
-  const bool keeps_within =
-      workspace != nullptr && workspace_bytes > 0 && &cache == &handle_->plans;
-  auto plan = keeps_within ? cache.plan_if_any(problem, workspace_bytes) : nullptr;
+  // A caller who asked, and was told 0, gives no workspace either.
+  const bool keeps_within = workspace == nullptr
+                                ? handle_->plans.candidate(problem).workspace_bytes() == 0
+                                : workspace_bytes > 0;
+  auto plan = keeps_within ? cache.plan_if_any(problem, workspace == nullptr ? 0 : workspace_bytes)
+                           : nullptr;
   if (!plan) plan = cache.plan(problem);
   if (workspace == nullptr || workspace_bytes < plan->candidate().workspace_bytes()) {
     return plan->run_with_scratch(function_, arguments_);
@@ -58,15 +71,14 @@ Placed Call::scratch(const Tensor& tensor) {
   return {tensor.at(scratch_.back().get()), scratch_.back().get()};
 }
 
+Placed Call::scratch(const Tensor& tensor, Room& room) {
+  void* place = room.take(tensor.span_bytes(), kWorkspaceAlignment);
+  return place == nullptr ? scratch(tensor) : Placed{tensor, place};
+}
+
 int32_t* Call::upload(std::span<const int32_t> words, Room& room, size_t kept) {
-  const size_t bytes = words.size_bytes();
-  Room rest = room;
-  void* place = room.data == nullptr
-                    ? nullptr
-                    : std::align(alignof(int32_t), bytes + kept, rest.data, rest.bytes);
-  if (place != nullptr) {
-    room = {static_cast<char*>(place) + bytes, rest.bytes - bytes};
-  } else {
+  void* place = room.take(words.size_bytes(), alignof(int32_t), kept);
+  if (place == nullptr) {
     place = scratch(Tensor::channels_first(DataType::kInt32, {std::ssize(words)})).data;
   }
   handle_->device->enter();
@@ -92,6 +104,11 @@ void Call::detach(int operand, Tensor& tensor, const void* result) {
 
 size_t workspace_of(cudnnHandle_t handle, const Problem& problem) {
   return deref("handle", handle).plans.candidate(problem).workspace_bytes();
+}
+
+size_t workspace_here_of(cudnnHandle_t handle, const Problem& problem) {
+  const size_t whole = workspace_of(handle, problem);
+  return std::max(whole, handle->plans_for(nullptr).candidate(problem).workspace_bytes());
 }
 
 void require_room(std::string_view name, const void* data, size_t bytes, size_t needed) {

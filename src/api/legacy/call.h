@@ -16,6 +16,9 @@ struct Placed {
 struct Room {
   void* data;
   size_t bytes;
+
+  // Takes its start off, if `kept` bytes then remain. Otherwise the result is null.
+  void* take(size_t wanted, size_t alignment, size_t kept = 0);
 };
 
 // Gathers the arguments of one legacy call, then runs its problem from the handle's plan cache.
@@ -40,14 +43,17 @@ class Call {
     problem.accumulates = scale(Kind::kBeta, "beta", beta, problem.x.type()) != 0;
   }
 
-  // The best candidate that fits the workspace. Without a workspace, if none fits, or on a share of
-  // the GPU, the best of all, in scratch memory if need be.
-  void run(const Problem& problem, void* workspace = nullptr, size_t workspace_bytes = 0);
+  // The best candidate, in scratch memory.
+  void run(const Problem& problem);
+  // The best candidate that fits the workspace. If that is missing, or none fits, as above.
+  void run(const Problem& problem, void* workspace, size_t workspace_bytes);
   // The best candidate that fits the workspace.
   void run_within(const Problem& problem, void* workspace, size_t workspace_bytes);
 
   // Memory that lasts until the work of this call is done.
   Placed scratch(const Tensor& tensor);
+  // The same, but from `room` if that has it.
+  Placed scratch(const Tensor& tensor, Room& room);
   // Copies host words to the start of `room` and takes that part off, if `kept` bytes then remain.
   // Otherwise they go to scratch memory.
   int32_t* upload(std::span<const int32_t> words, Room& room, size_t kept = 0);
@@ -79,6 +85,8 @@ cudnnStatus_t guard_call(const char* function, cudnnHandle_t handle, const Body&
 
 // What the size queries report: the best candidate's workspace, for aligned pointers.
 size_t workspace_of(cudnnHandle_t handle, const Problem& problem);
+// Enough for the best on the share of the GPU that the thread's context has, too.
+size_t workspace_here_of(cudnnHandle_t handle, const Problem& problem);
 // The room that Call::upload takes, at any alignment.
 constexpr size_t upload_bytes(size_t words) { return (words + 1) * sizeof(int32_t); }
 // Throws unless the buffer has the `needed` bytes.

@@ -12,15 +12,15 @@ using Pass = Convolution::Pass;
 
 // Binds an input as the problem wants it. That takes a copy if it is vectorized, or of another
 // type.
-void bind_input(Call& call, Convolution::Operand index, std::string_view name, Operand given,
-                Tensor& wanted) {
+void bind_input(Call& call, Room& room, Convolution::Operand index, std::string_view name,
+                Operand given, Tensor& wanted) {
   const Tensor& own = given.descriptor->tensor;
   if (given.descriptor->lanes == 1 && own.type() == wanted.type()) {
     return call.bind(index, name, given.data, wanted);
   }
   call.bind(index, name, given.data, own.type());
   const Layout layout{.dims = wanted.dims(), .strides = wanted.strides(), .tensor = wanted};
-  const void* copy = call.scratch(wanted).data;
+  const void* copy = call.scratch(wanted, room).data;
   convert(call, given, {&layout, copy});
   call.bind(index, name, copy, wanted);
 }
@@ -30,15 +30,18 @@ void convolve_quantized(Call& call, Convolution problem, Operand x, Operand w, O
                         Operand bias, Operand y, void* workspace, size_t workspace_bytes) {
   problem.validate();
   non_null("y", y.data);
-  bind_input(call, Convolution::kX, "x", x, problem.x);
-  bind_input(call, Convolution::kW, "w", w, problem.w);
-  if (problem.addend.present()) bind_input(call, Convolution::kAddend, "z", z, problem.addend);
-  if (problem.bias.present()) bind_input(call, Convolution::kBias, "bias", bias, problem.bias);
+  Room room{workspace, workspace_bytes};
+  bind_input(call, room, Convolution::kX, "x", x, problem.x);
+  bind_input(call, room, Convolution::kW, "w", w, problem.w);
+  if (problem.addend.present())
+    bind_input(call, room, Convolution::kAddend, "z", z, problem.addend);
+  if (problem.bias.present())
+    bind_input(call, room, Convolution::kBias, "bias", bias, problem.bias);
   const bool is_vectorized = y.descriptor->lanes > 1;
   const Layout layout = devectorized("yDesc", y.descriptor);
-  const void* result = is_vectorized ? call.scratch(layout.tensor).data : y.data;
+  const void* result = is_vectorized ? call.scratch(layout.tensor, room).data : y.data;
   call.bind(Convolution::kY, "y", result, problem.y);
-  call.run_within(problem, workspace, workspace_bytes);
+  call.run_within(problem, room.data, room.bytes);
   if (is_vectorized) convert(call, {&layout, result}, y);
 }
 
@@ -74,6 +77,16 @@ void convolve(Call& call, const ConvolutionDescriptors& descriptors, const Convo
 }
 
 }  // namespace
+
+size_t ConvolutionDescriptors::copy_bytes() const {
+  if (!is_quantized()) return 0;
+  // The call may bring an addend like y, and a bias of integers.
+  size_t bytes = kWorkspaceAlignment + y->dims[1] * sizeof(float);
+  for (const Layout* layout : {x, w, y, y}) {
+    if (layout->lanes > 1) bytes += kWorkspaceAlignment + layout->dims.product();
+  }
+  return bytes;
+}
 
 void bind_convolution(Call& call, Convolution& problem, const ConvolutionData& data) {
   const Pass pass = problem.pass;

@@ -26,6 +26,8 @@ struct ConvolutionDescriptors {
   bool is_quantized() const;
   // For aligned pointers, and with no epilogue.
   Convolution problem() const;
+  // What comes before the engine's part of the workspace: room for copies of quantized tensors.
+  size_t copy_bytes() const;
 };
 
 // The layout of a vectorized tensor's channels-last copy. Any other stays as it is.

@@ -48,7 +48,7 @@ struct Results {
           static_cast<decltype(entry.algo)>(is_frugal ? kFrugalAlgorithm : kPreference[index]);
       entry.status = CUDNN_STATUS_SUCCESS;
       entry.time = (is_frugal ? frugal : best).milliseconds;
-      entry.memory = (is_frugal ? frugal : best).memory;
+      entry.memory = is_frugal ? frugal.memory : descriptors.copy_bytes() + best.memory;
       entry.determinism = CUDNN_DETERMINISTIC;
       entry.mathType = descriptors.convolution->math_type;
     }
@@ -129,8 +129,12 @@ template <class Performance>
 void measure(Call& call, const ConvolutionDescriptors& descriptors, const ConvolutionData& data,
              void* workspace, size_t workspace_bytes, Results<Performance> results) {
   // Vectorized buffers do not have the layout that is timed.
-  if (descriptors.is_quantized())
-    return measure_on_zeros(call, descriptors, results, workspace == nullptr ? 0 : workspace_bytes);
+  if (descriptors.is_quantized()) {
+    descriptors.problem();  // Checks the descriptors.
+    const size_t given = workspace == nullptr ? 0 : workspace_bytes;
+    return measure_on_zeros(call, descriptors, results,
+                            given - std::min(given, descriptors.copy_bytes()));
+  }
   measure_on(call, descriptors, data, workspace, workspace_bytes, results);
 }
 
@@ -141,8 +145,9 @@ cudnnStatus_t workspace_size(const char* function, cudnnHandle_t handle,
   return guard(function, [&] {
     check_algorithm(descriptors.pass, algorithm);
     const size_t limit = algorithm == kFrugalAlgorithm ? 0 : PlanCache::kAnyWorkspace;
+    const Candidate best = deref("handle", handle).plans.candidate(descriptors.problem(), limit);
     deref("sizeInBytes", bytes) =
-        deref("handle", handle).plans.candidate(descriptors.problem(), limit).workspace_bytes();
+        limit == 0 ? 0 : best.workspace_bytes() + descriptors.copy_bytes();
   });
 }
 

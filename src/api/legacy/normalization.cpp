@@ -50,7 +50,7 @@ cudnnStatus_t cudnnGetNormalizationForwardTrainingWorkspaceSize(
     cudnnTensorDescriptor_t normScaleBiasDesc, cudnnActivationDescriptor_t activationDesc,
     cudnnTensorDescriptor_t normMeanVarDesc, size_t* sizeInBytes, int groupCnt) {
   return guard(__func__, [&] {
-    deref("sizeInBytes", sizeInBytes) = workspace_of(
+    deref("sizeInBytes", sizeInBytes) = workspace_here_of(
         handle, forward_of(mode_of(mode, algo, groupCnt), fusion_of(normOps, activationDesc), xDesc,
                            zDesc, yDesc, parameters_of(normScaleBiasDesc, normMeanVarDesc)));
   });
@@ -63,7 +63,7 @@ cudnnStatus_t cudnnGetNormalizationBackwardWorkspaceSize(
     cudnnTensorDescriptor_t dNormScaleBiasDesc, cudnnActivationDescriptor_t activationDesc,
     cudnnTensorDescriptor_t normMeanVarDesc, size_t* sizeInBytes, int groupCnt) {
   return guard(__func__, [&] {
-    deref("sizeInBytes", sizeInBytes) = workspace_of(
+    deref("sizeInBytes", sizeInBytes) = backward_workspace_of(
         handle,
         backward_of(mode_of(mode, algo, groupCnt), fusion_of(normOps, activationDesc), xDesc, yDesc,
                     dyDesc, dzDesc, dxDesc, parameters_of(dNormScaleBiasDesc, normMeanVarDesc)));

@@ -140,9 +140,9 @@ Rnn::Pass forward_pass(cudnnForwardMode_t mode) {
 
 // Clients size the workspace once, at full lengths, and use it for shorter sequences too.
 size_t workspace_for_any_lengths(cudnnHandle_t handle, Rnn problem) {
-  const size_t given = workspace_of(handle, problem);
+  const size_t given = workspace_here_of(handle, problem);
   problem.ragged = true;
-  return table_bytes(problem) + std::max(given, workspace_of(handle, problem));
+  return table_bytes(problem) + std::max(given, workspace_here_of(handle, problem));
 }
 
 }  // namespace

@@ -1,8 +1,5 @@
 #include "cuda/attention/coarse_rows.h"
 
-#include <algorithm>
-#include <numeric>
-
 #include "base/math.h"
 
 namespace glassdnn::cuda {
@@ -10,12 +7,7 @@ namespace {
 
 // One wave of blocks, since a second would start only after the whole backward pass.
 CoarseTeams teams_of(const Attention& problem, const DeviceDescription& device) {
-  int64_t samples = 1;
-  int64_t heads = std::lcm(problem.heads() / problem.k.dim(1), problem.heads() / problem.v.dim(1));
-  if (problem.dbias.present()) {
-    samples = problem.batch() / problem.dbias.dim(0);
-    heads = std::max(heads, problem.heads() / problem.dbias.dim(1));
-  }
+  const auto [samples, heads] = problem.team();
   const int64_t teams = problem.batch() / samples * (problem.heads() / heads);
   return {Divisor::of(samples), Divisor::of(heads), Divisor::of(problem.heads() / heads),
           static_cast<int>(ceil_div(teams, device.multiprocessors))};

@@ -76,11 +76,16 @@ class Scoring {
     const int column = own_column(tile);
     if constexpr (kBiased) add_biases(tile, column);
     const float hidden = factor_ > 0 ? minus_infinity() : -minus_infinity();
+    const auto hide = [&](int i) {
+      tile.scores.at[i] = hidden;
+      // Dropout would pass an infinite value on to only some rows, where spoiled_rows.cu misses it.
+      if constexpr (DRAWS_MASK && ROLE == kQueryGradient) tile.weight_gradients.at[i] = 0;
+    };
     if (tile.first_column < rows_.first + 15 + work_.low) {
       const int begins[2] = {rows_.row(0) + work_.low - column, rows_.row(1) + work_.low - column};
 #pragma unroll
       for (int i = 0; i < COLUMNS / 2; ++i) {
-        if (column_of(i) < begins[half_of(i)]) tile.scores.at[i] = hidden;
+        if (column_of(i) < begins[half_of(i)]) hide(i);
       }
     }
     // Rows past the length matter only where they are summed over.
@@ -92,7 +97,7 @@ class Scoring {
       const int ends[2] = {end_of(rows_.row(0)) - column, end_of(rows_.row(1)) - column};
 #pragma unroll
       for (int i = 0; i < COLUMNS / 2; ++i) {
-        if (column_of(i) >= ends[half_of(i)]) tile.scores.at[i] = hidden;
+        if (column_of(i) >= ends[half_of(i)]) hide(i);
       }
     }
   }

@@ -49,6 +49,8 @@ __device__ StepGradients differentiate(const Pairing<kTransposed>& pairing, Held
   StepGradients step{dot_rows(held.qk, streamed.qk)};
   pairing.score(step.kept);
   if constexpr (kOfScores) step.scores = dot_rows(held.values, streamed.values);
+  // Dropout would pass an infinite value on to only some rows, where spoiled_rows.cu misses it.
+  if constexpr (DRAWS_MASK && !kTransposed) pairing.hide(step.scores, 0);
   pairing.for_each_with_dropout([&](int line, int place, auto drop) {
     const Terms terms = terms_at(line, place);
     const float probability = exp_of(fmaf(terms.stats, -1 / kScoreUnit, step.kept(line, place)));

@@ -27,10 +27,8 @@ extern "C" __global__ void __launch_bounds__(kThreads, 1)
     const LineTerms terms(terms_of(p, all_terms, at.sample, at.head) + first_query);
     finish_copies();
     StepGradients gradients = differentiate(pairing, held, streamed, terms);
-    sums.for_each([&](int line, int place) {
-      // A hidden pair's gradient is 0 times something that may be NaN.
-      if (pairing.sees(line, place)) sums(line, place) += gradients.scores(line, place);
-    });
+    pairing.hide(gradients.scores, 0);  // They are 0 times something that may be NaN.
+    sums.for_each([&](int line, int place) { sums(line, place) += gradients.scores(line, place); });
     __syncthreads();  // Every warp is done with the tiles.
   }
 

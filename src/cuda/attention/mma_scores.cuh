@@ -61,10 +61,15 @@ class Pairing {
                   : scores_[line].score(value, HAS_BIAS ? widen(bias_[line][place]) : 0,
                                         query(line, place), key(line, place));
     });
+    hide(tile, minus_infinity());
+  }
+
+  // Replaces the pairs that do not see each other.
+  __device__ void hide(ScoreTile& tile, float value) const {
     const Span streamed{first_, first_ + kStep};
     if (kTransposed ? band_.sees_all(streamed, held_) : band_.sees_all(held_, streamed)) return;
     tile.for_each([&](int line, int place) {
-      if (!sees(line, place)) tile(line, place) = minus_infinity();
+      if (!sees(line, place)) tile(line, place) = value;
     });
   }
 
@@ -91,10 +96,6 @@ class Pairing {
     });
   }
 
-  __device__ bool sees(int line, int place) const {
-    return u32(streamed(place) - seen_begin_[line]) < seen_count_[line];
-  }
-
  private:
   __device__ int streamed(int place) const { return first_ + column_of(place); }
   __device__ int query(int line, int place) const {
@@ -102,6 +103,9 @@ class Pairing {
   }
   __device__ int key(int line, int place) const {
     return kTransposed ? own_[line] : streamed(place);
+  }
+  __device__ bool sees(int line, int place) const {
+    return u32(streamed(place) - seen_begin_[line]) < seen_count_[line];
   }
 
   Band band_;

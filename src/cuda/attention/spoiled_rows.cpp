@@ -12,13 +12,13 @@ SpoiledRowsStep::SpoiledRowsStep(const Attention& problem, int group_rows, Gpu& 
   kernel_ = gpu.load(attention_kernel("cuda/attention/spoiled_rows.cu", "spoiled_rows", problem)
                          .with("BACKWARD", problem.is_backward()));
   // Up to one wave of blocks, whose warps loop.
-  constexpr int kWarps = 4, kBlocksPerSm = 4;
+  constexpr int kWarps = 4, kGroupsPerWarp = 4, kBlocksPerSm = 3;
   const int64_t rows =
       problem.is_backward() ? std::max(problem.queries(), problem.keys) : problem.queries();
   const int64_t groups = problem.batch() * problem.heads() * ceil_div(rows, group_rows);
   const int results = problem.is_backward() ? 3 : 1;
   const int64_t most = kBlocksPerSm * gpu.description().multiprocessors / results;
-  shape_ = {{std::min(ceil_div(groups, kWarps), most), results, 1}, kWarps * 32};
+  shape_ = {{std::min(ceil_div(groups, kWarps * kGroupsPerWarp), most), results, 1}, kWarps * 32};
 }
 
 void SpoiledRowsStep::launch(const AttentionParameters& parameters,

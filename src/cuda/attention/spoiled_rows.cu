@@ -3,9 +3,11 @@
 // is always right. This kernel computes results that are not finite again, from visible pairs
 // alone.
 //
-// What spoils a row spoils the same columns in its whole group, so a warp looks at the group's
-// first row, and usually ends there. Macros: those of sample.cuh, and BACKWARD.
+// What spoils a row spoils the same columns in its whole group, so a few lanes look at the group's
+// first row, and that is usually all. Macros: those of sample.cuh, and BACKWARD.
 #include "cuda/attention/general_sums.cuh"
+
+constexpr int kProbeLanes = 8, kGroupsPerWarp = kLanes / kProbeLanes;
 
 enum Result { kO, kDq, kDk, kDv };
 
@@ -30,22 +32,34 @@ class ResultRows {
     return result_ < kDk ? band.queries : band.keys;
   }
 
-  // Rows are dense and aligned to 16 bytes, and no longer than a warp reads at once.
+  // As far as this lane looks. Rows are dense, aligned to 16 bytes, and at most 256 long.
   __device__ bool are_spoiled(int sample, int head, Span rows) const {
     using Piece = Vector<Element, 8>;
     const HeadRows row_at(tensor_, sample, head);
+    const int rank = lane() % kProbeLanes;
+    Piece pieces[256 / 8 / kProbeLanes] = {};
+#pragma unroll
+    for (int index = rank; Piece & piece : pieces) {
+      if (8 * index < size_) piece = reinterpret_cast<const Piece*>(row_at(rows.begin))[index];
+      index += kProbeLanes;
+    }
     float zero = 0;
-    if (8 * lane() < size_) {
-      const Piece piece = reinterpret_cast<const Piece*>(row_at(rows.begin))[lane()];
+    // A row's own flaw spoils all its columns. Usually that is right, but not in a row that sees
+    // nothing.
+    if (result_ == kDq || result_ == kDk) {
+      const Band band(p_, sample);
+      for (int row = rows.begin + rank; row < rows.end; row += kProbeLanes) {
+        const Span own{row, row + 1};
+        const Span seen = result_ == kDq ? band.keys_of(own) : band.queries_of(own);
+        if (seen.is_empty()) zero += 0 * widen(*row_at(row));
+      }
+    }
+#pragma unroll
+    for (const Piece& piece : pieces) {
 #pragma unroll
       for (const Element element : piece.at) zero += 0 * widen(element);
     }
-    // Dropout may spare the first row a value that spoils all columns of another.
-    if (DropoutMask::kPresent && result_ == kDq) {
-      for (int row = rows.begin + lane(); row < rows.end; row += kLanes)
-        zero += 0 * widen(*row_at(row));
-    }
-    return __any_sync(~0U, zero != 0);
+    return zero != 0;
   }
 
   __device__ void repair(int sample, int head, int row) const {
@@ -94,15 +108,31 @@ class ResultRows {
 };
 
 // The grid's y axis has the gradients.
-extern "C" __global__ void __launch_bounds__(kThreads, 4)
+extern "C" __global__ void __launch_bounds__(kThreads, 3)
     spoiled_rows(const __grid_constant__ AttentionParameters p, int group_rows) {
   const ResultRows result(p, BACKWARD ? Result(kDq + blockIdx.y) : kO);
-  const int heads = result.heads(), groups = (result.extent() + group_rows - 1) / group_rows;
-  for_each_item(i64(p.batch) * heads * groups, [&](i64 item) {
-    const int first = peel(item, groups) * group_rows, head = peel(item, heads), sample = item;
+  const u32 heads = result.heads(), per_head = (result.extent() + group_rows - 1) / group_rows;
+  const u32 groups = p.batch * heads * per_head;
+  // Calls visit(sample, head, rows), unless the group is padding.
+  const auto visit_group = [&](u32 group, auto visit) {
+    if (group >= groups) return;
+    const int sample = group / per_head / heads, first = group % per_head * group_rows;
     const Span rows{first, min(first + group_rows, result.length(sample))};
-    if (rows.is_empty() || !result.are_spoiled(sample, head, rows)) return;
+    if (!rows.is_empty()) visit(sample, group / per_head % heads, rows);
+  };
+  for_each_item((groups + kGroupsPerWarp - 1) / kGroupsPerWarp, [&](u32 item) {
+    bool is_spoiled = false;
+    visit_group(item * kGroupsPerWarp + lane() / kProbeLanes, [&](int sample, int head, Span rows) {
+      is_spoiled = result.are_spoiled(sample, head, rows);
+    });
+    u32 lanes = __ballot_sync(~0U, is_spoiled);
 #pragma unroll 1
-    for (int row = rows.begin; row < rows.end; ++row) result.repair(sample, head, row);
+    for (u32 group = item * kGroupsPerWarp; lanes != 0; ++group, lanes >>= kProbeLanes) {
+      if (lanes % (1 << kProbeLanes) == 0) continue;
+      visit_group(group, [&](int sample, int head, Span rows) {
+#pragma unroll 1
+        for (int row = rows.begin; row < rows.end; ++row) result.repair(sample, head, row);
+      });
+    }
   });
 }

@@ -97,6 +97,7 @@ Launcher prepare_teams(const BatchNorm& problem, const Schedule& schedule, Gpu& 
                           .threads = schedule.threads,
                           .shared_bytes = schedule.shared_bytes,
                           .cooperative = exchanges(problem, schedule)};
+  gpu.require_room(kernel, shape);
   return [=, fixed = parameters_of(problem, schedule),
           accumulates = problem.accumulates](const Arguments& arguments) {
     TeamParameters team = fixed;

@@ -66,6 +66,16 @@ KernelSpec kernel_of(const Rnn& problem, const PersistentShape& shape) {
       .with("HELD", shape.held);
 }
 
+// Members wait for each other. Either kind of launch starts them together or not at all.
+LaunchShape launch_of(const PersistentChoice& choice, int stages) {
+  const PersistentShape& shape = choice.shape;
+  return {.grid = {int64_t{choice.teams} * shape.members, stages, 1},
+          .threads = kPersistentThreads,
+          .shared_bytes = shape.shared_bytes(),
+          .cluster = shape.route == Route::kCluster ? shape.members : 1,
+          .cooperative = shape.route == Route::kMailbox};
+}
+
 Launcher prepare(const Rnn& problem, int variant, Gpu& gpu) {
   const std::vector<PersistentChoice> choices = persistent_choices(problem, gpu.description());
   const PersistentChoice choice = *std::ranges::find(choices, variant, &PersistentChoice::variant);
@@ -74,6 +84,7 @@ Launcher prepare(const Rnn& problem, int variant, Gpu& gpu) {
   const KernelSpec spec = kernel_of(problem, shape);
   const Kernel setup = gpu.load(spec.sibling("persistent_rnn_setup"));
   const Kernel kernel = gpu.load(spec);
+  gpu.require_room(kernel, launch_of(choice, choice.stages(choice.sweeps)));
   const PersistentParameters fixed{.clip = clip_of(problem),
                                    .handover_period = choice.handover_period,
                                    .teams = choice.teams,
@@ -96,13 +107,7 @@ Launcher prepare(const Rnn& problem, int variant, Gpu& gpu) {
       const int stages = choice.stages(count);
       setup.launch({{shape.fragments(), shape.members, stages}, kPersistentThreads}, stream,
                    parameters);
-      // Members wait for each other. Either kind of launch starts them together or not at all.
-      kernel.launch({.grid = {int64_t{choice.teams} * shape.members, stages, 1},
-                     .threads = kPersistentThreads,
-                     .shared_bytes = shape.shared_bytes(),
-                     .cluster = shape.route == Route::kCluster ? shape.members : 1,
-                     .cooperative = shape.route == Route::kMailbox},
-                    stream, parameters);
+      kernel.launch(launch_of(choice, stages), stream, parameters);
     }
   };
   return prepare_layers(problem, needs_of(choice), recurrence, gpu);

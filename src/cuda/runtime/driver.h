@@ -82,6 +82,7 @@ enum class Attribute : uint8_t {
   X(cuKernelSetAttribute, int, int, Handle, int)                                                  \
   X(cuLaunchKernelEx, const LaunchConfig*, Handle, const void* const*, void**)                    \
   X(cuOccupancyMaxPotentialClusterSize, int*, Handle, const LaunchConfig*)                        \
+  X(cuOccupancyMaxActiveBlocksPerMultiprocessor, int*, Handle, int, size_t)                       \
   X(cuMemAlloc_v2, Handle*, size_t)                                                               \
   X(cuMemFree_v2, Handle)                                                                         \
   X(cuMemcpy, Handle, const void*, size_t)                                                        \

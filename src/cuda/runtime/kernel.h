@@ -34,6 +34,8 @@ class Kernel {
     launch_erased(shape, stream, pointers.data());
   }
 
+  void* handle() const { return handle_; }
+
  private:
   void launch_erased(const LaunchShape& shape, void* stream, const void* const* arguments) const;
 
