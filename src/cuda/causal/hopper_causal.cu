@@ -30,7 +30,7 @@ class TmaMover {
     }
   }
 
-  __device__ void deliver() {
+  __device__ void deliver(int /*start*/) {
     full().wait(parity_);
     parity_ ^= 1;
 #pragma unroll

@@ -18,7 +18,7 @@ class RegisterMover {
     });
   }
 
-  __device__ void deliver() const {
+  __device__ void deliver(int /*start*/) const {
     for_each_vector(
         [&](int input, int round) { new_vector(0, input, slot(round)) = fetched_[input][round]; });
   }
@@ -62,13 +62,10 @@ class RegisterMover {
   }
 
   // A thread of so large a block has registers to hold only x while it filters.
-  __device__ void fetch(int start) {
-    load(0, start);
-    start_ = start;
-  }
+  __device__ void fetch(int start) { load(0, start); }
 
-  __device__ void deliver() {
-    if constexpr (BACKWARD) load(1, start_);
+  __device__ void deliver(int start) {
+    if constexpr (BACKWARD) load(1, start);
 #pragma unroll
     for (int i = 0; i < kInputs * kVector; ++i) {
       const int input = i / kVector, channel = i % kVector;
@@ -136,7 +133,6 @@ class RegisterMover {
 
   Line line_;
   bool has_channels_;
-  int start_;
   Packed fetched_[kInputs][kPositions];
 };
 

@@ -3,13 +3,11 @@
 // slab and its team's pairs. Macros: those of grouped_tile.cuh, and RESIDENT_BLOCKS.
 
 #include "cuda/convolution/grouped_tile.cuh"
-#include "cuda/device/nan.cuh"
 
 using Source = SourcePatch<ROWS>;
 using Target = TargetPatch<ROWS>;
 
 constexpr int kParts = (kPairs + TEAMS * PAIRS - 1) / (TEAMS * PAIRS);
-constexpr int kSums = PAIRS * ROW_TAPS * 4;
 
 // A mask for the two elements of a word, at a column of the tile and the next.
 __device__ u32 existing(const GroupedParameters& p, const Tile<ROWS>& tile, int column) {
@@ -31,47 +29,39 @@ extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
   wait_for_prior_kernels();
 
   // Each product is (2 units x 8 source channels) by 8 target channels, summed over 16 columns.
-  float sums[PAIRS][ROW_TAPS][4];
-  const auto sum_tiles = [&]<bool kMasks>() {
-#pragma unroll
-    for (int i = 0; i < kSums; ++i) sums[i / 4 / ROW_TAPS][i / 4 % ROW_TAPS][i % 4] = 0;
-    for (u32 number = blockIdx.y; number < p.tiles; number += gridDim.y) {
-      const Tile<ROWS> tile(p, number);
-      const int plane = source_plane(p, tile.plane, deep);
-      if (plane < 0) continue;
-      __syncthreads();  // All warps are done with the patches.
-      target.start_loading(p.target, tile.image, tile.plane, tile.top, tile.left, first_chunk);
-      source.start_loading(p.source, tile.image, plane, tile.source_top(p), tile.source_left(p),
-                           source_chunk_of(first_chunk));
-      finish_loading();
+  float sums[PAIRS][ROW_TAPS][4] = {};
+  for (u32 number = blockIdx.y; number < p.tiles; number += gridDim.y) {
+    const Tile<ROWS> tile(p, number);
+    const int plane = source_plane(p, tile.plane, deep);
+    if (plane < 0) continue;
+    __syncthreads();  // All warps are done with the patches.
+    target.start_loading(p.target, tile.image, tile.plane, tile.top, tile.left, first_chunk);
+    source.start_loading(p.source, tile.image, plane, tile.source_top(p), tile.source_left(p),
+                         source_chunk_of(first_chunk));
+    finish_loading();
 
-      const u32 left = kMasks ? existing(p, tile, lane % 4 * 2) : ~0u;
-      const u32 right = kMasks ? existing(p, tile, 8 + lane % 4 * 2) : ~0u;
-      u32 gradients[(ROWS + 1) / 2][4];  // Of two rows each.
+    // Past the edge of dy, its zeros must not meet pixels of x, which may be infinite.
+    const u32 left = existing(p, tile, lane % 4 * 2), right = existing(p, tile, 8 + lane % 4 * 2);
+    const int rows = p.target.rows - tile.top;
+    u32 gradients[(ROWS + 1) / 2][4];  // Of two rows each.
 #pragma unroll
-      for (int row = 0; row < ROWS; row += 2) {
-        load_matrices<true>(gradients[row / 2],
-                            target.address(min(row + lane / 16, ROWS - 1), lane % 16, chunk));
-      }
-#pragma unroll
-      for (int pair = 0; pair < PAIRS; ++pair) {
-        const int unit = 2 * (first_pair + pair) + lane / 8 % 2;
-        slide_down<true, Source::kRowBytes>(
-            unit_address(source, 0, lane / 16 * 8 + lane % 8, unit, chunk),
-            [&](const u32(&pixels)[4], int row, int tap) {
-              const u32* dy = gradients[row / 2] + row % 2 * 2;
-              if (kMasks && tile.top + row >= p.target.rows) return;
-              const u32 met[4] = {pixels[0] & left, pixels[1] & left, pixels[2] & right,
-                                  pixels[3] & right};
-              multiply_add<Element>(sums[pair][tap], met, dy[0], dy[1]);
-            });
-      }
+    for (int row = 0; row < ROWS; row += 2) {
+      load_matrices<true>(gradients[row / 2],
+                          target.address(min(row + lane / 16, ROWS - 1), lane % 16, chunk));
     }
-  };
-  // Past the edge of dy, its zeros meet real pixels of x. That is harmless unless they are
-  // infinite.
-  sum_tiles.operator()<false>();
-  if (__syncthreads_or(has_nan<kSums>(sums[0][0]))) sum_tiles.operator()<true>();
+#pragma unroll
+    for (int pair = 0; pair < PAIRS; ++pair) {
+      const int unit = 2 * (first_pair + pair) + lane / 8 % 2;
+      slide_down<true, Source::kRowBytes>(
+          unit_address(source, 0, lane / 16 * 8 + lane % 8, unit, chunk),
+          [&](const u32(&pixels)[4], int row, int tap) {
+            const u32* dy = gradients[row / 2] + row % 2 * 2;
+            const u32 met[4] = {pixels[0] & left, pixels[1] & left, pixels[2] & right,
+                                pixels[3] & right};
+            if (row < rows) multiply_add<Element>(sums[pair][tap], met, dy[0], dy[1]);
+          });
+    }
+  }
 
   const int taps = p.plane_taps * ROW_TAPS * COLUMN_TAPS;
 #pragma unroll
