@@ -31,7 +31,7 @@ demo: configure
 test: configure
 	scripts/setup test
 	$(TOOLS) cmake --build build
-	$(TOOLS) ctest --test-dir build --output-on-failure --no-tests=error --parallel $$(nproc)
+	$(TOOLS) ctest --test-dir build --output-on-failure --no-tests=error --parallel $$(nproc) $(CTEST_FLAGS)
 	$(TOOLS) python3 -m pytest $(PYTEST_FLAGS)
 
 # `test` compiles kernels for Hopper alone. This does it for every card.

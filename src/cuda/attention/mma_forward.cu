@@ -119,7 +119,8 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   const Span steps = block.steps(band, work.splits);
   const auto k = k_rows(p, block.sample, block.first_head);
   const auto v = v_rows(p, block.sample, block.first_head);
-  // A cache may hold anything outside a window, and 0 times NaN is NaN.
+  // A cache may hold anything outside a window, and 0 times NaN is NaN. Earlier keys therefore
+  // read the first value inside it.
   const Span values = PACKS_HEADS ? block.keys(band) : Span{0, band.keys};
   const auto allowed_from = [&](int step) {
     while (step < steps.end &&
@@ -142,7 +143,8 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   while (step < steps.end) {
     pairing.move_to(step * kStep);
     finish_copies();  // k is here, and every warp is done with v.
-    v_tile.fill(v, step * kStep, values.end, p.v_size, values.begin);
+    v_tile.fill([&](int key) { return v(max(key, values.begin)); }, step * kStep, values.end,
+                p.v_size);
     ScoreTile scores = dot_rows(q_tile, k_tile);
     pairing.score(scores);
 

@@ -77,9 +77,9 @@ struct Tile {
   }
 
   // The block starts to copy row_at(first), row_at(first + 1) and so on. Rows from `limit` on,
-  // which is above `first`, those before `begin`, and columns from `size` on become zeros.
+  // which is above `first`, and columns from `size` on become zeros.
   template <class Rows>
-  __device__ void fill(const Rows& row_at, int first, int limit, int size, int begin = 0) const {
+  __device__ void fill(const Rows& row_at, int first, int limit, int size) const {
     constexpr int kRowsPerPass = kThreads / kLanesPerRow;
     constexpr int kPasses = (kHeight + kRowsPerPass - 1) / kRowsPerPass;
     const int own_row = threadIdx.x / kLanesPerRow;
@@ -95,7 +95,7 @@ struct Tile {
       if (kHeight % kRowsPerPass != 0 && row >= kHeight) return;
       for_own_pieces([&](int piece) {
         copy_async(address(row, piece), sources[pass] + piece * kPieceElements,
-                   u32(first + row - begin) < u32(limit - begin) && piece * kPieceElements < size);
+                   first + row < limit && piece * kPieceElements < size);
       });
     });
   }

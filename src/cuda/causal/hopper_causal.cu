@@ -30,7 +30,7 @@ class TmaMover {
     }
   }
 
-  __device__ void deliver(int /*start*/) {
+  __device__ void deliver() {
     full().wait(parity_);
     parity_ ^= 1;
 #pragma unroll

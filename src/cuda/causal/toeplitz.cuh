@@ -161,6 +161,15 @@ class Filtered {
   float sums_[kCount][4];
 };
 
+// Calls visit(first) for each Filtered of a tile. A real loop keeps the compiler from starting on
+// two at once, and then spilling.
+template <int kStep, class Visit>
+__device__ void for_each_step(Visit visit) {
+  static_assert(kStep <= 2);
+#pragma unroll 1
+  for (int first = 0; first < kStep; ++first) first == 0 ? visit(0) : visit(1);
+}
+
 // A warp's sums for the taps' gradients. Element (i, j) adds up dz[t + i] x[t + j] over the starts
 // t of x's vectors, so each diagonal belongs to one lag.
 class LagSums {

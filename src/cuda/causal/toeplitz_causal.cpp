@@ -101,6 +101,7 @@ class Schedule {
 template <bool kUsesTma>
 Offer offer(const CausalConvolution& problem, const DeviceDescription& device) {
   if (kUsesTma && !problem.is_channels_last()) return Offer::decline("the channels are first");
+  if (kUsesTma && device.architecture != 90) return Offer::decline("it needs Hopper");
   if (device.architecture < 80) return Offer::decline("it needs Ampere or later");
   if (size_of(problem.x.type()) != 2) return Offer::decline("it takes fp16 and bf16 only");
   if (const int least = least_taps(problem, kUsesTma); problem.taps() < least) {

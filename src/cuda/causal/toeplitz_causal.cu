@@ -18,7 +18,7 @@ class RegisterMover {
     });
   }
 
-  __device__ void deliver(int /*start*/) const {
+  __device__ void deliver() const {
     for_each_vector(
         [&](int input, int round) { new_vector(0, input, slot(round)) = fetched_[input][round]; });
   }
@@ -61,11 +61,17 @@ class RegisterMover {
     return warp / kGroups + warp % kGroups * kVector;
   }
 
-  // A thread of so large a block has registers to hold only x while it filters.
-  __device__ void fetch(int start) { load(0, start); }
+  __device__ void fetch(int start) {
+#pragma unroll
+    for (int input = 0; input < kInputs; ++input) {
+      const VectorPlace place = line_[input_start(input, start) + slot()];
+      for_each_position(place.input(input), place.extent(), [&](int i, bool exists, Packed* from) {
+        fetched_[input][i] = load_with_line(exists, from);
+      });
+    }
+  }
 
-  __device__ void deliver(int start) {
-    if constexpr (BACKWARD) load(1, start);
+  __device__ void deliver() const {
 #pragma unroll
     for (int i = 0; i < kInputs * kVector; ++i) {
       const int input = i / kVector, channel = i % kVector;
@@ -102,13 +108,6 @@ class RegisterMover {
   __device__ static int group() { return threadIdx.x % kGroups; }
   __device__ static int half() { return threadIdx.x / kGroups % 2; }
   __device__ static int slot() { return threadIdx.x / kGroups / 2; }
-
-  __device__ void load(int input, int start) {
-    const VectorPlace place = line_[input_start(input, start) + slot()];
-    for_each_position(place.input(input), place.extent(), [&](int i, bool exists, Packed* from) {
-      fetched_[input][i] = load_with_line(exists, from);
-    });
-  }
 
   // The same element of two words.
   __device__ static u32 pick(u32 low, u32 high, int element) {

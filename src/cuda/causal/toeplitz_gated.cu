@@ -12,6 +12,8 @@ constexpr bool kProjectsTwice = TAPS > 128 || PROJECTION_TAPS > 3 || !ALIGNED;
 
 // Each input's tile. The rows of x also have the vector before it.
 __shared__ Packed staged[kInputs][1 + kToeplitzVectors];
+// Rows 1 and 2 of x, if kProjectsTwice.
+__shared__ Packed kept[2][1 + kToeplitzVectors];
 // Two terms each. The long filter's results take v's place.
 __shared__ Signal v[2], dy[2];
 __shared__ Band band;
@@ -45,15 +47,13 @@ struct RowVectors {
     return {unpack(own), [&](int, int i) { return before[i]; }};
   }
 
-  // The same values, but the compiler cannot tell, and so does not keep what it computed from them.
-  __device__ RowVectors disguised(u32 zero) const {
-    RowVectors copy = *this;
-#pragma unroll
-    for (int word = 0; word < kVector / 2; ++word) {
-      copy.own.words[word] ^= zero;
-      copy.before.words[word] ^= zero;
-    }
-    return copy;
+  // For a row that is needed again after the next tile has taken its place.
+  __device__ void keep(int row, int round) const {
+    if (slot(round) == 0) kept[row - 1][0] = before;
+    kept[row - 1][1 + slot(round)] = own;
+  }
+  __device__ static RowVectors kept_at(int row, int round) {
+    return {kept[row - 1][slot(round)], kept[row - 1][1 + slot(round)]};
   }
 };
 
@@ -71,8 +71,7 @@ class GatedTiles {
  public:
   __device__ GatedTiles(const Operands& p, const ParameterOffsets& at)
       : projections_(static_cast<const T*>(p.projection) + at.projection, 1, 0),
-        skip_(static_cast<const T*>(p.bias)[at.bias]),
-        zero_(kProjectsTwice ? p.batch >> 31 : 0) {
+        skip_(static_cast<const T*>(p.bias)[at.bias]) {
     band.fill(static_cast<const T*>(p.w) + at.w, 1, !BACKWARD, lane());
 #pragma unroll
     for (Signal& term : filter_input()) {
@@ -115,6 +114,7 @@ class GatedTiles {
       for (int row = 0; row < kRowsOfX; ++row) rows[row] = RowVectors::staged_at(row, round);
       const Values dgated = unpack(staged[kRowsOfX][1 + slot(round)]);
       const Values y = unpack(staged[kRowsOfX + 1][1 + slot(round)]);
+      for (int row = 1; kProjectsTwice && row < kRowsOfX; ++row) rows[row].keep(row, round);
       store_terms(v, round, project(1, rows[1]) * project(2, rows[2]));
       store_terms(dy, round, dgated * project(0, rows[0]));
       store(round, 0, project_back(0, rows[0], dgated * y));
@@ -129,7 +129,10 @@ class GatedTiles {
     filter();
 #pragma unroll
     for (int round = kRounds - 1; round >= 0; --round) {
-      const RowVectors first = x[round][1].disguised(zero_), second = x[round][2].disguised(zero_);
+      const auto again = [&](int row) {
+        return kProjectsTwice ? RowVectors::kept_at(row, round) : x[round][row];
+      };
+      const RowVectors first = again(1), second = again(2);
       const Values dv = filtered(round);
       store(round, 1, project_back(1, first, dv * project(2, second)));
       store(round, 2, project_back(2, second, dv * project(1, first)));
@@ -195,7 +198,6 @@ class GatedTiles {
   RegisterFilters<PROJECTION_TAPS, kRowsOfX> projections_;
   Real carried_[kRowsOfX][PROJECTION_TAPS] = {};
   T skip_;
-  u32 zero_;
   LagSums gradients_;
   FiniteCheck check_;
 };

@@ -2,7 +2,7 @@
 // warp filters one channel. A Mover takes tiles between global and shared memory. It has:
 //
 //   fetch(start)        Starts to load a tile's inputs.
-//   deliver(start)      Puts them into the channels' signals.
+//   deliver()           Puts them into the channels' signals.
 //   store(start)        Stores the results. A warp reads them from the very slots that it fills in
 //                       deliver(), so no barrier lies between the two.
 //   send()              Does what is left of the last store, while other warps already filter.
@@ -90,14 +90,7 @@ class ChannelPass {
     if constexpr (kFiltersX) x().carry();
     if (has_results) {
       __syncwarp();
-#pragma unroll
-      for (int first = 0; first < kStep; ++first) {
-        if constexpr (kStep > 1) sync_block();  // Or the compiler starts on it early, and spills.
-        Filtered<false, kStep> dx(0, first);
-#pragma unroll
-        for (int term = kDzTerms - 1; term >= 0; --term) dx.add(dz(term), data().bands[kFiltersX]);
-        dx.for_each_pair(check_, store_results);
-      }
+      for_each_step<kStep>([&](int first) { make_dx(first); });
     }
 #pragma unroll
     for (int term = 0; term < kDzTerms; ++term) dz(term).carry();
@@ -131,6 +124,13 @@ class ChannelPass {
     Filtered<true, kStep> z(bias_, first);
     z.add(x(), data().bands[0]);
     return z;
+  }
+
+  __device__ void make_dx(int first) {
+    Filtered<false, kStep> dx(0, first);
+#pragma unroll
+    for (int term = kDzTerms - 1; term >= 0; --term) dx.add(dz(term), data().bands[kFiltersX]);
+    dx.for_each_pair(check_, store_results);
   }
 
   __device__ void make_dz() {
@@ -206,7 +206,7 @@ __device__ void stream_part(const Operands& p, const TimeWalk& walk, const Block
                    order.start(order.first_step));
 #pragma unroll 1
   for (int step = order.first_step; step < order.steps; ++step) {
-    mover.deliver(order.start(step));
+    mover.deliver();
     // TMA keeps a warp waiting, which after the barrier holds up no other.
     sync_block();
     if (step + 1 < order.steps) mover.fetch(order.start(step + 1));

@@ -9,12 +9,6 @@ using Target = TargetPatch<ROWS>;
 
 constexpr int kParts = (kPairs + TEAMS * PAIRS - 1) / (TEAMS * PAIRS);
 
-// A mask for the two elements of a word, at a column of the tile and the next.
-__device__ u32 existing(const GroupedParameters& p, const Tile<ROWS>& tile, int column) {
-  return (tile.pixel(p, 0, column) < 0 ? 0 : 0xFFFFu) |
-         (tile.pixel(p, 0, column + 1) < 0 ? 0 : 0xFFFF0000u);
-}
-
 // `partials` is [split][target channel][plane][row][column][source channel of the group].
 extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
     grouped_filter_gradient(const __grid_constant__ GroupedParameters p, float* partials) {
@@ -40,9 +34,10 @@ extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
                          source_chunk_of(first_chunk));
     finish_loading();
 
-    // Past the edge of dy, its zeros must not meet pixels of x, which may be infinite.
-    const u32 left = existing(p, tile, lane % 4 * 2), right = existing(p, tile, 8 + lane % 4 * 2);
-    const int rows = p.target.rows - tile.top;
+    // Past the edge of dy, its zeros must not meet pixels of x that their tap never meets, which
+    // may be infinite. Such rows are skipped, and such columns read the tile's first instead.
+    const int rows = p.target.rows - tile.top, place = lane / 16 * 8 + lane % 8;
+    const int column = tile.pixel(p, 0, place) < 0 ? 0 : place;
     u32 gradients[(ROWS + 1) / 2][4];  // Of two rows each.
 #pragma unroll
     for (int row = 0; row < ROWS; row += 2) {
@@ -52,14 +47,13 @@ extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
 #pragma unroll
     for (int pair = 0; pair < PAIRS; ++pair) {
       const int unit = 2 * (first_pair + pair) + lane / 8 % 2;
-      slide_down<true, Source::kRowBytes>(
-          unit_address(source, 0, lane / 16 * 8 + lane % 8, unit, chunk),
-          [&](const u32(&pixels)[4], int row, int tap) {
-            const u32* dy = gradients[row / 2] + row % 2 * 2;
-            const u32 met[4] = {pixels[0] & left, pixels[1] & left, pixels[2] & right,
-                                pixels[3] & right};
-            if (row < rows) multiply_add<Element>(sums[pair][tap], met, dy[0], dy[1]);
-          });
+      slide_down<true, Source::kRowBytes>(unit_address(source, 0, column, unit, chunk),
+                                          [&](const u32(&pixels)[4], int row, int tap) {
+                                            const u32* dy = gradients[row / 2] + row % 2 * 2;
+                                            if (row < rows)
+                                              multiply_add<Element>(sums[pair][tap], pixels, dy[0],
+                                                                    dy[1]);
+                                          });
     }
   }
 
