@@ -78,10 +78,7 @@ Launcher prepare(const Attention& problem, int /*variant*/, Gpu& gpu) {
   const auto merge_warps = std::min<int64_t>(ceil_div(schedule.splits, 4), kMergeWarps);
   const LaunchShape merge_shape{.grid = {schedule.rows, 1, 1},
                                 .threads = 32 * static_cast<int>(merge_warps)};
-  // The kernel loads no value that a lone query does not see.
-  std::optional<SpoiledRowsStep> spoiled_rows;
-  if (problem.queries() > 1) spoiled_rows.emplace(problem, 1, gpu);
-  return [=](const Arguments& arguments) {
+  return [=, spoiled_rows = SpoiledRowsStep(problem, 1, gpu)](const Arguments& arguments) {
     const AttentionParameters parameters = parameters_of(problem, arguments);
     ForwardWork work{Divisor::of(schedule.row_tiles),
                      Divisor::of(schedule.units),
@@ -95,7 +92,7 @@ Launcher prepare(const Attention& problem, int /*variant*/, Gpu& gpu) {
     }
     forward.launch(forward_shape, arguments.stream, parameters, work);
     if (schedule.splits > 1) merge.launch(merge_shape, arguments.stream, parameters, work);
-    if (spoiled_rows) spoiled_rows->launch(parameters, arguments);
+    spoiled_rows.launch(parameters, arguments);
   };
 }
 

@@ -3,44 +3,39 @@
 
 #include "cuda/attention/hopper_consumer.cuh"
 
-// Those of a thread's two queries. The loads of up to 64 columns of both are issued before any is
-// used, so that a work waits for memory once and not four times.
-__device__ inline TermPair find_row_terms(const AttentionParameters& p, const Rows& rows) {
-  using Piece = Vector<u32, 4>;
+// This thread's share of the product of a row of o with its gradient.
+__device__ float share_of_delta(const AttentionParameters& p, const Rows& rows, int half) {
   const int own = threadIdx.x % 4 * 8;
-  const Element* const outputs = rows.address<Element>(p.o, 0) + own;
-  const Element* const gradients = rows.address<Element>(p.d_o, 0) + own;
-  const float* const first_stats = rows.address<float>(p.stats, 0);
-  float stats[2];
+  const Element* const outputs = rows.address<Element>(p.o, half) + own;
+  const Element* const gradients = rows.address<Element>(p.d_o, half) + own;
+  const int columns = rows.exists(half) ? p.v_size - own : 0;
+  float sum = 0;
 #pragma unroll
-  for (int half = 0; half < 2; ++half) {
-    stats[half] = rows.exists(half) ? first_stats[8 * half * p.stats.row_stride] : minus_infinity();
-  }
-  TermPair terms{};
-#pragma unroll
-  for (int first = 0; first < V_SIZE; first += 64) {
-    Piece output[4] = {}, gradient[4] = {};
-#pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      const int half = i % 2, column = first + i / 2 * 32;
-      if (column >= V_SIZE || !rows.exists(half) || column + own >= p.v_size) continue;
-      output[i] = *reinterpret_cast<const Piece*>(outputs + 8 * half * p.o.row_stride + column);
-      gradient[i] =
-          *reinterpret_cast<const Piece*>(gradients + 8 * half * p.d_o.row_stride + column);
+  for (int column = 0; column < V_SIZE; column += 32) {
+    Vector<u32, 4> output{}, gradient{};
+    if (column < columns) {
+      output = *reinterpret_cast<const Vector<u32, 4>*>(outputs + column);
+      gradient = *reinterpret_cast<const Vector<u32, 4>*>(gradients + column);
     }
 #pragma unroll
-    for (int i = 0; i < 16; ++i) {
-      const float2 a = widen_pair<Element>(output[i / 4].at[i % 4]);
-      const float2 b = widen_pair<Element>(gradient[i / 4].at[i % 4]);
-      float& sum = terms.deltas.at[i / 4 % 2];
+    for (int j = 0; j < 4; ++j) {
+      const float2 a = widen_pair<Element>(output.at[j]), b = widen_pair<Element>(gradient.at[j]);
       sum = fmaf(a.y, b.y, fmaf(a.x, b.x, sum));
     }
   }
+  return sum;
+}
+
+// Those of a thread's two queries.
+__device__ inline TermPair find_row_terms(const AttentionParameters& p, const Rows& rows) {
+  TermPair terms;
 #pragma unroll
   for (int half = 0; half < 2; ++half) {
-    terms.references.at[half] = usable_stats(stats[half]) * kReferenceUnit;
-    terms.deltas.at[half] = sum_over_row(terms.deltas.at[half]);
+    const float stats = rows.exists(half) ? *rows.address<float>(p.stats, half) : minus_infinity();
+    terms.references.at[half] = usable_stats(stats) * kReferenceUnit;
+    terms.deltas.at[half] = share_of_delta(p, rows, half);
   }
+  for (float& delta : terms.deltas.at) delta = sum_over_row(delta);
   return terms;
 }
 

@@ -70,14 +70,10 @@ struct Assignment {
     };
   }
 
-  // Those that its queries see.
-  __device__ Span keys(const Band& band) const {
-    return band.keys_of({query(first_row), query(first_row + kRows - 1) + 1});
-  }
-
   // Its share of the steps that its queries see.
   __device__ Span steps(const Band& band, const Divisor& splits) const {
-    const Span all = keys(band).tiles(kStep);
+    const Span all =
+        band.keys_of({query(first_row), query(first_row + kRows - 1) + 1}).tiles(kStep);
     if constexpr (!PACKS_HEADS) return all;
     const int share = splits.quotient(all.end - all.begin + splits.value - 1);
     return {all.begin + split * share, min(all.begin + (split + 1) * share, all.end)};
@@ -119,9 +115,6 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   const Span steps = block.steps(band, work.splits);
   const auto k = k_rows(p, block.sample, block.first_head);
   const auto v = v_rows(p, block.sample, block.first_head);
-  // A cache may hold anything outside a window, and 0 times NaN is NaN. Earlier keys therefore
-  // read the first value inside it.
-  const Span values = PACKS_HEADS ? block.keys(band) : Span{0, band.keys};
   const auto allowed_from = [&](int step) {
     while (step < steps.end &&
            !block_mask_allows(p, block.sample, block.first_head, block.first_row, step * kStep)) {
@@ -143,8 +136,7 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   while (step < steps.end) {
     pairing.move_to(step * kStep);
     finish_copies();  // k is here, and every warp is done with v.
-    v_tile.fill([&](int key) { return v(max(key, values.begin)); }, step * kStep, values.end,
-                p.v_size);
+    v_tile.fill(v, step * kStep, band.keys, p.v_size);
     ScoreTile scores = dot_rows(q_tile, k_tile);
     pairing.score(scores);
 

@@ -5,10 +5,20 @@
 #include "base/math.h"
 
 namespace glassdnn::cuda {
+namespace {
+
+bool hides_pairs(const Attention& problem) {
+  const bool is_last_query = problem.queries() == 1 && problem.bottom_right && problem.right >= 0 &&
+                             !problem.scalar_bounds;
+  return problem.left != Attention::kUnbounded ||
+         (problem.right != Attention::kUnbounded && !is_last_query);
+}
+
+}  // namespace
 
 SpoiledRowsStep::SpoiledRowsStep(const Attention& problem, int group_rows, Gpu& gpu)
     : group_rows_(group_rows) {
-  if (problem.left == Attention::kUnbounded && problem.right == Attention::kUnbounded) return;
+  if (!hides_pairs(problem)) return;
   kernel_ = gpu.load(attention_kernel("cuda/attention/spoiled_rows.cu", "spoiled_rows", problem)
                          .with("BACKWARD", problem.is_backward()));
   // Up to one wave of blocks, whose warps loop.

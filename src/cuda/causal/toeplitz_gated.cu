@@ -8,7 +8,7 @@
 constexpr int kProjectionReach = PROJECTION_TAPS - 1;
 static_assert(kProjectionReach <= kVector);
 // Backward, the projections wait in registers during the long filter, if it leaves room for them.
-constexpr bool kProjectsTwice = TAPS > 128 || PROJECTION_TAPS > 3 || !ALIGNED;
+[[maybe_unused]] constexpr bool kProjectsTwice = TAPS > 128 || PROJECTION_TAPS > 3 || !ALIGNED;
 
 // Each input's tile. The rows of x also have the vector before it.
 __shared__ Packed staged[kInputs][1 + kToeplitzVectors];
