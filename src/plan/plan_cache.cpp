@@ -32,6 +32,11 @@ Candidate PlanCache::candidate(const Problem& problem, size_t workspace_bytes) {
   return choose(problem, workspace_bytes).candidate;
 }
 
+Candidate PlanCache::last_candidate(const Problem& problem) {
+  const std::lock_guard lock(mutex_);
+  return nearest(problem, 0).candidate;
+}
+
 PlanCache::Choice& PlanCache::nearest(const Problem& problem, size_t workspace_bytes) {
   auto found = choices_.find(problem);
   if (found == choices_.end()) {

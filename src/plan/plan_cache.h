@@ -22,6 +22,8 @@ class PlanCache {
   std::shared_ptr<const Plan> plan_if_any(const Problem& problem, size_t workspace_bytes);
   // As plan(), but it compiles nothing.
   Candidate candidate(const Problem& problem, size_t workspace_bytes = kAnyWorkspace);
+  // The one that is left when no other fits.
+  Candidate last_candidate(const Problem& problem);
 
  private:
   struct Choice {

@@ -69,9 +69,7 @@ TEST_F(MemoryDeathTest, ScratchMemoryNeedsNoPool) {
 
 // As docs/api.md lists them. The runner's workspace for LCN is that call's two fixed buffers.
 bool may_take_scratch(const Case& test) {
-  const auto* rnn = std::get_if<Rnn>(&test.problem);
-  return test.in_place || std::holds_alternative<Lcn>(test.problem) ||
-         (rnn != nullptr && rnn->alignment < kFullAlignment);
+  return test.in_place || std::holds_alternative<Lcn>(test.problem);
 }
 
 // The queries assume aligned pointers, and these cases have others too.
@@ -90,6 +88,21 @@ TEST(Memory, ACallThatTakesAWorkspaceUsesNoOther) {
     ++checked;
   }
   EXPECT_GT(checked, 100);
+}
+
+TEST(Memory, AMisalignedRnnFitsTheWorkspaceOfAnAlignedOne) {
+  const runner::Handle handle = handle_on(0);
+  for (const char* pass : {"infer", "train", "dgrad", "wgrad"}) {
+    for (const char* type : {"type=fp16", "tf32=1"}) {
+      const std::string line =
+          format("rnn {} {} steps=64 batch=64 hidden=512 layers=2 alignment=4", pass, type);
+      const Client client({parse_problem(line)}, handle);
+      const auto call = client.prepare(client.choices()[0]);
+      const int64_t before = machine().allocations_ever;
+      call();
+      EXPECT_EQ(machine().allocations_ever, before) << line;
+    }
+  }
 }
 
 TEST(Memory, CopiesOfVectorizedTensorsGoIntoTheWorkspace) {

@@ -138,11 +138,15 @@ Rnn::Pass forward_pass(cudnnForwardMode_t mode) {
   return static_cast<Rnn::Pass>(checked_enum("fwdMode", mode, CUDNN_FWD_MODE_TRAINING));
 }
 
-// Clients size the workspace once, at full lengths, and use it for shorter sequences too.
+// Clients size the workspace once, at full lengths, and use it for shorter sequences too, at any
+// address.
 size_t workspace_for_any_lengths(cudnnHandle_t handle, Rnn problem) {
   const size_t given = workspace_here_of(handle, problem);
   problem.ragged = true;
-  return table_bytes(problem) + std::max(given, workspace_here_of(handle, problem));
+  const size_t ragged = workspace_here_of(handle, problem);
+  problem.alignment = size_of(problem.type);
+  const size_t misaligned = handle->plans.last_candidate(problem).workspace_bytes();
+  return table_bytes(problem) + std::max({given, ragged, misaligned});
 }
 
 }  // namespace

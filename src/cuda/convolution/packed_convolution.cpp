@@ -70,14 +70,14 @@ Launcher launcher_of(const Convolution& problem, const Route& route, int variant
   Launcher launcher = packing_launcher(
       route.packings, engine->prepare(route.packed, variant % kEngineUnit, gpu), gpu);
   if (!route.is_mirrored) return launcher;
-  const auto mirrored = [launcher = std::move(launcher)](Arguments arguments) {
+  Launcher mirrored = [launcher = std::move(launcher)](Arguments arguments) {
     std::swap(arguments.operands[Convolution::kX], arguments.operands[Convolution::kY]);
     launcher(arguments);
   };
   if (problem.pass != Convolution::Pass::kFilterGradient || is_integer(problem.type()))
     return mirrored;
   // The mirror pads dy instead of x.
-  return with_resummed_nans(problem, mirrored, gpu);
+  return with_resummed_nans(problem, std::move(mirrored), gpu);
 }
 
 // Copies of both factors leave a filter gradient no room for its partial sums. Half of the images,

@@ -24,7 +24,8 @@ class Layers {
       const bool is_needed = layer == 0 ? !problem.skips_input : problem.layers > group_;
       if (!is_needed || problem.rows() == 0) continue;
       for (int direction = 0; direction < problem.directions(); ++direction) {
-        products_[layer][direction] = plan_product(device, layer, direction);
+        products_[layer][direction] =
+            plan_product({device, needs.copies_factors}, layer, direction);
         product_bytes = std::max(product_bytes, products_[layer][direction].workspace_bytes());
       }
     }
@@ -71,7 +72,7 @@ class Layers {
  private:
   bool is_inference() const { return problem_.pass == Rnn::Pass::kInference; }
 
-  Product plan_product(const DeviceDescription& device, int layer, int direction) const {
+  Product plan_product(const ProductTarget& device, int layer, int direction) const {
     const DataType type = problem_.type;
     const int64_t inputs = problem_.inputs_of(layer);
     const Tensor x = matrix(type, problem_.rows(), inputs, inputs, problem_.alignment);

@@ -16,6 +16,7 @@ struct RecurrenceNeeds {
   // is unidirectional. Within a group the recurrence applies output_mask and input_weights itself:
   // only the lowest layer's gates come filled, or backward the highest layer's output_gradients.
   int layers = 1;
+  bool copies_factors = true;  // See ProductTarget.
 };
 
 // Enqueues the time loops of `sweeps`, which are in the problem's order in both passes: both

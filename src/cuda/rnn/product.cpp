@@ -8,8 +8,8 @@
 
 namespace glassdnn::cuda {
 
-Product::Product(const Rnn& owner, const DeviceDescription& device, const Tensor& a,
-                 const Tensor& b, const Tensor& c, bool accumulates) {
+Product::Product(const Rnn& owner, const ProductTarget& device, const Tensor& a, const Tensor& b,
+                 const Tensor& c, bool accumulates) {
   problem_.a = a;
   problem_.b = b;
   problem_.c = c;
@@ -20,6 +20,7 @@ Product::Product(const Rnn& owner, const DeviceDescription& device, const Tensor
   for (const Engine* engine :
        {&hopper_matmul(), &packed_matmul(), &mma_matmul(), &general_matmul()}) {
     if (engine->tier() > settings().tier) continue;
+    if (engine == &packed_matmul() && !device.copies_factors) continue;
     const Offer offer = engine->offer(problem, device);
     if (offer.variants.empty()) continue;
     engine_ = engine;

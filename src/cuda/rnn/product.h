@@ -7,12 +7,18 @@
 
 namespace glassdnn::cuda {
 
+// What an RNN's products are planned for.
+struct ProductTarget : DeviceDescription {
+  // Whether misaligned factors may be copied for the tensor cores, which takes more workspace.
+  bool copies_factors = true;
+};
+
 // c = a b, or c += a b, by the best engine. Making one compiles nothing.
 class Product {
  public:
   // One that is never needed.
   Product() = default;
-  Product(const Rnn& owner, const DeviceDescription& device, const Tensor& a, const Tensor& b,
+  Product(const Rnn& owner, const ProductTarget& device, const Tensor& a, const Tensor& b,
           const Tensor& c, bool accumulates = false);
 
   size_t workspace_bytes() const { return variant_.workspace_bytes; }

@@ -16,7 +16,12 @@
 namespace glassdnn::cuda {
 namespace {
 
-enum StepVariant : uint8_t { kAlternating, kFused };
+// The last alternates too. With it, misaligned pointers fit the workspace that aligned ones need.
+enum StepVariant : uint8_t { kAlternating, kFused, kWithoutCopies };
+
+ProductTarget target_of(const DeviceDescription& device, int variant) {
+  return {device, variant != kWithoutCopies};
+}
 
 // A step has few rows, so its product may need a split depth to fill the GPU. The kernel that
 // follows adds the parts, which saves the launch that the product would need for that.
@@ -36,7 +41,7 @@ int parts_for(const Rnn& problem, const DeviceDescription& device, int64_t colum
 class WeightProduct {
  public:
   WeightProduct() = default;
-  WeightProduct(const Rnn& problem, const DeviceDescription& device, int64_t rows, int64_t columns,
+  WeightProduct(const Rnn& problem, const ProductTarget& device, int64_t rows, int64_t columns,
                 Arena& arena) {
     const int64_t batch = problem.batch;
     const int64_t directions = problem.directions();
@@ -89,22 +94,26 @@ class Steps {
  public:
   Steps(const Rnn& problem, const DeviceDescription& device, int variant)
       : problem_(problem),
+        copies_factors_(variant != kWithoutCopies),
         carries_(arena_.take(problem.directions() * problem.batch * problem.hidden *
                              size_of(compute_type_of(problem.type)))) {
+    const ProductTarget target = target_of(device, variant);
     if (variant == kFused) {
       fused_.emplace(problem, arena_);
     } else {
-      recurrent_ = {problem, device, problem.gates() * problem.hidden, problem.state_size(),
+      recurrent_ = {problem, target, problem.gates() * problem.hidden, problem.state_size(),
                     arena_};
     }
-    if (projects()) projection_ = {problem, device, problem.projection, problem.hidden, arena_};
+    if (projects()) projection_ = {problem, target, problem.projection, problem.hidden, arena_};
     const int most_lanes = kFullAlignment / size_of(compute_type_of(problem.type));
     const bool fits = weight_alignment(problem) >= int64_t{most_lanes} * size_of(problem.type) &&
                       problem.projection % most_lanes == 0;
     lanes_ = fits ? most_lanes : 1;
   }
 
-  RecurrenceNeeds needs() const { return {arena_.bytes}; }
+  RecurrenceNeeds needs() const {
+    return {.workspace_bytes = arena_.bytes, .copies_factors = copies_factors_};
+  }
 
   void load(Gpu& gpu) {
     const bool is_forward = problem_.is_forward();
@@ -189,6 +198,7 @@ class Steps {
   }
 
   Rnn problem_;
+  bool copies_factors_;
   Arena arena_;
   size_t carries_;
   WeightProduct recurrent_, projection_;
@@ -198,20 +208,24 @@ class Steps {
 };
 
 Offer offer(const Rnn& problem, const DeviceDescription& device) {
-  if (problem.pass == Rnn::Pass::kWeightGradient) {
-    return {{{0, weight_gradient_workspace(problem, device), has_short_factors(problem)}}, {}};
-  }
+  const bool sums_weights = problem.pass == Rnn::Pass::kWeightGradient;
   Offer result;
-  for (const int variant : {kFused, kAlternating}) {
-    if (variant == kFused && !FusedStep::suits(problem, device)) continue;
+  for (const int variant : {kFused, kAlternating, kWithoutCopies}) {
+    if (variant == kFused && (sums_weights || !FusedStep::suits(problem, device))) continue;
+    if (variant == kWithoutCopies && problem.alignment == kFullAlignment) continue;
     result.variants.push_back(
-        layers_variant(problem, device, variant, Steps(problem, device, variant).needs()));
+        sums_weights
+            ? Variant{variant, weight_gradient_workspace(problem, target_of(device, variant)),
+                      has_short_factors(problem)}
+            : layers_variant(problem, device, variant, Steps(problem, device, variant).needs()));
   }
   return result;
 }
 
 Launcher prepare(const Rnn& problem, int variant, Gpu& gpu) {
-  if (problem.pass == Rnn::Pass::kWeightGradient) return prepare_weight_gradient(problem, gpu);
+  if (problem.pass == Rnn::Pass::kWeightGradient) {
+    return prepare_weight_gradient(problem, target_of(gpu.description(), variant), gpu);
+  }
   Steps steps(problem, gpu.description(), variant);
   steps.load(gpu);
   return prepare_layers(problem, steps.needs(), steps, gpu);

@@ -13,7 +13,7 @@ namespace {
 // state before each step, both with zeros past each sequence's end.
 class WeightGradient {
  public:
-  WeightGradient(const Rnn& problem, const DeviceDescription& device)
+  WeightGradient(const Rnn& problem, const ProductTarget& device)
       : problem_(problem),
         weights_(problem),
         units_(problem.gates() * problem.hidden),
@@ -83,7 +83,7 @@ class WeightGradient {
   }
 
   // For a matrix that took `inputs` to results with the gradients `results`.
-  void plan(Matrix which, const DeviceDescription& device, const Tensor& results,
+  void plan(Matrix which, const ProductTarget& device, const Tensor& results,
             const Tensor& inputs) {
     const Tensor gradient = matrix(problem_.type, results.dim(1), inputs.dim(1), inputs.dim(1),
                                    weight_alignment(problem_));
@@ -91,7 +91,7 @@ class WeightGradient {
         Product(problem_, device, transposed(results), inputs, gradient, problem_.accumulates);
   }
 
-  void plan_biases(const DeviceDescription& device) {
+  void plan_biases(const ProductTarget& device) {
     constexpr int64_t kBlocksPerMultiprocessor = 4;
     constexpr int64_t kLeastRows = 64;
     constexpr int64_t kMostShares = 64;
@@ -191,11 +191,11 @@ class WeightGradient {
 
 }  // namespace
 
-size_t weight_gradient_workspace(const Rnn& problem, const DeviceDescription& device) {
+size_t weight_gradient_workspace(const Rnn& problem, const ProductTarget& device) {
   return problem.rows() == 0 ? 0 : WeightGradient(problem, device).workspace_bytes();
 }
 
-Launcher prepare_weight_gradient(const Rnn& problem, Gpu& gpu) {
+Launcher prepare_weight_gradient(const Rnn& problem, const ProductTarget& device, Gpu& gpu) {
   if (problem.rows() == 0) {
     return [problem, &gpu](const Arguments& arguments) {
       if (problem.accumulates) return;
@@ -203,7 +203,7 @@ Launcher prepare_weight_gradient(const Rnn& problem, Gpu& gpu) {
                     arguments.stream);
     };
   }
-  WeightGradient gradient(problem, gpu.description());
+  WeightGradient gradient(problem, device);
   gradient.load(gpu);
   return gradient;
 }

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "cuda/gpu.h"
+#include "cuda/rnn/product.h"
 #include "problem/rnn.h"
 
 namespace glassdnn::cuda {
 
-size_t weight_gradient_workspace(const Rnn& problem, const DeviceDescription& device);
-Launcher prepare_weight_gradient(const Rnn& problem, Gpu& gpu);
+size_t weight_gradient_workspace(const Rnn& problem, const ProductTarget& device);
+Launcher prepare_weight_gradient(const Rnn& problem, const ProductTarget& device, Gpu& gpu);
 
 }  // namespace glassdnn::cuda
