@@ -58,7 +58,7 @@ int attribute(Attribute which) {
 
 int architecture() { return 10 * attribute(kMajor) + attribute(kMinor); }
 
-// Operations per multiprocessor and clock. GeForce cards may have half of these tensor-core rates.
+// Operations per SM and clock. GeForce cards may have half of these tensor-core rates.
 struct Throughput {
   int architecture, half, tf32, fp32, fp64;
 };

@@ -54,7 +54,7 @@ class Visit {
 constexpr const char* kProbe =
     ".version 7.8\n.target sm_90\n.address_size 64\n.visible .entry probe() { ret; }\n";
 
-// The largest cluster of blocks that each fill a multiprocessor. No kernel of ours needs more.
+// The largest cluster of blocks that each fill an SM. No kernel of ours needs more.
 int query_cluster_limit(int device, const DeviceDescription& description, void* stream) {
   const int most = description.cluster_limit;
   if (description.architecture < 90) return most;
@@ -96,7 +96,7 @@ ContextId context_id_of(void* stream) {
   return id;
 }
 
-// The attributes count only the multiprocessors that MIG or MPS leave.
+// The attributes count only the SMs that MIG or MPS leave.
 DeviceDescription process_share(int device, DeviceDescription description) {
   // A large GPU of our own has every size that engines use, and the query costs a compilation.
   if (description.architecture < 90 ||

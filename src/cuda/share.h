@@ -19,7 +19,7 @@ DeviceDescription process_share(int device, DeviceDescription description);
 std::optional<DeviceDescription> stream_share(int device, DeviceDescription description,
                                               void* stream);
 
-// How many blocks of this shape fit on one multiprocessor.
+// How many blocks of this shape fit on one SM.
 int occupancy_of(int device, const Kernel& kernel, const LaunchShape& shape);
 
 }  // namespace glassdnn::cuda

@@ -22,11 +22,11 @@ struct DeviceDescription {
   int shared_bytes_per_block = 0;
   int shared_bytes_per_multiprocessor = 0;
   int64_t l2_bytes = 0;
-  // What the driver allows, if each block fills a multiprocessor. A share of a GPU may allow less.
+  // What the driver allows, if each block fills an SM. A share of a GPU may allow less.
   int cluster_limit = 16;
   bool launches_cooperatively = true;
 
-  // Only whole data-centre GPUs have enough groups of 16 multiprocessors to gain from that size.
+  // Only whole data-centre GPUs have enough groups of 16 SMs to gain from that size.
   int largest_cluster() const {
     if (architecture < 90) return 1;
     return std::min(cluster_limit, architecture < 110 && multiprocessors >= 100 ? 16 : 8);

@@ -44,7 +44,7 @@ class RnnReserve {
   explicit RnnReserve(const Rnn& problem);
 
   // saved_values() * hidden columns: those of the cell, and after the data gradient the gates'
-  // gradients. See cuda/rnn/cell.cuh.
+  // gradients. See cuda/ops/rnn/cell.cuh.
   int64_t gates(int64_t sweep) const { return sweep * gate_bytes_; }
   // With a projection, the data gradient leaves dh here.
   int64_t state_gradients(int64_t sweep) const { return gates(sweeps_) + sweep * state_bytes_; }

@@ -1,4 +1,4 @@
-// Green contexts, MPS limits and MIG slices: a part of the multiprocessors, and smaller clusters.
+// Green contexts, MPS limits and MIG slices: a part of the SMs, and smaller clusters.
 
 #include "base/error.h"
 #include "tests/driver/client.h"

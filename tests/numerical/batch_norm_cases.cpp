@@ -110,7 +110,7 @@ Cases batch_norms() {
   return cases;
 }
 
-// From 10 to 80 MB: around and beyond what all the multiprocessors' shared memory holds.
+// From 10 to 80 MB: around and beyond what all the SMs' shared memory holds.
 Cases large_batch_norms() {
   Cases cases;
   for (const char* x : {"bf16:64x2048x7x7:nhwc", "bf16:96x64x56x56:nhwc", "fp32:35x72x55x55:nhwc",

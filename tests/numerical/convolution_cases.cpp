@@ -145,7 +145,7 @@ Shapes tile_edge_shapes() {
 
 Shapes window_shapes() {
   return {
-      // No tap reaches x at all; then windows at the limits of the copy engine's offsets.
+      // No tap reaches x at all; then windows at the limits of TMA's offsets.
       {"300x64x1x1", "64x64x1x1", "stride=2x2 pad=1x1"},
       {"1x64x3x5", "64x64x1x1", "pad=0x127"},
       {"1x64x3x5", "64x64x1x1", "pad=0x129"},
@@ -231,7 +231,7 @@ Shapes first_layer_shapes() {
   return shapes;
 }
 
-// Several waves of tiles on 132 multiprocessors, and sums deep enough to split many ways.
+// Several waves of tiles on 132 SMs, and sums deep enough to split many ways.
 Shapes wave_shapes() {
   return {
       {"23x64x56x55", "64x64x1x1", ""},        {"12x32x57x55", "32x32x3x3", "pad=1x1"},

@@ -1,4 +1,4 @@
-"""Includes point one way, as the table in docs/architecture.md says."""
+"""Includes point one way, as the table in docs/architecture.md says, and names are unique."""
 
 import re
 from collections import defaultdict
@@ -7,7 +7,6 @@ from graphlib import TopologicalSorter
 from harness import ROOT
 
 SOURCES = ROOT / "src"
-FAMILY = "cuda/<family>"
 
 
 def permissions():
@@ -32,9 +31,7 @@ def test_includes_follow_the_manual():
     allowed = permissions()
 
     def place_of(path):
-        if path.parts[0] != "cuda":
-            return path.parts[0]
-        return path.parent.as_posix() if path.parent.as_posix() in allowed else FAMILY
+        return next(folder.as_posix() for folder in path.parents if folder.as_posix() in allowed)
 
     pairs = list(includes())
     assert len(pairs) > 500
@@ -48,3 +45,40 @@ def test_no_folders_include_each_other():
             needs[user.parent].add(used.parent)
     assert needs
     TopologicalSorter(needs).prepare()  # Raises at a cycle, and names it.
+
+
+def types_defined_in(text):
+    """Full names, outside anonymous namespaces. clang-format puts all of this in column 0."""
+    scopes = []
+    for line in text.splitlines():
+        if opened := re.match(r"namespace ?([\w:]*) \{$", line):
+            scopes.append(opened[1])
+        elif line.startswith("}  // namespace"):
+            scopes.pop()
+        elif "" not in scopes and (
+            found := re.match(
+                r"(?:struct|class|union|enum(?: class)?) (?:alignas\(.*?\) )?(\w+(?:::\w+)*)[^;<]*\{",
+                line,
+            )
+        ):
+            yield "::".join([*scopes, found[1]])
+
+
+def test_types_are_found_with_their_namespace():
+    text = (
+        "namespace a::b {\nstruct Ahead;\nclass One : public Base {\n};\n"
+        "namespace {\nstruct Hidden {};\n}  // namespace\nenum class Two : int { kA };\n"
+        "}  // namespace a::b\n"
+    )
+    assert list(types_defined_in(text)) == ["a::b::One", "a::b::Two"]
+
+
+def test_no_type_is_defined_twice():
+    """Two definitions would be undefined behaviour, of which the linker says nothing."""
+    places = defaultdict(list)
+    for pattern in ("*.h", "*.cpp"):
+        for path in SOURCES.rglob(pattern):
+            for name in types_defined_in(path.read_text()):
+                places[name].append(path.relative_to(SOURCES).as_posix())
+    assert len(places) > 300
+    assert {name: paths for name, paths in places.items() if len(paths) > 1} == {}

@@ -13,7 +13,7 @@
 #include "base/error.h"
 #include "base/platform.h"
 #include "base/settings.h"
-#include "cuda/matmul/epilogue.h"
+#include "cuda/gemm/epilogue/epilogue.h"
 #include "cuda/runtime/kernel_pack.h"
 #include "problem/problem.h"
 #include "tests/support/environment.h"
@@ -31,7 +31,7 @@ constexpr Target kAmpere{80};
 KernelSpec small_kernel(int width) {
   const Problem problem = parse_problem("conv wgrad x=fp32:1x1x4 w=fp32:1x1x4");
   return Epilogue(std::get<Convolution>(problem))
-      .kernel("matmul", "split_sum")
+      .kernel("gemm/common", "split_sum")
       .with("VECTOR_IS_SPAN", 0)
       .with("THREADS", 64)
       .with("WIDTH", width);

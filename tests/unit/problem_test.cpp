@@ -6,8 +6,8 @@
 #include <set>
 
 #include "base/error.h"
-#include "cuda/convolution/residue_classes.h"
 #include "cuda/device/divisor.h"
+#include "cuda/ops/convolution/common/residue_classes.h"
 
 namespace glassdnn {
 namespace {
@@ -102,7 +102,7 @@ TEST(Divisor, AgreesWithDivision) {
     const int last_multiple = INT_MAX / divisor * divisor;
     for (const int number : {0, divisor - 1, divisor, last_multiple - 1, last_multiple, INT_MAX}) {
       int quotient = number;
-      EXPECT_EQ(fast.peel(quotient), number % divisor);
+      EXPECT_EQ(fast.divmod(quotient), number % divisor);
       EXPECT_EQ(quotient, number / divisor);
     }
   }

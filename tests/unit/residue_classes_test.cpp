@@ -1,4 +1,4 @@
-#include "cuda/convolution/residue_classes.h"
+#include "cuda/ops/convolution/common/residue_classes.h"
 
 #include <gtest/gtest.h>
 

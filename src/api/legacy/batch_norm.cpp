@@ -39,7 +39,7 @@ bool bind_pair(Call& call, const BatchNorm& problem, const Statistic& mean,
 
 }  // namespace
 
-bool Fusion::has_relu() const {
+bool NormFusion::has_relu() const {
   checked_enum("bnOps", operations, CUDNN_BATCHNORM_OPS_BN_ADD_ACTIVATION);
   if (operations == CUDNN_BATCHNORM_OPS_BN) return false;
   const cudnnActivationMode_t mode = deref("activationDesc", activation).mode;
@@ -67,7 +67,7 @@ Layout parameter_layout(cudnnBatchNormMode_t mode, const Layout* x) {
   return Layout::dense(type, parameters.dims(), CUDNN_TENSOR_NCHW);
 }
 
-BatchNorm forward_of(cudnnBatchNormMode_t mode, Fusion fusion, const Layout* x, const Layout* z,
+BatchNorm forward_of(cudnnBatchNormMode_t mode, NormFusion fusion, const Layout* x, const Layout* z,
                      const Layout* y, const Layout* parameters) {
   BatchNorm problem = batch_norm_of(mode, x);
   problem.relu = fusion.has_relu();
@@ -79,8 +79,8 @@ BatchNorm forward_of(cudnnBatchNormMode_t mode, Fusion fusion, const Layout* x, 
   return problem;
 }
 
-BatchNorm backward_of(cudnnBatchNormMode_t mode, Fusion fusion, const Layout* x, const Layout* y,
-                      const Layout* dy, const Layout* dz, const Layout* dx,
+BatchNorm backward_of(cudnnBatchNormMode_t mode, NormFusion fusion, const Layout* x,
+                      const Layout* y, const Layout* dy, const Layout* dz, const Layout* dx,
                       const Layout* parameters) {
   BatchNorm problem = batch_norm_of(mode, x);
   problem.pass = Pass::kBackward;
@@ -195,7 +195,7 @@ cudnnStatus_t cudnnGetBatchNormalizationTrainingExReserveSpaceSize(
   return guard(__func__, [&] {
     non_null("handle", handle);
     batch_norm_of(mode, xDesc);
-    Fusion{bnOps, activationDesc}.has_relu();
+    NormFusion{bnOps, activationDesc}.has_relu();
     deref("sizeInBytes", sizeInBytes) = 0;
   });
 }

@@ -7,7 +7,7 @@
 namespace glassdnn::api {
 
 // What the Ex calls add to the plain ones.
-struct Fusion {
+struct NormFusion {
   cudnnBatchNormOps_t operations = CUDNN_BATCHNORM_OPS_BN;
   const cudnnActivationStruct* activation = nullptr;
 
@@ -18,10 +18,10 @@ struct Fusion {
 // With x and the mode alone.
 BatchNorm batch_norm_of(cudnnBatchNormMode_t mode, const Layout* x);
 Layout parameter_layout(cudnnBatchNormMode_t mode, const Layout* x);
-BatchNorm forward_of(cudnnBatchNormMode_t mode, Fusion fusion, const Layout* x, const Layout* z,
+BatchNorm forward_of(cudnnBatchNormMode_t mode, NormFusion fusion, const Layout* x, const Layout* z,
                      const Layout* y, const Layout* parameters);
-BatchNorm backward_of(cudnnBatchNormMode_t mode, Fusion fusion, const Layout* x, const Layout* y,
-                      const Layout* dy, const Layout* dz, const Layout* dx,
+BatchNorm backward_of(cudnnBatchNormMode_t mode, NormFusion fusion, const Layout* x,
+                      const Layout* y, const Layout* dy, const Layout* dz, const Layout* dx,
                       const Layout* parameters);
 
 // A query cannot know whether the statistics will have been saved.

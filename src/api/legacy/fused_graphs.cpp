@@ -30,7 +30,7 @@ class Builder {
  public:
   explicit Builder(const cudnnFusedOpsConstParamStruct& pack) : pack_(pack) {}
 
-  Fusion finish() {
+  FusedGraph finish() {
     GLASSDNN_REQUIRE(!fusion_.graph.empty(), "the placeholder of every result is CUDNN_PTR_NULL");
     return std::move(fusion_);
   }
@@ -290,14 +290,14 @@ class Builder {
   }
 
   const cudnnFusedOpsConstParamStruct& pack_;
-  Fusion fusion_;
+  FusedGraph fusion_;
   DataType precision_ = DataType::kFloat32;
   int64_t next_uid_ = kFirstVirtualUid;
 };
 
 }  // namespace
 
-Fusion fusion_of(const cudnnFusedOpsConstParamStruct& pack) {
+FusedGraph fusion_of(const cudnnFusedOpsConstParamStruct& pack) {
   Builder builder(pack);
   switch (pack.fusion) {
     case CUDNN_FUSED_SCALE_BIAS_ACTIVATION_CONV_BNSTATS:

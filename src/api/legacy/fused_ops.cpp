@@ -192,7 +192,7 @@ cudnnStatus_t cudnnMakeFusedOpsPlan(cudnnHandle_t handle, cudnnFusedOpsPlan_t pl
     require_same_fusion("constPack", deref("constPack", constPack).fusion,
                         deref("plan", plan).fusion);
     non_null("workspaceSizeInBytes", workspaceSizeInBytes);
-    Fusion fusion = fusion_of(*constPack);
+    FusedGraph fusion = fusion_of(*constPack);
     plan->plan = graph::ProgramPlan(graph::lower(std::move(fusion.graph)), device,
                                     fusion.allows_tensor_cores);
     plan->needs = std::move(fusion.needs);

@@ -26,7 +26,7 @@ struct cudnnFusedOpsConstParamStruct {
 
 namespace glassdnn::api {
 
-struct Fusion {
+struct FusedGraph {
   // The UID of each stored or host tensor is its cudnnFusedOpsVariantParamLabel_t.
   graph::Graph graph;
   // The labels that each execution must give, with their names.
@@ -34,6 +34,6 @@ struct Fusion {
   bool allows_tensor_cores = true;
 };
 
-Fusion fusion_of(const cudnnFusedOpsConstParamStruct& pack);
+FusedGraph fusion_of(const cudnnFusedOpsConstParamStruct& pack);
 
 }  // namespace glassdnn::api

@@ -14,7 +14,7 @@ cudnnBatchNormMode_t mode_of(cudnnNormMode_t mode, cudnnNormAlgo_t algo, int gro
              : CUDNN_BATCHNORM_PER_ACTIVATION;
 }
 
-Fusion fusion_of(cudnnNormOps_t operations, const cudnnActivationStruct* activation) {
+NormFusion fusion_of(cudnnNormOps_t operations, const cudnnActivationStruct* activation) {
   checked_enum("normOps", operations, CUDNN_NORM_OPS_NORM_ADD_ACTIVATION);
   return {static_cast<cudnnBatchNormOps_t>(operations), activation};
 }

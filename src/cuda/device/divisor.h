@@ -29,7 +29,7 @@ struct Divisor {
   }
 
   // Divides `number` in place, and returns the remainder.
-  GLASSDNN_SHARED constexpr int peel(int& number) const {
+  GLASSDNN_SHARED constexpr int divmod(int& number) const {
     const int whole = number;
     number = quotient(whole);
     return whole - number * static_cast<int>(value);

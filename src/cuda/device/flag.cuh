@@ -1,4 +1,4 @@
-// Flags in global memory, by which blocks on Hopper order their accesses, the copy engine's
+// Flags in global memory, by which blocks on Hopper order their accesses, TMA's
 // included.
 #pragma once
 

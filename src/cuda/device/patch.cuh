@@ -1,6 +1,6 @@
 // The skeleton of window kernels. A thread loads all that its few windows cover into registers at
 // once, computes there, and stores its results. Nothing is shared, so there is no barrier.
-// Macros: those of window_kernel() and PatchLayout in cuda/pooling/patches.h.
+// Macros: those of window_kernel() and PatchLayout in cuda/ops/pooling/patches.h.
 #pragma once
 
 #include "cuda/device/packet.cuh"
@@ -17,11 +17,11 @@ struct Spot {
 
   __device__ Spot(const PatchGrid& grid, int thread) : lane(0), row(0) {
     if constexpr (DEEP) {
-      lane = grid.depth_packets.peel(thread) * LANES;
-      row = grid.band_rows.peel(thread);
+      lane = grid.depth_packets.divmod(thread) * LANES;
+      row = grid.band_rows.divmod(thread);
     }
-    column = grid.columns.peel(thread);
-    row += grid.bands.peel(thread) * (DEEP ? grid.band_rows.value : 1);
+    column = grid.columns.divmod(thread);
+    row += grid.bands.divmod(thread) * (DEEP ? grid.band_rows.value : 1);
     plane = thread;
   }
 };

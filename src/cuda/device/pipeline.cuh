@@ -31,7 +31,7 @@ __device__ void take_consumer_registers() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kRegisters));
 }
 
-// Orders this thread's writes to shared memory before reads by wgmma or the copy engine. Call it
+// Orders this thread's writes to shared memory before reads by wgmma or TMA. Call it
 // before the barrier that hands the data over.
 __device__ inline void publish_shared_writes() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
@@ -76,7 +76,7 @@ struct Barrier {
           : "memory");
     }
   }
-  // The phase then also waits for `bytes` from the copy engine.
+  // The phase then also waits for `bytes` from TMA.
   __device__ void arrive_expecting(int bytes) const {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address), "r"(bytes)
                  : "memory");
@@ -92,7 +92,7 @@ struct Barrier {
   }
 };
 
-// Makes the barriers that one thread initialized visible to the copy engine, and to all threads of
+// Makes the barriers that one thread initialized visible to TMA, and to all threads of
 // the cluster's kBlocks blocks.
 template <int kBlocks = 1>
 __device__ void publish_barriers() {
@@ -119,9 +119,9 @@ struct Destination {
   __device__ Destination streaming() const { return {address, full, true}; }
 };
 
-// Takes a Ring's place while a producer rehearses its first loads. That brings their data into L2,
-// which is allowed before wait_for_prior_kernels(): a later write updates L2 too.
-struct Rehearsal {
+// Takes a Pipeline's place while a producer prefetches its first loads. That brings their data into
+// L2, which is allowed before wait_for_prior_kernels(): a later write updates L2 too.
+struct L2Prefetch {
   __device__ void begin_filling(int = 0) const {}
   __device__ void advance() const {}
   template <int kBlocks = 1>
@@ -130,16 +130,16 @@ struct Rehearsal {
   }
 };
 
-// One thread's position in a ring of stages. Each stage has two barriers:
-//   full   the producer arrives, and the copy engine counts down the bytes; consumers wait
+// One thread's position in a pipeline of stages. Each stage has two barriers:
+//   full   the producer arrives, and TMA counts down the bytes; consumers wait
 //   empty  each consuming warp arrives when its wgmmas have read the stage; the producer waits
 template <int kStages, int kStageBytes>
-class Ring {
+class Pipeline {
  public:
   static constexpr int kDataBytes = kStages * kStageBytes;
   static constexpr int kBarrierBytes = kStages * 2 * Barrier::kBytes;
 
-  __device__ Ring(u32 data, u32 barriers) : data_(data), barriers_(barriers) {}
+  __device__ Pipeline(u32 data, u32 barriers) : data_(data), barriers_(barriers) {}
 
   __device__ void initialize(int consumer_warps, int producers = 1) const {
     for (int stage = 0; stage < kStages; ++stage) {
@@ -191,13 +191,13 @@ class Ring {
 };
 
 // Two warpgroups take turns at the tensor cores, so that one stores its tile while the other
-// multiplies. Waiting for its turn also keeps a warpgroup from looking at a shared ring more than
-// one lap ahead, where parities would mislead it. Warpgroup 0 starts.
-class Turns {
+// multiplies. Waiting for its turn also keeps a warpgroup from looking at a shared pipeline more
+// than one lap ahead, where parities would mislead it. Warpgroup 0 starts.
+class PingPong {
  public:
   static constexpr int kBarrierBytes = 2 * Barrier::kBytes;
 
-  __device__ explicit Turns(u32 barriers) : barriers_(barriers) {}
+  __device__ explicit PingPong(u32 barriers) : barriers_(barriers) {}
 
   __device__ void initialize() const {
     for (int warpgroup = 0; warpgroup < 2; ++warpgroup) of(warpgroup).initialize(kWarpgroupWarps);

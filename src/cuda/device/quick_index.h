@@ -31,7 +31,7 @@ struct QuickIndex {
       for (int axis = 0; axis < box.rank; ++axis) {
 #pragma unroll
         for (int i = 0; i < kPoints; ++i) {
-          const int coordinate = extents[axis].peel(rest[i]);
+          const int coordinate = extents[axis].divmod(rest[i]);
           for (int k = 0; k < kOperands; ++k)
             offsets[i][k] += coordinate * int(box.strides[axis][k]);
         }

@@ -1,4 +1,4 @@
-// The loops of general kernels. cuda/pointwise/strided_walk.h sets them up on the host.
+// The loops of general kernels. cuda/walk/strided_walk.h sets them up on the host.
 #pragma once
 
 #include "cuda/device/reduce.cuh"

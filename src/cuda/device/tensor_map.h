@@ -3,7 +3,7 @@
 
 namespace glassdnn::cuda {
 
-// The driver's opaque description of a tensor for the copy engine (TMA).
+// The driver's opaque description of a tensor for TMA.
 struct alignas(64) TensorMap {
   unsigned long long words[16];
 };

@@ -1,4 +1,4 @@
-// Copies by Hopper's copy engine. One thread issues each. Coordinates are innermost first.
+// Copies by Hopper's TMA. One thread issues each. Coordinates are innermost first.
 #pragma once
 
 #include "cuda/device/eviction.cuh"

@@ -108,3 +108,12 @@ struct alignas(sizeof(T) * kCount) Vector {
 __device__ inline u32 shared_address(const void* pointer) {
   return u32(__cvta_generic_to_shared(pointer));
 }
+
+__device__ inline uint4 load_shared_vector(u32 address) {
+  uint4 value;
+  asm volatile("ld.shared.v4.b32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(value.x), "=r"(value.y), "=r"(value.z), "=r"(value.w)
+               : "r"(address)
+               : "memory");
+  return value;
+}

@@ -3,7 +3,7 @@
 
 #include "cuda/device/types.cuh"
 
-// Operands in shared memory are made of lines: 64 elements in 128 bytes, in the copy engine's
+// Operands in shared memory are made of lines: 64 elements in 128 bytes, in TMA's
 // 128-byte swizzle. A TF32 element takes the place of two, here and in every depth below.
 constexpr int kLineElements = 64;
 constexpr int kLineBytes = 128;
@@ -12,7 +12,7 @@ constexpr int kSquareBytes = 64 * kLineBytes;
 constexpr int kInstructionDepth = 16;
 
 // Whether a line runs along the reduction, or along the product's rows or columns.
-enum LineOrder { kAlongDepth, kAcrossDepth };
+enum LineOrder { kKMajor, kMnMajor };
 
 // An instruction's operand. The swizzle is a function of the shared address alone, so an operand
 // may start at any line, and its groups of eight lines may lie any number of lines apart.
@@ -20,7 +20,7 @@ template <LineOrder kOrder>
 struct Operand {
   u32 address;
   u32 group_bytes = 8 * kLineBytes;
-  // kAcrossDepth only: from one 64 columns to the next.
+  // kMnMajor only: from one 64 columns to the next.
   u32 panel_bytes = kSquareBytes;
   // Adds to the address. Operands that differ in a constant here cost one addition each.
   u32 offset = 0;
@@ -30,7 +30,7 @@ struct Operand {
   }
   // The operand of the instruction that is `slice` * 16 further along the reduction.
   __device__ Operand slice(int slice) const {
-    return plus(slice * (kOrder == kAlongDepth ? kInstructionDepth * 2 : 2 * group_bytes));
+    return plus(slice * (kOrder == kKMajor ? kInstructionDepth * 2 : 2 * group_bytes));
   }
 
   __device__ u64 descriptor() const {
@@ -166,7 +166,7 @@ __device__ void wgmma_wait() {
 #define FROM_REGISTERS(n)                                                                \
   if constexpr (kColumns == n && kSame<T, float>) {                                      \
     WGMMA(n, "k8.f32.tf32.tf32", "{" AFTER_##n "}, %1, keep, 1, 1", FRAGMENT);           \
-  } else if constexpr (kColumns == n && kRight == kAlongDepth) {                         \
+  } else if constexpr (kColumns == n && kRight == kKMajor) {                         \
     WGMMA_16_BITS(n, "{" AFTER_##n "}, %1, keep, 1, 1, 0", FRAGMENT);                    \
   } else if constexpr (kColumns == n) {                                                  \
     WGMMA_16_BITS(n, "{" AFTER_##n "}, %1, keep, 1, 1, 1", FRAGMENT);                    \
@@ -181,7 +181,7 @@ constexpr bool is_wgmma_width(int columns) {
 template <class T, int kColumns, LineOrder kLeft, LineOrder kRight>
 __device__ void wgmma(Accumulator<kColumns>& sums, Operand<kLeft> a, Operand<kRight> b, bool accumulate) {
   static_assert(is_wgmma_width(kColumns));
-  static_assert(sizeof(T) == 2 || (kLeft == kAlongDepth && kRight == kAlongDepth));
+  static_assert(sizeof(T) == 2 || (kLeft == kKMajor && kRight == kKMajor));
   u64 left = a.descriptor(), right = b.descriptor();
   int keep = accumulate;
   EACH_WIDTH(FROM_SHARED)
@@ -191,7 +191,7 @@ __device__ void wgmma(Accumulator<kColumns>& sums, Operand<kLeft> a, Operand<kRi
 // Write them before wgmma_begin(), and leave them alone until wgmma_wait().
 template <class T, int kColumns, LineOrder kRight>
 __device__ void wgmma(Accumulator<kColumns>& sums, const u32 (&a)[4], Operand<kRight> b, bool accumulate) {
-  static_assert(is_wgmma_width(kColumns) && (sizeof(T) == 2 || kRight == kAlongDepth));
+  static_assert(is_wgmma_width(kColumns) && (sizeof(T) == 2 || kRight == kKMajor));
   u64 left = 0, right = b.descriptor();
   int keep = accumulate;
   EACH_WIDTH(FROM_REGISTERS)

@@ -39,7 +39,7 @@ struct PoolProperties {
   std::array<uint64_t, 9> reserved{};
 };
 
-// CUdevResource, as it describes multiprocessors.
+// CUdevResource, as it describes SMs.
 struct DeviceResource {
   static constexpr int kMultiprocessors = 1;
 

@@ -9,7 +9,7 @@
 
 namespace glassdnn::cuda {
 
-// How the copy engine reads a tensor: all of a TensorMap but the address. Axes are innermost first.
+// How TMA reads a tensor: all of a TensorMap but the address. Axes are innermost first.
 // Copies land in the 128-byte swizzle, with zeros outside the tensor. 16-bit elements are copied as
 // they are, and fp32 ones are rounded to TF32.
 class TensorMapping {

@@ -1,0 +1,114 @@
+// Shared by host and device code. product.h explains the two factors.
+#pragma once
+
+#include "cuda/device/divisor.h"
+
+#ifdef __CUDACC__
+#include "cuda/gemm/epilogue/wide_index.cuh"
+#endif
+
+namespace glassdnn::cuda {
+
+enum BatchTensor { kPixelFactor, kChannelFactor, kPixelLimits, kChannelLimits, kDepthLimits };
+
+// Finds a product's matrix in each of the first kTensors of BatchTensor.
+template <int kTensors>
+struct BatchAxes {
+  struct Axis {
+    Divisor extent;
+    Divisor sharers[2];  // How many neighbouring products share an entry of each factor.
+    long long strides[kTensors];
+  };
+
+  int count;
+  Axis axes[6];  // Innermost first.
+
+#ifdef __CUDACC__
+  template <class Index>
+  __device__ long long offset(int tensor, Index batch) const {
+    long long offset = 0;
+#pragma unroll 1
+    for (int axis = 0; axis < count; ++axis) {
+      const int at = divmod(batch, axes[axis].extent);
+      offset +=
+          (tensor < 2 ? axes[axis].sharers[tensor].quotient(at) : at) * axes[axis].strides[tensor];
+    }
+    return offset;
+  }
+#endif
+};
+
+// Numbers the tiles of all products and splits. A product's tiles go band by band, across each band
+// first, so that the tiles in flight form a compact patch and share their operands in L2.
+struct TileOrder {
+  struct Place {
+    int across, along, batch, split;
+  };
+
+  int across;  // Tiles, over all bands.
+  int band_width;
+  Divisor band_tiles;
+  Divisor product_tiles;
+  Divisor batches;
+
+  static constexpr TileOrder of(long long across, long long along, long long batches,
+                                long long band_width) {
+    band_width = band_width < across ? band_width : across;
+    return {static_cast<int>(across), static_cast<int>(band_width), Divisor::of(band_width * along),
+            Divisor::of(across * along), Divisor::of(batches)};
+  }
+
+  GLASSDNN_SHARED Place place_of(int index) const {
+    int band = product_tiles.divmod(index);
+    const auto in_band = static_cast<unsigned>(band_tiles.divmod(band));
+    const int first = band * band_width;
+    const auto width =
+        static_cast<unsigned>(across - first < band_width ? across - first : band_width);
+    const int batch = batches.divmod(index);
+    return {first + static_cast<int>(in_band % width), static_cast<int>(in_band / width), batch,
+            index};
+  }
+};
+
+// One factor's matrix. Strides are in elements.
+struct FactorMatrix {
+  const void* data;
+  long long stride;
+  long long depth_stride;
+  int extent;
+};
+
+struct GeneralMatmulParameters {
+  FactorMatrix factors[2];
+  const int* limits[3];  // From kPixelLimits on. Each may be null.
+  BatchAxes<5> batch;
+  long long batches;
+  long long blocks;  // It may be more than a grid can hold.
+  int depth;
+  int split_length;
+  double padding;
+};
+
+struct MmaMatmulParameters {
+  FactorMatrix factors[2];
+  BatchAxes<2> batch;
+  TileOrder order;  // Bands run across the channels.
+  int depth;
+  int splits;
+};
+
+// Its left operand gives the tile's rows, and its right one the columns.
+struct HopperMatmulParameters {
+  BatchAxes<2> batch;  // Offsets are the third coordinates of the tensor maps.
+  TileOrder order;     // Bands run across the rows.
+  int tiles;
+  int pixels;  // Of one product.
+  int splits;
+  int steps;
+  // The depth may come in segments, each of which starts further along the third coordinates.
+  Divisor segment_steps;
+  int segment_strides[2];
+  bool streams_result;
+};
+
+}  // namespace glassdnn::cuda

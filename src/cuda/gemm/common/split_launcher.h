@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+
+#include "cuda/gemm/common/split_sum.h"
+
+namespace glassdnn::cuda {
+
+// A launcher for a kernel that sees a product's splits as further batches, the slowest ones. If
+// there are several, its epilogue stores bare sums, and a second kernel finishes them.
+//   configure(epilogue)                           gives the kernel's KernelSpec
+//   launch(kernel, arguments, bound epilogue)     enqueues it
+template <class Configure, class Launch>
+Launcher split_launcher(const Epilogue& epilogue, int64_t splits, Gpu& gpu, Configure configure,
+                        Launch launch) {
+  std::optional<SplitSum> sum;
+  if (splits > 1) sum.emplace(epilogue, splits, gpu);
+  const Epilogue first =
+      sum ? Epilogue::of_sums(epilogue.element(), splits * epilogue.pixels(), epilogue.channels())
+          : epilogue;
+  return [=, kernel = gpu.load(configure(first))](const Arguments& arguments) {
+    launch(kernel, arguments, first.bind(arguments));
+    if (sum) sum->launch(arguments);
+  };
+}
+
+}  // namespace glassdnn::cuda

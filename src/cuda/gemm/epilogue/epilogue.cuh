@@ -1,0 +1,214 @@
+// The end of every convolution and matrix product: from sums to stored results. epilogue.h defines
+// the macros, and epilogue_parameters.h explains pixels and channels.
+//
+// A kernel hands over spans of 1 to 8 neighbouring channels of one pixel, which start at a multiple
+// of their width. It may load a span's terms, the inputs that its sums will meet, ahead of time.
+#pragma once
+
+#include "cuda/device/activation.cuh"
+#include "cuda/device/eviction.cuh"
+#include "cuda/gemm/epilogue/epilogue_ports.cuh"
+
+#ifdef EXPRESSION
+#include "cuda/expression/evaluate.cuh"
+#endif
+
+using Element = ELEMENT;
+using Sum = SUM;
+// The second factor, which is signed even if the first is not.
+using SecondElement = Either<kSame<Element, u8>, i8, Element>;
+
+class Epilogue {
+  using Outputs = PortList<OUTPUTS>;
+  using Inputs = PortList<INPUTS>;
+  using ResultPort = PortAt<Outputs, 0>;
+  // It holds every sum exactly.
+  using Real = Wide<Sum>;
+
+ public:
+  using Result = typename ResultPort::Type;
+  template <int kWidth>
+  using Terms = Parts<Span, kWidth, Inputs>;
+
+  // Of the inputs that differ from pixel to pixel, for each element.
+  static constexpr int kVaryingBytes = Inputs::kVaryingBytes;
+  // Whether neighbouring pixels of the result lie closer than its channels. Neighbouring threads
+  // should then take those.
+  static constexpr bool kRunsAlongPixels = RUNS_ALONG_PIXELS;
+  // Whether there is one output, which takes whole chunks of 16 bytes, and whether a sum and its
+  // channel are all that it depends on. A kernel can then use value() and store_chunk().
+  static constexpr bool kIsChannelwise = OUTPUT_COUNT == 1 && kVaryingBytes == 0 &&
+                                         COORDINATE_COUNT == 0 &&
+                                         ResultPort::kMostLanes * sizeof(Result) == 16;
+
+  // If the outputs `stream`, their lines are the first to leave L2.
+  __device__ explicit Epilogue(const EpilogueParameters& parameters, bool streams = false)
+      : p_(parameters),
+        alpha_(parameters.alpha),
+        beta_(parameters.beta),
+        bias_scale_(parameters.bias_scale),
+        activate_(parameters.activation),
+        policy_(streams) {
+    if constexpr (__CUDA_ARCH__ == 900) policy_.bits = eviction_policy(streams);
+  }
+
+  // The terms that all pixels share.
+  template <int kWidth>
+  __device__ Terms<kWidth> channel_terms(int channel) const {
+    return load<kWidth, false>(0, channel);
+  }
+
+  // The others. One may be the result itself, so only the thread that finishes a span may load it.
+  template <int kWidth, class Pixel>
+  __device__ Terms<kWidth> pixel_terms(Pixel pixel, int channel) const {
+    return load<kWidth, true>(pixel, channel);
+  }
+
+  // Brings the pixel's terms of kChannels channels into L2.
+  template <int kChannels>
+  __device__ void prefetch(int pixel, int channel) const {
+    Terms<1>().for_each([&]<class Which>(Which, auto&) {
+      using T = typename Which::Type;
+      constexpr int kStep = 128 / sizeof(T);
+      if constexpr (Which::kVaries && Which::kMostLanes > 1) {
+#pragma unroll
+        for (int at = 0; at < kChannels; at += kStep) {
+          if (pixel < 0 || channel + at >= p_.channels) continue;
+          prefetch_to_l2(static_cast<T*>(Which::data(p_)) + Which::offset(p_, pixel, channel + at));
+        }
+      }
+    });
+  }
+
+  // Stores a span's results, unless the pixel is negative.
+  template <int kWidth, class Pixel>
+  __device__ void finish(Pixel pixel, int channel, const Sum (&sums)[kWidth],
+                         const Terms<kWidth>& of_channel, const Terms<kWidth>& of_pixel) const {
+    Results<kWidth> results;
+#pragma unroll
+    for (int i = 0; i < kWidth; ++i) {
+      compute(Site<kWidth, Pixel>{p_, of_channel, of_pixel, results, pixel, channel, i}, sums[i]);
+    }
+    results.for_each([&]<class Which>(Which, auto& values) {
+      Span<Which, kWidth>::of([&](int i) {
+        return values.at[i];
+      }).store(p_, pixel, channel, policy_);
+    });
+  }
+
+  template <int kWidth, class Pixel>
+  __device__ void finish(Pixel pixel, int channel, const Sum (&sums)[kWidth]) const {
+    finish(pixel, channel, sums, channel_terms<kWidth>(channel),
+           pixel_terms<kWidth>(pixel, channel));
+  }
+
+  // One element, for kernels that know its `offset` in the result. `number` is pixel * channels +
+  // channel, and costs nothing unless some other tensor needs it.
+  __device__ void finish_element(i64 number, i64 offset, Sum sum) const {
+    if constexpr (OUTPUT_COUNT + INPUT_COUNT + COORDINATE_COUNT == 1) {
+      static_cast<Result*>(ResultPort::data(p_))[offset] = narrow<Result>(value(sum, Terms<1>()));
+    } else {
+      const int channel = divmod(number, p_.channel_count);
+      finish<1>(number, channel, {sum});
+    }
+  }
+
+  // If kIsChannelwise: the result for element `i` of a span, yet to be rounded.
+  template <int kWidth>
+  __device__ Wide<Result> value(Sum sum, const Terms<kWidth>& of_channel, int i = 0) const {
+    Results<kWidth> results;
+    compute(Site<kWidth, int>{p_, of_channel, of_channel, results, 0, 0, i}, sum);
+    return static_cast<Values<ResultPort, kWidth>&>(results).at[i];
+  }
+
+  // Likewise: stores 16 bytes of rounded results.
+  __device__ void store_chunk(int pixel, int channel, uint4 chunk) const {
+    const Packet<u16, 8> bits{{chunk.x, chunk.y, chunk.z, chunk.w}};
+    bits.store_if(
+        (pixel >= 0) & (channel < p_.channels),
+        static_cast<Result*>(ResultPort::data(p_)) + ResultPort::offset(p_, pixel, channel), 0,
+        policy_);
+  }
+
+ private:
+  static constexpr int kBias = OUTPUT_COUNT + INPUT_COUNT - 1;
+  static constexpr int kAddend = kBias - HAS_BIAS;
+  static constexpr int kFirstCoordinate = OUTPUT_COUNT + INPUT_COUNT;
+
+  template <class Which, int kWidth>
+  struct Values {
+    Wide<typename Which::Type> at[kWidth];
+  };
+  template <int kWidth>
+  using Results = Parts<Values, kWidth, Outputs>;
+
+  // Element `i` of a span, as evaluate() sees it.
+  template <int kWidth, class Pixel>
+  struct Site {
+    const EpilogueParameters& p;
+    const Terms<kWidth>& of_channel;
+    const Terms<kWidth>& of_pixel;
+    Results<kWidth>& results;
+    Pixel pixel;
+    int channel, i;
+    Real blended;
+
+    template <int kIndex>
+    __device__ auto term() const {
+      using Which = PortAt<Inputs, kIndex>;
+      return static_cast<const Span<Which, kWidth>&>(Which::kVaries ? of_pixel : of_channel)[i];
+    }
+    template <int kIndex, class Value>
+    __device__ void set(Value value) const {
+      using Which = PortAt<Outputs, kIndex>;
+      // On its way through fp32, an fp64 value near a tie could become one.
+      if constexpr (sizeof(typename Which::Type) == 1 && kSame<Value, double>) value = rint(value);
+      static_cast<Values<Which, kWidth>&>(results).at[i] = value;
+    }
+
+#ifdef EXPRESSION
+    __device__ Real sum() const { return blended; }
+    template <int kSlot>
+    __device__ auto input(Slot<kSlot>) const {
+      return term<OUTPUT_COUNT + kSlot>();
+    }
+    template <int kSlot, class Value>
+    __device__ void result(Slot<kSlot>, Value value) const {
+      set<kSlot>(value);
+    }
+    template <int kAxis>
+    __device__ i64 coordinate(Slot<kAxis>) const {
+      return Port<kFirstCoordinate + kAxis, int, 1, glassdnn::cuda::kSpacedByAxes>::offset(
+          p, pixel, channel + i);
+    }
+    __device__ i64 plane() const { return coordinate(Slot<COORDINATE_COUNT - 1>()); }
+#endif
+  };
+
+  template <int kWidth, bool kVarying, class Pixel>
+  __device__ Terms<kWidth> load(Pixel pixel, int channel) const {
+    Terms<kWidth> terms;
+    terms.for_each([&]<class Which>(Which, auto& span) {
+      if constexpr (Which::kVaries == kVarying) span.load(p_, pixel, channel);
+    });
+    return terms;
+  }
+
+  template <class At>
+  __device__ void compute(At site, Sum sum) const {
+    Real value = alpha_ * sum;
+    if constexpr (HAS_ADDEND) value += beta_ * site.template term<kAddend>();
+    if constexpr (HAS_BIAS) value += bias_scale_ * site.template term<kBias>();
+    site.blended = IS_PLAIN_RELU ? fmax(value, Real(0)) : activate_(value);
+#ifdef EXPRESSION
+    evaluate(site, p_.scalars);
+#else
+    site.template set<0>(site.blended);
+#endif
+  }
+
+  const EpilogueParameters& p_;
+  Real alpha_, beta_, bias_scale_;
+  Activator<ACTIVATION, Real> activate_;
+  CachePolicy policy_;
+};

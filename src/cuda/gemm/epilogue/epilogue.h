@@ -1,0 +1,68 @@
+// The host's side of epilogue.cuh.
+#pragma once
+
+#include "cuda/expression/source.h"
+#include "cuda/gemm/epilogue/epilogue_parameters.h"
+#include "cuda/runtime/kernel_spec.h"
+#include "plan/launcher.h"
+#include "problem/convolution.h"
+#include "problem/matmul.h"
+
+namespace glassdnn::cuda {
+
+// Holds the part of an epilogue that a plan knows, and adds the part that a run brings.
+//
+// An `order` lists the result's axes. The last holds the channels, and the others are the digits of
+// a pixel's number, the most significant first.
+class Epilogue {
+ public:
+  static Dims natural_order(int rank);
+  static Dims channels_last_order(int rank);
+
+  Epilogue(const Convolution& problem, const Dims& order);
+  explicit Epilogue(const Convolution& problem)
+      : Epilogue(problem, channels_last_order(problem.x.rank())) {}
+  Epilogue(const Matmul& problem, const Dims& order);
+
+  // One that stores the bare sums of factors of this type in the workspace, densely.
+  static Epilogue of_sums(DataType element, int64_t pixels, int64_t channels);
+
+  DataType element() const { return element_; }
+  int64_t pixels() const { return pixels_; }
+  int64_t channels() const { return fixed_.channels; }
+
+  // The kernel called `name` in src/cuda/`folder`/`name`.cu, with the macros of epilogue.cuh.
+  KernelSpec kernel(std::string_view folder, std::string_view name) const;
+  EpilogueParameters bind(const Arguments& arguments) const;
+
+ private:
+  static constexpr int kWorkspace = -1;
+
+  struct Port {
+    int operand;
+    Tensor tensor;
+    int lanes = 0;
+    PixelSpacing spacing = kSameForAll;
+  };
+
+  explicit Epilogue(DataType element) : element_(element) {}
+  void add_fusion(const Fusion& fusion, const Port& result);
+  void lay_out(const Dims& order);
+  std::string list_ports(size_t begin, size_t end) const;
+
+  DataType element_;
+  Expression expression_;
+  ScalarPacker pack_scalars_{expression_};
+  ActivationFunction activation_;
+  bool has_addend_ = false;
+  bool has_bias_ = false;
+  std::vector<Port> ports_;  // In the order of EpilogueParameters::tensors.
+  size_t outputs_ = 1;
+  int coordinates_ = 0;
+  int pixel_axes_ = 0;
+  bool runs_along_pixels_ = false;
+  int64_t pixels_ = 0;
+  EpilogueParameters fixed_{};
+};
+
+}  // namespace glassdnn::cuda

@@ -1,0 +1,128 @@
+// How an epilogue reaches its tensors. Macro: PIXEL_AXES.
+#pragma once
+
+#include "cuda/device/run.cuh"
+#include "cuda/gemm/epilogue/epilogue_parameters.h"
+#include "cuda/gemm/epilogue/wide_index.cuh"
+
+using glassdnn::cuda::EpilogueParameters;
+
+// Entry kIndex of the parameters' tensors. kLanes neighbouring channels move in one access. With no
+// lanes, the tensor is the same for all channels.
+template <int kIndex, class T, int kLanes, int kSpacing>
+struct Port {
+  using Type = T;
+  static constexpr int kMostLanes = kLanes;
+  static constexpr bool kVaries = kSpacing != glassdnn::cuda::kSameForAll;
+
+  __device__ static void* data(const EpilogueParameters& p) { return p.tensors[kIndex].data; }
+
+  template <class Pixel>
+  __device__ static i64 offset(const EpilogueParameters& p, Pixel pixel, int channel) {
+    const auto& tensor = p.tensors[kIndex];
+    i64 offset = kLanes == 0 ? 0 : kLanes == 1 ? channel * tensor.channel_stride : channel;
+    if constexpr (kSpacing == glassdnn::cuda::kSpacedByAxes) {
+#pragma unroll
+      for (int axis = 0; axis + 1 < PIXEL_AXES; ++axis) {
+        offset += divmod(pixel, p.pixel_axes[axis]) * tensor.pixel_strides[axis];
+      }
+      offset += pixel * tensor.pixel_strides[PIXEL_AXES - 1];
+    } else if constexpr (kSpacing == glassdnn::cuda::kEvenlySpaced) {
+      offset += pixel * tensor.pixel_strides[0];
+    }
+    return offset;
+  }
+};
+
+template <class... Ports>
+struct PortList : Ports... {
+  // Of all those that vary with the pixel, for each element.
+  static constexpr int kVaryingBytes =
+      (0 + ... + (Ports::kVaries ? sizeof(typename Ports::Type) : 0));
+};
+
+template <int kIndex, class T, int kLanes, int kSpacing>
+__device__ Port<kIndex, T, kLanes, kSpacing> find_port(Port<kIndex, T, kLanes, kSpacing>);
+template <class List, int kIndex>
+using PortAt = decltype(find_port<kIndex>(List()));
+
+// kWidth neighbouring channels of one pixel, from the first of which the tensor's accesses start. A
+// negative pixel, and channels past the last, are neither read nor written.
+template <class Which, int kWidth>
+struct Span {
+  using T = typename Which::Type;
+  static constexpr bool kRepeats = Which::kMostLanes == 0;
+  static constexpr int kLanes = kRepeats                     ? 1
+                                : Which::kMostLanes < kWidth ? Which::kMostLanes
+                                                             : kWidth;
+  static constexpr int kRuns = kRepeats ? 1 : kWidth / kLanes;
+
+  Run<T, kLanes> runs[kRuns];
+
+  __device__ auto operator[](int i) const {
+    const Run<T, kLanes>& run = runs[kRepeats ? 0 : i / kLanes];
+    if constexpr (kSame<T, int> || kSame<T, i64>) {
+      T integer;
+      memcpy(&integer, &run.bits.words[i % kLanes * sizeof(T) / 4], sizeof integer);
+      return integer;
+    } else {
+      return run[i % kLanes];
+    }
+  }
+
+  template <class Pixel>
+  __device__ void load(const EpilogueParameters& p, Pixel pixel, int channel) {
+    if constexpr (Which::kVaries) {
+      walk(p, pixel, channel,
+           [&](int run, bool exists, T* at) { runs[run].load_if(exists, at, 0); });
+    } else {
+#pragma unroll
+      for (int run = 0; run < kRuns; ++run, channel += kLanes) {
+        runs[run].load_through_l1(Which::data(p),
+                                  Which::offset(p, 0, min(channel, p.channels - kLanes)));
+      }
+    }
+  }
+
+  // Rounds value(0), value(1)... to T.
+  template <class Value>
+  __device__ static Span of(Value value) {
+    Span span;
+#pragma unroll
+    for (int run = 0; run < kRuns; ++run) {
+      span.runs[run] = Run<T, kLanes>::of([&](int lane) { return value(run * kLanes + lane); });
+    }
+    return span;
+  }
+
+  template <class Pixel>
+  __device__ void store(const EpilogueParameters& p, Pixel pixel, int channel,
+                        CachePolicy policy) const {
+    walk(p, pixel, channel,
+         [&](int run, bool exists, T* at) { runs[run].store_if(exists, at, 0, policy); });
+  }
+
+ private:
+  // One moving pointer spares the registers that an offset for each run would take.
+  template <class Pixel, class Visit>
+  __device__ static void walk(const EpilogueParameters& p, Pixel pixel, int channel, Visit visit) {
+    T* at = static_cast<T*>(Which::data(p)) + Which::offset(p, pixel, channel);
+    const int room = pixel >= 0 ? p.channels - channel : 0;
+#pragma unroll
+    for (int run = 0; run < kRuns; ++run, at += Which::offset(p, 0, kLanes)) {
+      visit(run, run * kLanes < room, at);
+    }
+  }
+};
+
+// A base Part<port, kWidth> for each port of a list.
+template <template <class, int> class Part, int kWidth, class List>
+struct Parts;
+template <template <class, int> class Part, int kWidth, class... Ports>
+struct Parts<Part, kWidth, PortList<Ports...>> : Part<Ports, kWidth>... {
+  // Calls visit(port, part).
+  template <class Visit>
+  __device__ void for_each(Visit visit) {
+    (visit(Ports(), static_cast<Part<Ports, kWidth>&>(*this)), ...);
+  }
+};

@@ -1,0 +1,138 @@
+#include "cuda/gemm/relayout/packing.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/math.h"
+#include "cuda/engines.h"
+#include "cuda/gemm/relayout/packing_parameters.h"
+#include "problem/problem.h"
+
+namespace glassdnn::cuda {
+namespace {
+
+// With the gap after the last row, which an engine may write.
+size_t room_for(const Packing& packing) {
+  const Tensor& copy = packing.copy;
+  return round_up(std::max(copy.span(), copy.dim(0) * copy.stride(0)) * size_of(copy.type()),
+                  kWorkspaceAlignment);
+}
+
+std::string_view bits_of(const Tensor& tensor) {
+  const int bytes = size_of(tensor.type());
+  return bytes == 1 ? "u8" : bytes == 2 ? "u16" : "u32";
+}
+
+template <class Parameters>
+Launcher copy_launcher(Kernel kernel, int64_t threads, const Parameters& parameters) {
+  const LaunchShape shape{.grid = {ceil_div(threads, kPackingThreads), 1, 1},
+                          .threads = kPackingThreads};
+  return [=](const Arguments& run) {
+    kernel.launch(shape, run.stream, run.operands[Transform::kX], run.operands[Transform::kY],
+                  parameters);
+  };
+}
+
+Launcher unfolder(const Tensor& source, const Windows& windows, const Tensor& copy, Gpu& gpu) {
+  constexpr int64_t kMostPixelsPerThread = 16;
+  const int64_t pixels = copy.elements() / copy.dim(1);
+  const int64_t chunks = copy.dim(1) * size_of(copy.type()) / kFullAlignment;
+  const int64_t enough_threads = int64_t{8} * kPackingThreads * gpu.description().multiprocessors;
+  const int64_t sweep = ceil_div(
+      pixels, std::clamp<int64_t>(pixels * chunks / enough_threads, 1, kMostPixelsPerThread));
+  UnfoldParameters parameters{.image_stride = static_cast<unsigned>(source.stride(0)),
+                              .channel_stride = static_cast<unsigned>(source.stride(1)),
+                              .channels = Divisor::of(source.dim(1)),
+                              .taps = Divisor::of(windows.extents.product()),
+                              .chunks = Divisor::of(chunks),
+                              .pixels = static_cast<int>(pixels),
+                              .sweep = static_cast<int>(sweep)};
+  const int axes = windows.extents.size();
+  for (int axis = 0; axis < axes; ++axis) {
+    const int64_t dilation = windows.dilation[axis];
+    const int64_t first_tap = windows.flips ? windows.extents[axis] - 1 : 0;
+    parameters.axes[axes - 1 - axis] = {
+        .positions = Divisor::of(copy.dim(axis + 2)),
+        .window = Divisor::of(windows.extents[axis]),
+        .first = static_cast<int>(first_tap * dilation - windows.pad[axis]),
+        .step = static_cast<int>(windows.stride[axis]),
+        .tap_step = static_cast<int>(windows.flips ? -dilation : dilation),
+        .extent = static_cast<unsigned>(source.dim(axis + 2)),
+        .stride = static_cast<unsigned>(source.stride(axis + 2))};
+  }
+  const Kernel kernel = gpu.load(KernelSpec("cuda/gemm/relayout/unfold.cu", "unfold")
+                                     .with("BITS", bits_of(copy))
+                                     .with("AXES", axes)
+                                     .with("CHANNELS_ARE_INNER", windows.channels_are_inner));
+  return copy_launcher(kernel, sweep * chunks, parameters);
+}
+
+Launcher spreader(const Tensor& copy, const Dims& spacing, const Tensor& result, Gpu& gpu) {
+  const int last = result.rank() - 1;
+  const int64_t lanes =
+      std::gcd<int64_t>(result.dim(last), result.alignment() / size_of(result.type()));
+  SpreadParameters parameters{.runs = static_cast<int>(result.elements() / lanes)};
+  for (int axis = 2; axis <= last; ++axis) {
+    parameters.axes[last - axis] = {Divisor::of(result.dim(axis) / (axis == last ? lanes : 1)),
+                                    Divisor::of(spacing[axis - 2]),
+                                    static_cast<int>(copy.dim(axis))};
+  }
+  const KernelSpec spec = KernelSpec("cuda/gemm/relayout/spread.cu", "spread")
+                              .with("BITS", bits_of(result))
+                              .with("LANES", lanes)
+                              .with("AXES", spacing.size());
+  return copy_launcher(gpu.load(spec), ceil_div(parameters.runs, SpreadParameters::kThreadRuns),
+                       parameters);
+}
+
+// It takes the arguments of a Transform.
+Launcher copier(const Packing& packing, Gpu& gpu) {
+  const auto& [operand, original, copy, is_result, pad, windows, spacing] = packing;
+  if (!spacing.empty()) return spreader(copy, spacing, original, gpu);
+  if (windows) return unfolder(original, *windows, copy, gpu);
+  Transform transform =
+      is_result ? Transform{.x = {copy.type(), original.dims(), copy.strides()}, .y = original}
+                : Transform{.x = original, .y = copy, .pad = pad};
+  transform.complete();
+  const bool transposes = !transpose().offer(transform, gpu.description()).variants.empty();
+  const Engine& engine = transposes ? transpose() : general_transform();
+  return engine.prepare(transform, engine.offer(transform, gpu.description()).variants.at(0).number,
+                        gpu);
+}
+
+}  // namespace
+
+size_t packed_bytes(std::span<const Packing> packings) {
+  size_t bytes = 0;
+  for (const Packing& packing : packings) bytes += room_for(packing);
+  return bytes;
+}
+
+double packing_microseconds(std::span<const Packing> packings) {
+  constexpr double kLaunchMicroseconds = 2;
+  constexpr double kBytesPerMicrosecond = 1.5e6;  // Each is read and written.
+  return kLaunchMicroseconds * static_cast<double>(packings.size()) +
+         static_cast<double>(packed_bytes(packings)) / kBytesPerMicrosecond;
+}
+
+Launcher packing_launcher(std::span<const Packing> packings, Launcher then, Gpu& gpu) {
+  // Each copy wraps the launcher, and passes on the workspace after its own part.
+  for (const Packing& packing : packings) {
+    then = [rest = std::move(then), copy = copier(packing, gpu), operand = packing.operand,
+            is_result = packing.is_result, bytes = room_for(packing)](const Arguments& given) {
+      Arguments copying{.stream = given.stream};
+      copying.operands[is_result ? Transform::kY : Transform::kX] = given.operands[operand];
+      copying.operands[is_result ? Transform::kX : Transform::kY] = given.workspace;
+      copying.scalars[Transform::kAlpha] = 1;
+      Arguments passed = given;
+      passed.operands[operand] = given.workspace;
+      passed.workspace = static_cast<char*>(given.workspace) + bytes;
+      if (!is_result) copy(copying);
+      rest(passed);
+      if (is_result) copy(copying);
+    };
+  }
+  return then;
+}
+
+}  // namespace glassdnn::cuda

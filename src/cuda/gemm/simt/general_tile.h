@@ -1,0 +1,42 @@
+// The host's side of general_tile.cuh.
+#pragma once
+
+#include <array>
+
+#include "cuda/runtime/kernel_spec.h"
+
+namespace glassdnn::cuda {
+
+struct GeneralTile {
+  // As in the kernels.
+  static constexpr int kThreads = 256;
+  static constexpr int kStepDepth = 16;
+
+  int rows, columns;
+  int row_patches, column_patches;
+  double cost;  // Of a multiply-add, in instructions.
+
+  // A thread's instructions for each unit of depth.
+  double step_cost() const { return cost * rows * columns / kThreads; }
+  KernelSpec configure(KernelSpec spec) const {
+    return spec.with("ROWS", rows)
+        .with("COLUMNS", columns)
+        .with("ROW_PATCHES", row_patches)
+        .with("COLUMN_PATCHES", column_patches);
+  }
+};
+
+// Variants are numbered by their index here. In fp64, only the first fits the registers.
+constexpr std::array<GeneralTile, 4> kGeneralTiles{
+    {{64, 64, 1, 1, 2.2}, {128, 128, 2, 2, 1.5}, {256, 16, 1, 1, 3.2}, {128, 64, 2, 1, 1.8}}};
+
+// The time of blocks whose threads take `instructions` each. An SM issues two of a
+// block's instructions in 4 cycles, if it has two blocks.
+constexpr double general_microseconds(int64_t waves, double instructions, bool is_split) {
+  constexpr double kSetUpCost = 400;
+  constexpr double kCyclesPerMicrosecond = 1500;
+  const double rounds = waves > 1 ? static_cast<double>(waves) : 1.5;
+  return 2 * rounds * (kSetUpCost + instructions) / kCyclesPerMicrosecond + (is_split ? 3 : 0);
+}
+
+}  // namespace glassdnn::cuda

@@ -1,0 +1,94 @@
+// The block's tile, and how its pieces lie in shared memory.
+#pragma once
+
+#include "cuda/device/mma.cuh"
+#include "cuda/gemm/epilogue/epilogue.cuh"
+
+constexpr int kRows = ROWS, kColumns = COLUMNS, kDepth = DEPTH, kStages = STAGES;
+constexpr int kWarpRows = kRows / ROW_WARPS, kWarpColumns = kColumns / COLUMN_WARPS;
+constexpr int kThreads = 32 * ROW_WARPS * COLUMN_WARPS;
+
+// Everything moves in chunks of 16 bytes.
+using Chunk = uint4;
+constexpr int kChunkElements = sizeof(Chunk) / sizeof(Element);
+
+constexpr bool kIsTf32 = kSame<Element, float>;
+
+// A warp's sums, as 16 x 8 fragments.
+using Sums = Sum[kWarpRows / 16][kWarpColumns / 8][4];
+
+__device__ inline int lane() { return threadIdx.x % 32; }
+
+// Warps take blocks of 16 rows or columns in turn. A warp's place then has only low bits, and the
+// distance to its next fragment, which is a constant, only others.
+__device__ inline int warp_row() { return threadIdx.x / 32 / COLUMN_WARPS * 16; }
+__device__ inline int warp_column() { return threadIdx.x / 32 % COLUMN_WARPS * 16; }
+// From a warp's place to its `octet`-th 8 rows or columns.
+__device__ constexpr int rows_to(int octet) { return octet / 2 * 16 * ROW_WARPS + octet % 2 * 8; }
+__device__ constexpr int columns_to(int octet) {
+  return octet / 2 * 16 * COLUMN_WARPS + octet % 2 * 8;
+}
+
+// Hides how a value was made. Short of registers, the compiler would remake it in the main loop.
+__device__ inline u32 pinned(u32 value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
+extern __shared__ __align__(128) u8 shared_memory[];
+
+// kLines lines of kWidth contiguous elements, cut into panels that are 128 (or 64) bytes wide.
+// Within a panel, chunks are permuted so that the same chunk of 8 adjacent lines covers all banks.
+// If kIsReadByElement, the same 32 bytes of 4 adjacent lines do so.
+//
+// The block moves a panel in passes. In each, adjacent threads take the chunks of one line.
+template <int kLines, int kWidth, bool kIsReadByElement = false>
+struct SwizzledTile {
+  static constexpr int kChunks = kWidth / kChunkElements;
+  static constexpr int kPanelChunks = kChunks % 8 == 0 ? 8 : 4;
+  static constexpr int kPanels = kChunks / kPanelChunks;
+  static constexpr int kPitch = kPanelChunks * sizeof(Chunk);
+  static constexpr int kPanelBytes = kLines * kPitch;
+  static constexpr int kBytes = kPanels * kPanelBytes;
+  static constexpr int kPassLines = kThreads / kPanelChunks;
+  static constexpr int kPasses = kLines / kPassLines;
+  static_assert(kChunks % kPanelChunks == 0 && kLines % kPassLines == 0);
+  static_assert(kPanelChunks == 8 || !kIsReadByElement);
+
+  // In bytes.
+  __device__ static u32 offset(u32 line, u32 element) {
+    const u32 swizzle = kIsReadByElement ? line % 4 * 2 : line % 8 * kPanelChunks / 8;
+    const u32 byte = element * sizeof(Element);
+    return byte / kPitch * kPanelBytes + line * kPitch + (byte % kPitch ^ swizzle * sizeof(Chunk));
+  }
+
+  // An offset or address, moved by whole periods of the swizzle and by a count of elements that
+  // shares no bit with its own. For constants, that takes at most one instruction.
+  __device__ static u32 moved(u32 offset, int lines, int elements) {
+    const u32 bytes = elements * sizeof(Element);
+    return (offset ^ bytes % kPitch) + bytes / kPitch * kPanelBytes + lines * kPitch;
+  }
+
+  // What this thread moves.
+  __device__ static int line(int pass) { return threadIdx.x / kPanelChunks + pass * kPassLines; }
+  __device__ static int chunk(int panel) {
+    return threadIdx.x % kPanelChunks + panel * kPanelChunks;
+  }
+  __device__ static u32 own_offset(int pass, int panel) {
+    return offset(line(0), chunk(0) * kChunkElements) + pass * kPassLines * kPitch +
+           panel * kPanelBytes;
+  }
+
+  // values[pass] = of_line(line(pass)). The threads that share those lines share the work.
+  template <class Function>
+  __device__ static void tabulate(u32 (&values)[kPasses], Function of_line) {
+#pragma unroll
+    for (int first = 0; first < kPasses; first += kPanelChunks) {
+      const u32 value = of_line(line(first + chunk(0)));
+#pragma unroll
+      for (int pass = first; pass < min(first + kPanelChunks, kPasses); ++pass) {
+        values[pass] = __shfl_sync(~0U, value, pass - first, kPanelChunks);
+      }
+    }
+  }
+};

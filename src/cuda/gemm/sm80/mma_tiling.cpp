@@ -1,0 +1,165 @@
+#include "cuda/gemm/sm80/mma_tiling.h"
+
+#include <algorithm>
+#include <climits>
+#include <cmath>
+
+#include "base/math.h"
+
+namespace glassdnn::cuda {
+namespace {
+
+// A variant's number is its index here, so tiles are only ever appended.
+constexpr std::array<MmaTile, 15> kTiles{{
+    {128, 128, 128, 2, 2, 2},
+    {128, 128, 64, 2, 2, 2},
+    {256, 128, 128, 4, 2, 1},
+    {96, 128, 128, 2, 2, 2},
+    {96, 128, 64, 2, 2, 3},
+    {128, 96, 64, 2, 2, 3},
+    {256, 64, 64, 4, 1, 2},
+    {128, 64, 128, 2, 2, 3},
+    {64, 128, 128, 2, 2, 3},
+    {64, 64, 128, 2, 2, 4},
+    {64, 192, 128, 1, 4, 2},
+    {128, 32, 64, 4, 1, 4, MmaTile::kAll},
+    {32, 128, 64, 1, 4, 4, MmaTile::kAll},
+    {128, 128, 64, 2, 4, 1, MmaTile::kTuring},
+    {128, 64, 64, 2, 2, 2, MmaTile::kTuring},
+}};
+
+// A tile whose sums take over half of the registers has room for little else: neither
+// for a window's coordinates, nor for an epilogue, nor for TF32's addresses or integers' scaling.
+int blocks_in_registers(const MmaTile& tile, const MmaWork& work) {
+  constexpr int kRegisters = 1 << 16;
+  const bool is_tight = 2 * tile.rows * tile.columns * tile.resident_blocks > kRegisters;
+  const bool is_plain = work.is_plain && size_of(work.type) == 2;
+  return tile.resident_blocks - (is_tight && !is_plain ? 1 : 0);
+}
+
+// Sets the stages and the residency, or returns false if the tile does not suit the device.
+bool fit_device(MmaTiling& tiling, const MmaWork& work, const DeviceDescription& device) {
+  const MmaTile& tile = tiling.tile;
+  const bool is_turing = device.architecture < 80;
+  if (tile.gpus == (is_turing ? MmaTile::kFromAmpere : MmaTile::kTuring)) return false;
+  const int element_bytes = size_of(work.type);
+  const int stage_bytes = (tile.rows + tile.columns) * tile.depth_bytes;
+  const int reserved_bytes = is_turing ? 0 : 1024;
+  // A third stage is worth more than another resident block, and a fourth is worth less. Turing's
+  // copies finish within their step, so two serve it.
+  const int least_stages = is_turing ? 2 : 3;
+  const int most_stages = is_turing ? 2 : 4;
+  for (int blocks = blocks_in_registers(tile, work); blocks > 0; --blocks) {
+    const int room = std::min(device.shared_bytes_per_block,
+                              device.shared_bytes_per_multiprocessor / blocks - reserved_bytes);
+    tiling.resident_blocks = blocks;
+    tiling.stages = std::min(room / stage_bytes, most_stages);
+    tiling.shared_bytes =
+        std::max(tiling.stages * stage_bytes, tile.rows * tile.columns * element_bytes);
+    if (tiling.stages >= least_stages && tiling.shared_bytes <= room) return true;
+  }
+  return false;
+}
+
+// Under dependent launch, blocks take any slot that the kernel before has left free, so a grid
+// with fewer blocks than slots crowds onto some SMs. Unused memory keeps them apart.
+void spread_blocks(MmaTiling& tiling, const DeviceDescription& device) {
+  const int64_t share = ceil_div(tiling.blocks, device.multiprocessors);
+  if (device.architecture < 90 || share >= tiling.resident_blocks) return;
+  tiling.shared_bytes =
+      std::max<int>(tiling.shared_bytes, device.shared_bytes_per_multiprocessor / (share + 1));
+}
+
+// An SM's most 16-bit multiply-adds in a cycle.
+double peak_rate(int architecture) {
+  return architecture == 90 || architecture / 10 == 10 ? 2048 : architecture == 80 ? 1024 : 512;
+}
+
+// The time of the SM that gets the most blocks. The constants are fitted to an H100.
+double predict_cycles(const MmaTiling& tiling, const MmaWork& work,
+                      const DeviceDescription& device) {
+  constexpr double kProductsPerCycle = 2100;
+  constexpr double kSharedBytesPerCycle = 228;
+  constexpr double kBarrierCycles = 60;
+  constexpr double kResultsPerCycle = 10;
+  constexpr double kStepStallCycles = 100;  // With one warp for each scheduler.
+  constexpr double kLatencyCycles = 3200;
+  constexpr double kGlobalBytesPerCycle = 11.6;
+  constexpr double kSecondKernelCycles = 2500;
+
+  const MmaTile& tile = tiling.tile;
+  const double area = tile.rows * tile.columns;
+  const double products = area * tile.depth_bytes / 2;  // TF32's count twice.
+  const double shared_bytes = tile.depth_bytes * (tile.rows * (1 + tile.column_warps) +
+                                                  tile.columns * (1 + tile.row_warps));
+  const double step =
+      std::max(products / kProductsPerCycle + shared_bytes / kSharedBytesPerCycle + kBarrierCycles,
+               products / peak_rate(device.architecture));
+  const double steps = ceil_div(ceil_div(work.depth, tiling.depth), tiling.splits);
+
+  // A block keeps its SM busy for part of its life. Others can fill the rest.
+  const double busy = steps * step + area / kResultsPerCycle;
+  const double life = busy + steps * kStepStallCycles * 128 / tile.threads() + kLatencyCycles;
+  const auto wave = [&](int64_t blocks) { return blocks == 0 ? 0 : std::max(blocks * busy, life); };
+  const int64_t share = ceil_div(tiling.blocks, device.multiprocessors);
+  const int64_t full_waves = share / tiling.resident_blocks;
+  const double arithmetic =
+      full_waves * wave(tiling.resident_blocks) + wave(share % tiling.resident_blocks);
+
+  // Arithmetic and memory traffic overlap, but not wholly.
+  const double bandwidth = kGlobalBytesPerCycle * device.multiprocessors;
+  const double traffic = work.bytes / bandwidth;
+  const double cycles = std::sqrt(std::hypot(arithmetic * arithmetic, traffic * traffic));
+  if (tiling.splits == 1) return cycles;
+  return cycles + kSecondKernelCycles + sizeof(float) * area * tiling.blocks / bandwidth;
+}
+
+}  // namespace
+
+std::string mma_obstacle(DataType type, bool allows_tf32, const DeviceDescription& device) {
+  if (type == DataType::kFloat64) return "it does not take fp64";
+  if (type == DataType::kFloat32 && !allows_tf32) return "TF32 is not allowed";
+  const int needed = type == DataType::kFloat16 ? 75 : 80;
+  if (device.architecture < needed) return format("{} needs sm_{}", name_of(type), needed);
+  return {};
+}
+
+KernelSpec MmaTiling::configure(KernelSpec spec) const {
+  return spec.with("ROWS", tile.rows)
+      .with("COLUMNS", tile.columns)
+      .with("DEPTH", depth)
+      .with("ROW_WARPS", tile.row_warps)
+      .with("COLUMN_WARPS", tile.column_warps)
+      .with("STAGES", stages)
+      .with("RESIDENT_BLOCKS", resident_blocks);
+}
+
+std::vector<MmaTiling> rank_mma_tilings(const MmaWork& work, const DeviceDescription& device) {
+  std::vector<MmaTiling> tilings;
+  for (int variant = 0; variant < static_cast<int>(kTiles.size()); ++variant) {
+    MmaTiling tiling{variant, kTiles[variant]};
+    tiling.depth = tiling.tile.depth_bytes / size_of(work.type);
+    if (!fit_device(tiling, work, device)) continue;
+    tiling.row_tiles = ceil_div(work.rows, tiling.tile.rows);
+    tiling.column_tiles = ceil_div(work.columns, tiling.tile.columns);
+    const int64_t tiles = tiling.row_tiles * tiling.column_tiles * work.count;
+    if (tiles > INT_MAX) continue;
+
+    // The split counts worth trying give every SM the same number of blocks.
+    const int64_t limit =
+        std::clamp<int64_t>(ceil_div(work.depth, tiling.depth) / 2, 1, work.most_splits);
+    MmaTiling best;
+    for (int rounds = 0; rounds <= 4; ++rounds) {
+      tiling.splits = std::clamp<int64_t>(rounds * device.multiprocessors / tiles, 1, limit);
+      tiling.blocks = tiles * tiling.splits;
+      tiling.cycles = predict_cycles(tiling, work, device);
+      if (rounds == 0 || tiling.cycles < best.cycles) best = tiling;
+    }
+    spread_blocks(best, device);
+    tilings.push_back(best);
+  }
+  std::ranges::stable_sort(tilings, {}, &MmaTiling::cycles);
+  return tilings;
+}
+
+}  // namespace glassdnn::cuda

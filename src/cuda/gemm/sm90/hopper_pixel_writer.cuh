@@ -1,0 +1,191 @@
+#pragma once
+
+#include "cuda/device/mma.cuh"
+#include "cuda/device/pipeline.cuh"
+#include "cuda/device/wgmma.cuh"
+#include "cuda/gemm/epilogue/epilogue.cuh"
+
+// Finishes sums whose rows are channels and whose columns are pixels. Chunks of 64 channels are
+// transposed through shared memory, and leave in whole 128-byte lines. A warpgroup alternates
+// between two buffers, so one barrier per chunk both publishes it and frees the other.
+//
+// In every function, `pixel_of(column)` is that column's pixel, or negative if it has none.
+class PixelWriter {
+ public:
+  static constexpr int kChunkBytes = 4096;
+  static constexpr int kSharedBytes = 2 * 2 * kChunkBytes;  // For two warpgroups.
+
+  __device__ PixelWriter(u32 shared, int warpgroup, const Epilogue& epilogue)
+      : buffer_(shared + warpgroup * 2 * kChunkBytes), warpgroup_(warpgroup), epilogue_(epilogue) {}
+
+  // Call before a tile's main loop. Its terms then come from memory while the tensor cores work.
+  template <int kBlocks, int kColumns, class PixelOf>
+  __device__ void prefetch(const Accumulator<kColumns> (&)[kBlocks], int first_channel,
+                           PixelOf pixel_of) const {
+    if constexpr (Epilogue::kVaryingBytes > 0) {
+      for (int column = thread(); column < kColumns; column += kWarpgroupThreads) {
+        epilogue_.prefetch<64 * kBlocks>(pixel_of(column), first_channel);
+      }
+    }
+  }
+
+  template <int kBlocks, int kColumns, class PixelOf>
+  __device__ void write(const Accumulator<kColumns> (&sums)[kBlocks], int first_channel,
+                        PixelOf pixel_of) {
+    if constexpr (Epilogue::kIsChannelwise && sizeof(Epilogue::Result) == 2) {
+      write_rounded(sums, first_channel, pixel_of);
+    } else {
+      write_spans(sums, first_channel, pixel_of);
+    }
+  }
+
+ private:
+  static constexpr bool kAlongPixels = Epilogue::kRunsAlongPixels;
+
+  __device__ static u32 thread() { return threadIdx.x % kWarpgroupThreads; }
+  // The first of the two rows of a block that this thread has sums of.
+  __device__ static u32 own_row() { return thread() / 32 * 16 + thread() % 32 / 4; }
+
+  __device__ void switch_buffers() {
+    buffer_ += other_buffer_;
+    other_buffer_ = -other_buffer_;
+  }
+
+  // A chunk is 32 pixels of 16-bit results. In global memory, a thread owns channels
+  // 8 * (thread % 8) and on, of pixels `thread / 8` and 16 further on.
+  template <int kBlocks, int kColumns, class PixelOf>
+  __device__ void write_rounded(const Accumulator<kColumns> (&sums)[kBlocks], int first_channel,
+                                PixelOf pixel_of) {
+    Epilogue::Terms<1> terms[kBlocks][2];
+#pragma unroll
+    for (int i = 0; i < 2 * kBlocks; ++i) {
+      terms[i / 2][i % 2] =
+          epilogue_.channel_terms<1>(first_channel + i / 2 * 64 + own_row() + i % 2 * 8);
+    }
+#pragma unroll
+    for (int column = 0; column < kColumns; column += 32) {
+      const int halves = column + 16 < kColumns ? 2 : 1;
+      const int pixels[2] = {pixel_of(column + thread() / 8), pixel_of(column + 16 + thread() / 8)};
+#pragma unroll
+      for (int block = 0; block < kBlocks; ++block) {
+#pragma unroll
+        for (int half = 0; half < halves; ++half) {
+          stage_rounded(&sums[block].at[column / 2 + 8 * half], terms[block], 16 * half);
+        }
+        sync_warpgroup(warpgroup_);
+        uint4 octets[2];
+#pragma unroll
+        for (int half = 0; half < halves; ++half) {
+          octets[half] = load_shared_vector(octet_at(thread() / 8 + 16 * half, thread() % 8));
+        }
+#pragma unroll
+        for (int half = 0; half < halves; ++half) {
+          epilogue_.store_chunk(pixels[half], first_channel + 64 * block + thread() % 8 * 8,
+                                octets[half]);
+        }
+        switch_buffers();
+      }
+    }
+  }
+
+  // The address of 8 rounded channels of a pixel, swizzled against bank conflicts.
+  __device__ u32 octet_at(u32 pixel, u32 octet) const {
+    return buffer_ + pixel * kLineBytes + (octet ^ pixel % 8) * 16;
+  }
+
+  // Applies the epilogue to 16 pixels, and puts them into the buffer.
+  __device__ void stage_rounded(const float* sums, const Epilogue::Terms<1> (&terms)[2],
+                                int first_pixel) const {
+    const int warp = thread() / 32, lane = thread() % 32;
+    u32 pairs[4];
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      pairs[i] = narrow_pair<Epilogue::Result>(epilogue_.value(sums[2 * i], terms[i % 2]),
+                                               epilogue_.value(sums[2 * i + 1], terms[i % 2]));
+    }
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
+                     octet_at(first_pixel + lane / 16 * 8 + lane % 8, 2 * warp + lane / 8 % 2)),
+                 "r"(pairs[0]), "r"(pairs[1]), "r"(pairs[2]), "r"(pairs[3])
+                 : "memory");
+  }
+
+  // A chunk is 16 pixels of bare sums. A thread finishes one span of 8 channels, or two of 4, so
+  // that a span is at most 16 bytes of the result. Terms are loaded some chunks ahead.
+  template <int kBlocks, int kColumns, class PixelOf>
+  __device__ void write_spans(const Accumulator<kColumns> (&sums)[kBlocks], int first_channel,
+                              PixelOf pixel_of) {
+    constexpr int kWidth = kAlongPixels || sizeof(Epilogue::Result) <= 2 ? 8 : 4;
+    constexpr int kSpans = 8 / kWidth;
+    constexpr int kChunks = kBlocks * kColumns / 16;
+    constexpr int kSpareRegisters = kBlocks * kColumns <= 256 && !kAlongPixels ? 32 : 8;
+    constexpr int kFitting =
+        kSpareRegisters / (Epilogue::kVaryingBytes == 0 ? 1 : 2 * Epilogue::kVaryingBytes);
+    constexpr int kAhead = kFitting < 1 ? 1 : kFitting < kChunks ? kFitting : kChunks;
+    const int own_channel = (kAlongPixels ? thread() / 16 : thread() % (64 / kWidth)) * kWidth;
+    const auto channel = [&](int chunk) {
+      return first_channel + chunk % kBlocks * 64 + own_channel;
+    };
+    const auto own_pixel = [&](int span) {
+      return kAlongPixels ? thread() % 16 : thread() / (64 / kWidth) + 8 * span;
+    };
+    const auto pixel = [&](int chunk, int span) {
+      return pixel_of(chunk / kBlocks * 16 + own_pixel(span));
+    };
+
+    Epilogue::Terms<kWidth> of_channel[kBlocks], of_pixel[kAhead][kSpans];
+    const auto load_terms = [&](int chunk) {
+#pragma unroll
+      for (int span = 0; span < kSpans; ++span) {
+        of_pixel[chunk % kAhead][span] =
+            epilogue_.pixel_terms<kWidth>(pixel(chunk, span), channel(chunk));
+      }
+    };
+#pragma unroll
+    for (int chunk = 0; chunk < kAhead; ++chunk) load_terms(chunk);
+#pragma unroll
+    for (int block = 0; block < kBlocks; ++block) {
+      of_channel[block] = epilogue_.channel_terms<kWidth>(channel(block));
+    }
+
+#pragma unroll
+    for (int chunk = 0; chunk < kChunks; ++chunk) {
+      stage_sums(&sums[chunk % kBlocks].at[chunk / kBlocks * 8]);
+      sync_warpgroup(warpgroup_);
+      float values[kSpans][kWidth];
+#pragma unroll
+      for (int quad = 0; quad < 2; ++quad) {
+        const int span = quad % kSpans, first = quad / kSpans * 4;
+        const uint4 bits = load_shared_vector(sum_at(own_pixel(span), own_channel + first));
+        memcpy(&values[span][first], &bits, sizeof bits);
+      }
+#pragma unroll
+      for (int span = 0; span < kSpans; ++span) {
+        epilogue_.finish(pixel(chunk, span), channel(chunk), values[span],
+                         of_channel[chunk % kBlocks], of_pixel[chunk % kAhead][span]);
+      }
+      if (chunk + kAhead < kChunks) load_terms(chunk + kAhead);
+      switch_buffers();
+    }
+  }
+
+  // The address of a bare sum. The four pixels of a warp's store lie in different banks, and so do
+  // the spans of eight neighbouring threads.
+  __device__ u32 sum_at(u32 pixel, u32 channel) const {
+    const u32 swizzle = pixel / 2 % 4 * 8 + (kAlongPixels ? pixel % 2 : channel / 32) * 4;
+    return buffer_ + (pixel * 64 + (channel ^ swizzle)) * sizeof(float);
+  }
+
+  __device__ void stage_sums(const float* sums) const {
+#pragma unroll
+    for (int i = 0; i < 8; ++i) {
+      const u32 address = sum_at(thread() % 4 * 2 + i % 2, own_row() + i / 2 % 2 * 8) +
+                          i / 4 * 8 * 64 * sizeof(float);
+      asm volatile("st.shared.f32 [%0], %1;" ::"r"(address), "f"(sums[i]) : "memory");
+    }
+  }
+
+  u32 buffer_;
+  int other_buffer_ = kChunkBytes;
+  int warpgroup_;
+  Epilogue epilogue_;
+};

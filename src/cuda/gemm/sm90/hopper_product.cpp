@@ -1,0 +1,290 @@
+#include "cuda/gemm/sm90/hopper_product.h"
+
+#include <algorithm>
+#include <climits>
+#include <cmath>
+#include <numeric>
+
+#include "base/math.h"
+#include "cuda/gemm/common/split_launcher.h"
+
+namespace glassdnn::cuda::hopper {
+namespace {
+
+using Tile = ProductLaunch::Tile;
+
+// A variant's number is its index here.
+constexpr std::array<Tile, 14> kTiles{{
+    {64, 32},
+    {64, 64},
+    {64, 128},
+    {64, 256},
+    {128, 64},
+    {128, 128},
+    {128, 192},
+    {128, 128, true},
+    {128, 192, true},
+    {128, 256, true},
+    {256, 128, true},
+    {128, 160},
+    {128, 176},
+    {256, 192, true},
+}};
+
+// One factor, as TMA reads it. The third axis of its map reaches every matrix.
+struct Side {
+  int factor;
+  int64_t extent;
+  bool is_k_major;
+  int64_t matrix_stride = 0;
+  int64_t matrices = 1;
+
+  Side(const Product& product, int factor)
+      : factor(factor),
+        extent(product.factors.at(factor).extent),
+        is_k_major(product.has_k_major_layout(factor)),
+        matrix_stride(product.factors.at(factor).segment_stride) {
+    int64_t reach = (product.segments - 1) * matrix_stride;
+    for (const auto& axis : std::span(product.batch.axes, product.batch.count)) {
+      matrix_stride = std::gcd(matrix_stride, axis.strides[factor]);
+      reach += (axis.extent.value / axis.sharers[factor].value - 1) * axis.strides[factor];
+    }
+    matrix_stride = std::max<int64_t>(matrix_stride, product.chunk_elements());
+    matrices += reach / matrix_stride;
+  }
+};
+
+// The tile's rows come from the left side, and its columns from the right.
+struct Sides {
+  Side left, right;
+
+  explicit Sides(const Product& product)
+      : left(product, kChannelFactor), right(product, kPixelFactor) {}
+};
+
+int64_t segment_steps(const Product& product) {
+  return ceil_div(product.depth, line_elements(product.type));
+}
+
+// Whether the left operand passes through registers.
+bool holds_left(const Product& product) {
+  return product.type == DataType::kFloat32 && !product.has_k_major_layout(kChannelFactor);
+}
+
+struct Tiling {
+  int variant;
+  Tile tile;
+  int cluster = 1;
+  int64_t row_tiles = 0, column_tiles = 0;
+  int64_t splits = 1;
+  double microseconds = 0;
+
+  int64_t count(const Product& product) const {
+    return row_tiles * column_tiles * product.batches * splits;
+  }
+};
+
+// Two limits overlap imperfectly: this is a little over the larger.
+double overlapped(double first, double second) {
+  return std::sqrt(std::hypot(first * first, second * second));
+}
+
+// The time of the busiest SM. The constants are fitted to an H100 SXM.
+double predict_microseconds(const Product& product, const Tiling& tiling,
+                            const DeviceDescription& device) {
+  constexpr double kLaunchMicroseconds = 2.5;
+  constexpr double kCyclesPerMicrosecond = 1750;
+  constexpr double kProductsPerCycle = 2048;
+  constexpr double kLineCycles = 2.74;  // For 128 bytes from L2.
+  constexpr double kInstructionsPerCycle = 90;
+  constexpr double kBytesPerMicrosecond = 3.0e6;
+  constexpr double kSplitSumMicroseconds = 2.15;
+
+  const auto [rows, columns, is_shared] = tiling.tile;
+  const double sums = rows * columns;
+  const int lines = rows + columns / tiling.cluster;
+  const double step_overhead = holds_left(product) ? 230 : 30;
+  const double step =
+      overlapped(sums * kLineElements / kProductsPerCycle + step_overhead, lines * kLineCycles);
+  const double multiplying = step * static_cast<double>(ceil_div(
+                                        product.segments * segment_steps(product), tiling.splits));
+  const double storing =
+      sums * (tiling.splits > 1 ? 6 : product.epilogue_cost + 1) / kInstructionsPerCycle;
+  const auto waves = static_cast<double>(ceil_div(tiling.count(product), device.multiprocessors));
+  // Warpgroups that take turns hide every store but the last.
+  const double cycles = is_shared ? waves * (multiplying + storing * 0.75)
+                                  : waves * std::max(multiplying, storing) + storing;
+  const double summing =
+      tiling.splits == 1
+          ? 0
+          : kSplitSumMicroseconds +
+                static_cast<double>(product.workspace_bytes(tiling.splits)) / kBytesPerMicrosecond;
+  return kLaunchMicroseconds + summing +
+         overlapped(cycles / kCyclesPerMicrosecond, product.bytes / kBytesPerMicrosecond);
+}
+
+// One tiling for each tile that suits the product, the fastest by prediction first.
+std::vector<Tiling> rank_tilings(const Product& product, const DeviceDescription& device) {
+  constexpr int64_t kLeastSteps = 2;
+  const Sides sides(product);
+  const int64_t most_splits = std::clamp<int64_t>(
+      product.segments * segment_steps(product) / kLeastSteps, 1, product.most_splits);
+  std::vector<Tiling> tilings;
+  for (int variant = 0; variant < std::ssize(kTiles); ++variant) {
+    Tiling tiling{variant, kTiles.at(variant)};
+    const Tile& tile = tiling.tile;
+    if (tile.rows >= 2 * round_up(sides.left.extent, 64) ||
+        tile.columns >= 2 * round_up(sides.right.extent, 64))
+      continue;
+    if (tile.rows > product.most_rows) continue;
+    if (!sides.right.is_k_major && tile.columns % kLineElements != 0) continue;
+    // Fragments of the left operand need registers too, and so do the epilogue's terms.
+    const int most_columns = holds_left(product) ? 128 : product.has_pixel_terms ? 160 : 192;
+    if (tile.rows * tile.columns / (tile.is_shared ? 2 : 1) > 128 * most_columns) continue;
+    tiling.row_tiles = ceil_div(sides.left.extent, tile.rows);
+    tiling.column_tiles = ceil_div(sides.right.extent, tile.columns);
+    // Among many tiles, an empty one is a small price for pairing the rest.
+    if (tiling.row_tiles % 2 == 0 || tiling.row_tiles > 16) tiling.cluster = 2;
+    tiling.row_tiles = round_up(tiling.row_tiles, tiling.cluster);
+    const int64_t tiles = tiling.count(product);
+    if (tiles > INT_MAX / 2) continue;
+
+    Tiling best = tiling;
+    best.microseconds = predict_microseconds(product, best, device);
+    for (int waves = 1; waves <= 3; ++waves) {
+      tiling.splits =
+          std::clamp<int64_t>(int64_t{waves} * device.multiprocessors / tiles, 1, most_splits);
+      tiling.microseconds = predict_microseconds(product, tiling, device);
+      if (tiling.microseconds < best.microseconds) best = tiling;
+    }
+    tilings.push_back(best);
+  }
+  std::ranges::stable_sort(tilings, {}, &Tiling::microseconds);
+  return tilings;
+}
+
+std::string obstacle(const Product& product) {
+  constexpr int64_t kMaxStrideBytes = int64_t{1} << 40;
+  if (std::string reason = product.obstacle_to_chunks(); !reason.empty()) return reason;
+  const Sides sides(product);
+  if (product.type == DataType::kFloat32 && !sides.right.is_k_major) {
+    return "in TF32, one factor must be K-major";
+  }
+  for (const Side& side : {sides.left, sides.right}) {
+    const Product::Factor& factor = product.factors.at(side.factor);
+    const int64_t stride = std::max({factor.stride, factor.depth_stride, side.matrix_stride});
+    if (side.matrices > INT_MAX || stride >= kMaxStrideBytes / size_of(product.type)) {
+      return "a stride is beyond TMA's range";
+    }
+  }
+  return {};
+}
+
+// Each copy is one of `shares` equal parts of a step of `extent` rows or columns, or of a panel.
+TensorMapping mapping_of(const Product& product, const Side& side, int extent, int shares) {
+  const Product::Factor& factor = product.factors.at(side.factor);
+  const int line = line_elements(product.type);
+  const int64_t pitch = std::max<int64_t>(side.is_k_major ? factor.stride : factor.depth_stride,
+                                          product.chunk_elements());
+  const Dims extents = side.is_k_major ? Dims{product.depth, side.extent, side.matrices}
+                                       : Dims{side.extent, product.depth, side.matrices};
+  return TensorMapping::tiled(extents, {line, (side.is_k_major ? extent : line) / shares, 1},
+                              product.type)
+      .with_strides({pitch, side.matrix_stride});
+}
+
+HopperMatmulParameters parameters_of(const Product& product, const Tiling& tiling,
+                                     const DeviceDescription& device) {
+  constexpr int kBandRows = 2048;
+  const double results =
+      static_cast<double>(product.batches * product.pixels() * product.channels());
+  HopperMatmulParameters parameters{
+      .batch = product.factor_batches(),
+      .order = TileOrder::of(tiling.row_tiles, tiling.column_tiles, product.batches,
+                             kBandRows / tiling.tile.rows),
+      .tiles = static_cast<int>(tiling.count(product)),
+      .pixels = static_cast<int>(product.pixels()),
+      .splits = static_cast<int>(tiling.splits),
+      .steps = static_cast<int>(product.segments * segment_steps(product)),
+      .segment_steps = Divisor::of(segment_steps(product)),
+      .streams_result = tiling.splits == 1 &&
+                        product.channels() * size_of(product.type) % 32 == 0 &&
+                        results * size_of(product.type) > static_cast<double>(device.l2_bytes)};
+  for (const int factor : {kPixelFactor, kChannelFactor}) {
+    const int64_t unit = Side(product, factor).matrix_stride;
+    for (auto& axis : parameters.batch.axes) axis.strides[factor] /= unit;
+    parameters.segment_strides[factor] =
+        static_cast<int>(product.factors.at(factor).segment_stride / unit);
+  }
+  return parameters;
+}
+
+}  // namespace
+
+std::string type_obstacle(DataType type, bool allows_tf32, const DeviceDescription& device) {
+  if (device.architecture != 90) return format("it needs sm_90, not sm_{}", device.architecture);
+  if (device.largest_cluster() < 2) return "this share of the GPU has no room for a cluster";
+  if (size_of(type) == 2 || (type == DataType::kFloat32 && allows_tf32)) return {};
+  return "it needs fp16, bf16 or TF32";
+}
+
+Offer offer_product(const Product& product, const DeviceDescription& device) {
+  Offer offer{.declined = obstacle(product)};
+  if (!offer.declined.empty()) return offer;
+  for (const Tiling& tiling : rank_tilings(product, device)) {
+    offer.variants.push_back({tiling.variant, product.workspace_bytes(tiling.splits),
+                              /*uses_tensor_cores=*/true, tiling.microseconds});
+  }
+  return offer.variants.empty() ? Offer::decline("it has too many tiles") : offer;
+}
+
+ProductLaunch plan_product(const Product& product, int variant, const DeviceDescription& device) {
+  constexpr int kOtherBytes = kSharedOverhead + kPixelWriterBytes;
+  const std::vector<Tiling> tilings = rank_tilings(product, device);
+  const Tiling& tiling = *std::ranges::find(tilings, variant, &Tiling::variant);
+  const Tile& tile = tiling.tile;
+  const Sides sides(product);
+  const int stage_bytes = (tile.rows + tile.columns) * kLineBytes;
+  const int stages =
+      std::min(kMaxStages, (device.shared_bytes_per_block - kOtherBytes) / stage_bytes);
+  const int64_t blocks = std::min<int64_t>(
+      tiling.count(product), device.multiprocessors - device.multiprocessors % tiling.cluster);
+  return {.tile = tile,
+          .stages = stages,
+          .splits = tiling.splits,
+          .is_k_major = {sides.left.is_k_major, sides.right.is_k_major},
+          .shape = {.grid = {blocks, 1, 1},
+                    .threads = 3 * kWarpgroupThreads,
+                    .shared_bytes = stages * stage_bytes + kOtherBytes,
+                    .cluster = tiling.cluster},
+          .left = mapping_of(product, sides.left, tile.rows, 1),
+          .right = mapping_of(product, sides.right, tile.columns, tiling.cluster),
+          .parameters = parameters_of(product, tiling, device)};
+}
+
+KernelSpec ProductLaunch::configure(KernelSpec spec) const {
+  return spec.with("TILE_ROWS", tile.rows)
+      .with("TILE_COLUMNS", tile.columns)
+      .with("SHARES_TILES", tile.is_shared)
+      .with("STAGES", stages)
+      .with("LEFT_ORDER", line_order(is_k_major[0]))
+      .with("RIGHT_ORDER", line_order(is_k_major[1]))
+      .with("CLUSTER", shape.cluster);
+}
+
+Launcher prepare_product(const Product& product, const Epilogue& epilogue, int variant, Gpu& gpu) {
+  const ProductLaunch planned = plan_product(product, variant, gpu.description());
+  const auto configure = [&](const Epilogue& first) {
+    return planned.configure(first.kernel("gemm/sm90", "hopper_matmul"));
+  };
+  const auto launch = [planned, factors = product.factors](const Kernel& kernel,
+                                                           const Arguments& run,
+                                                           const EpilogueParameters& bound) {
+    kernel.launch(
+        planned.shape, run.stream, planned.left.at(run.operands[factors[kChannelFactor].operand]),
+        planned.right.at(run.operands[factors[kPixelFactor].operand]), planned.parameters, bound);
+  };
+  return split_launcher(epilogue, planned.splits, gpu, configure, launch);
+}
+
+}  // namespace glassdnn::cuda::hopper

@@ -1,0 +1,27 @@
+// Host code that the attention engines of all tiers share.
+#pragma once
+
+#include "cuda/ops/attention/common/parameters.h"
+#include "cuda/runtime/kernel_spec.h"
+#include "plan/launcher.h"
+#include "problem/attention.h"
+
+namespace glassdnn::cuda {
+
+AttentionParameters parameters_of(const Attention& problem, const Arguments& arguments);
+
+// With the macros of sample.cuh. Lengths, windows, ragged offsets, sinks and the choice of outputs
+// are run-time arguments, and so make no new kernel.
+KernelSpec attention_kernel(std::string file, std::string function, const Attention& problem);
+
+// For a kernel that touches no scores, and so serves every option.
+KernelSpec attention_kernel(std::string file, std::string function, DataType type);
+
+// For a kernel whose tiles of dbias have these extents.
+BiasGradientShape bias_gradient_shape(const Attention& problem, int rows, int columns);
+
+// Why the problem is not fit for tensor cores that take their rows in 16-byte pieces, or nothing if
+// it is: 16-bit elements, head sizes in multiples of 8 up to 256, and aligned, dense rows.
+std::string unfit_for_tensor_cores(const Attention& problem);
+
+}  // namespace glassdnn::cuda

@@ -1,0 +1,37 @@
+// Attention's backward pass on Hopper, with a launch for each role. Each gradient is summed in the
+// registers of one warpgroup, so no order is left to chance.
+
+#include "cuda/ops/attention/sm90/hopper_gradients.cuh"
+#include "cuda/ops/attention/sm90/hopper_sweep.cuh"
+
+__device__ TermPair make_row_terms(const Parameters& p, const Work& work, Rows rows) {
+  const TermPair terms = find_row_terms(p.attention, rows);
+  store_row_terms(p, rows, terms);
+  // The padding may go beyond the last work, though by less than another.
+  if (work.end_row >= p.attention.queries) {
+    rows.first += kBlockRows;
+    store_row_terms(p, rows, {{-minus_infinity(), -minus_infinity()}, {}});
+  }
+  return terms;
+}
+
+extern "C" __global__ __launch_bounds__(kThreads, 1) void hopper_backward(
+    const __grid_constant__ Parameters parameters) {
+  const AttentionParameters& p = parameters.attention;
+  run_sweeps(parameters, [&](Sweeper& sweeper, const Work& work, const Rows& rows) {
+    const TermPair terms = kHoldsKeys ? TermPair{} : make_row_terms(parameters, work, rows);
+    Result<QK_SIZE> qk;
+    Result<V_SIZE> v;
+    Results results{qk, v};
+    sweeper.sweep(work, work.streamed_heads(p), results, [&](int head, int first) {
+      const Scoring scoring(p, work, rows, kHoldsKeys ? head : work.head);
+      scoring.begin_at(first);
+      const GradientWeigher weigher(scoring, terms);
+      return [&results, weigher](Tile& tile) {
+        weigher.find_probabilities(tile);
+        weigher.set_weights(tile, results);
+      };
+    });
+    store_gradients(p, rows, results);
+  });
+}

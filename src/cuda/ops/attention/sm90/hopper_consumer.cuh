@@ -1,0 +1,149 @@
+// What the warpgroups that multiply have in common, in all of Hopper's attention kernels.
+#pragma once
+
+#include "cuda/device/mma.cuh"
+#include "cuda/ops/attention/sm90/hopper_loader.cuh"
+#include "cuda/ops/attention/sm90/hopper_scores.cuh"
+
+constexpr int kThreads = (WARPGROUPS + 1) * kWarpgroupThreads;
+constexpr int kSlices = COLUMNS / kInstructionDepth;
+constexpr int kConsumerRegisters = WARPGROUPS == 4 ? 112 : WARPGROUPS == 3 ? 160 : 240;
+constexpr int kLoaderRegisters =
+    65536 / kThreads / 8 * 8 * (WARPGROUPS + 1) - WARPGROUPS * kConsumerRegisters;
+
+// A tile as the left operand of a product.
+struct Weights {
+  u32 pairs[kSlices][4];
+
+  // Of Products::at[i] and the next.
+  __device__ u32& pair_at(int i) { return pairs[i / 8][i / 2 % 4]; }
+};
+
+// What a warpgroup sums, and the weights that it has yet to multiply.
+template <int kSize>
+struct Result {
+  Accumulator<kSize> sums;
+  Weights weights;
+
+  __device__ void gather(u32 tile) {
+    const Operand<kMnMajor> streamed{.address = tile, .panel_bytes = COLUMNS * kLineBytes};
+#pragma unroll
+    for (int slice = 0; slice < kSlices; ++slice) {
+      wgmma<Element>(sums, weights.pairs[slice], streamed.slice(slice), true);
+    }
+  }
+};
+
+// A role has one result or both. As one variable, they would have too many uses for the compiler to
+// keep them in registers.
+struct Results {
+  Result<QK_SIZE>& qk;
+  Result<V_SIZE>& v;
+
+  // Starts to add the weights' products with the streamed operands.
+  __device__ void gather(const QkPipeline& qk_ring, const VPipeline& v_ring) {
+    if constexpr (kHasQkResult) qk.gather(qk_ring.data());
+    if constexpr (kHasVResult) v.gather(v_ring.data());
+    wgmma_commit();
+  }
+
+  __device__ void pin() {
+    if constexpr (kHasQkResult) qk.sums.pin();
+    if constexpr (kHasVResult) v.sums.pin();
+  }
+};
+
+// What a lane gives load_matrices() or store_matrices() for a slice of a warpgroup's 64 lines.
+__device__ inline u32 fragment_address(u32 square, int slice) {
+  const u32 line = threadIdx.x % kWarpgroupThreads / 32 * 16 + threadIdx.x % 16;
+  const u32 chunk = threadIdx.x / 16 % 2 ^ line % 8;
+  // In this order, the slices' addresses cannot be found ahead, and so take no registers.
+  return opaque(square + line * kLineBytes + chunk * 16) ^ slice * 32;
+}
+
+// A warpgroup's rows of an operand.
+template <int kSize>
+class Held {
+ public:
+  __device__ void take(u32 address) {
+    address_ = address;
+    if constexpr (HOLDS_IN_REGISTERS) {
+#pragma unroll
+      for (int slice = 0; slice < kDepthSlices; ++slice) {
+        load_matrices(fragments_[slice],
+                      fragment_address(address, slice % 4) + slice / 4 * kSquareBytes);
+      }
+    }
+  }
+
+  // Starts the products of these rows with the positions of a streamed tile.
+  __device__ void multiply(Products& scores, u32 tile) const {
+    using Lines = Operand<kKMajor>;
+#pragma unroll
+    for (int slice = 0; slice < kDepthSlices; ++slice) {
+      const Lines streamed = Lines{tile}.plus(slice / 4 * COLUMNS * kLineBytes).slice(slice % 4);
+      if constexpr (HOLDS_IN_REGISTERS) {
+        wgmma<Element>(scores, fragments_[slice], streamed, slice > 0);
+      } else {
+        const Lines held = Lines{address_}.plus(slice / 4 * kSquareBytes).slice(slice % 4);
+        wgmma<Element>(scores, held, streamed, slice > 0);
+      }
+    }
+  }
+
+ private:
+  static constexpr int kDepthSlices = kSize / kInstructionDepth;
+  u32 address_;
+  u32 fragments_[kDepthSlices][4];
+};
+
+// Calls visit(work) for each of the block's works. Whole warps do this.
+template <class Visit>
+__device__ void for_each_work(Orders orders, Visit visit) {
+  const auto uniform = [](int value) { return __shfl_sync(~0u, value, 0); };
+  while (true) {
+    orders.wait_until_full();
+    const Work own = shared_at<Work>(orders.data());
+    const Work work{uniform(own.sample),  uniform(own.head), uniform(own.first_row),
+                    uniform(own.end_row), uniform(own.rows), uniform(own.columns),
+                    uniform(own.low),     uniform(own.high)};
+    orders.release();
+    if (!work.exists()) return;
+    visit(work);
+    __syncwarp();  // Shows the compiler that the state of this loop is uniform.
+  }
+}
+
+__device__ inline Rows rows_of(const AttentionParameters& p, const Work& work, int warp) {
+  return {work.sample, work.head, work.first_row_of(0) + warp * 16, min(work.rows, work.end_row),
+          min(kHoldsKeys ? p.keys : p.queries, work.end_row)};
+}
+
+// The body of a kernel. Warps that multiply call consume(shared memory, warp). The last warpgroup's
+// first warp loads, and its others call assist(shared memory, 0 to 2).
+template <class Consume, class Assist>
+__device__ void run_block(const Parameters& p, Consume consume, Assist assist) {
+  const SharedMemory shared;
+  if (threadIdx.x == 0) {
+    prefetch_map(p.q);
+    prefetch_map(p.k);
+    prefetch_map(p.v);
+    shared.initialize();
+  }
+  publish_barriers();
+  wait_for_prior_kernels();
+
+  constexpr int kLoaderWarp = WARPGROUPS * kWarpgroupWarps;
+  const int warp = warp_index();
+  if (warp >= kLoaderWarp) {
+    take_producer_registers<kLoaderRegisters>();
+    if (warp > kLoaderWarp) {
+      assist(shared, warp - kLoaderWarp - 1);
+    } else if (elect_lane()) {
+      Loader(p, shared).run();
+    }
+  } else {
+    take_consumer_registers<kConsumerRegisters>();
+    consume(shared, warp);
+  }
+}

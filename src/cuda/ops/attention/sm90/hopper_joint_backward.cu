@@ -1,0 +1,260 @@
+// Attention's backward pass on Hopper in one sweep, which finds scores and their gradients once.
+//
+// A block holds keys, and sums dk and dv in registers. For each tile of queries it also has a share
+// of dq: two squares of 64 x 64, one from each warpgroup. Blocks add their squares into the
+// workspace from the last keys to the first, so the bits are the same on every run. A block waits
+// only for works with earlier tickets, which have begun, so none waits for ever. Under a causal
+// mask, those works also reach each tile sooner.
+//
+// Three kernels run in order: begin_joint_backward, hopper_joint_backward and end_joint_backward.
+
+#include "cuda/device/flag.cuh"
+#include "cuda/ops/attention/sm90/hopper_gradients.cuh"
+
+static_assert(WARPGROUPS == 2 && !HOLDS_IN_REGISTERS);
+
+// A tile's two squares lie side by side in dq, or else one above the other.
+constexpr int kPanels = kTiling.qk_panels();
+static_assert(COLUMNS * kPanels == 2 * kWarpgroupRows);
+
+// In memory a square keeps the order of the threads that hold it: piece j of thread t is the
+// Square::Piece at 128j + t.
+struct Square {
+  using Piece = Vector<float, 4>;
+  static constexpr int kPieces = kPanelElements / 8;
+  Piece pieces[kPieces][kWarpgroupThreads];
+};
+static_assert(sizeof(Square) == kSumSquareBytes);
+
+// The first of those that hold `row`.
+__device__ i64 square_index(const Parameters& p, int sample, int head, int row) {
+  return padded_index(p, sample, head, row) / kWarpgroupRows * kPanels;
+}
+
+// Warpgroups have two turns for each tile. One finds the scores and the gradients of their weights,
+// and the other has the three products that need the gradients of the scores.
+class JointSweeper {
+ public:
+  __device__ JointSweeper(const SharedMemory& shared, int warpgroup)
+      : warpgroup_(warpgroup),
+        turns_(warpgroup),
+        held_{shared.held(0), shared.held(1)},
+        qk_(shared.qk()),
+        v_(shared.v()),
+        gradients_(shared.score_gradients()),
+        squares_(shared.squares()) {
+    squares_.skip(warpgroup);
+  }
+
+  __device__ void sweep(const AttentionParameters& p, const Work& work, const Rows& rows,
+                        Results& results) {
+    const Span heads = work.streamed_heads(p), tiles = work.tiles();
+    if (tiles.is_empty()) return;
+    for (const HeldPipeline& ring : held_) ring.wait_until_full();
+    const u32 own = warpgroup_ == 0 ? held_[0].data() : held_[1].data();
+    keys_.take(own);
+    values_.take(own + kHeldQkBytes);
+    for (int head = heads.begin; head < heads.end; ++head) {
+      const GradientWeigher weigher(Scoring(p, work, rows, head), {});
+#pragma unroll 1
+      for (int tile = tiles.begin; tile < tiles.end; ++tile) {
+        find_weights(weigher, tile, results);
+        share(results.qk.weights);
+        Accumulator<kPanelElements> square;
+        multiply_weights(results, square);
+        stage(square);
+      }
+    }
+    for (HeldPipeline& ring : held_) ring.release();
+  }
+
+ private:
+  // The gradients of the scores lie in panels of 64 queries, with a line for each of the block's
+  // keys.
+  static constexpr int kGradientPanelBytes = WARPGROUPS * kSquareBytes;
+
+  __device__ void find_weights(const GradientWeigher& weigher, int number, Results& results) {
+    qk_.wait_until_full();
+    v_.wait_until_full();
+    Tile tile{number * COLUMNS, v_.data() + kStreamedVBytes};
+    turns_.take();
+    wgmma_begin();
+    keys_.multiply(tile.scores, qk_.data());
+    wgmma_commit();
+    values_.multiply(tile.weight_gradients, v_.data());
+    wgmma_commit();
+    turns_.pass_on();
+    wgmma_wait<1>();
+    tile.scores.pin();
+    weigher.find_probabilities(tile);
+    // A wait here also keeps the compiler from delaying the exponentials.
+    tile.scores.pin();
+    gradients_.wait_until_empty();
+    wgmma_wait<0>();
+    tile.weight_gradients.pin();
+    weigher.set_weights(tile, results);
+  }
+
+  __device__ void share(const Weights& gradients) const {
+#pragma unroll
+    for (int slice = 0; slice < kSlices; ++slice) {
+      const u32 square =
+          gradients_.data() + slice / 4 * kGradientPanelBytes + warpgroup_ * kSquareBytes;
+      store_matrices(fragment_address(square, slice % 4), gradients.pairs[slice]);
+    }
+    hand_over(gradients_.full());
+  }
+
+  __device__ void multiply_weights(Results& results, Accumulator<kPanelElements>& square) {
+    using Lines = Operand<kMnMajor>;
+    const Lines gradients{gradients_.data() +
+                          (kPanels == 1 ? warpgroup_ * kGradientPanelBytes : 0)};
+    const Lines keys{held_[0].data() + (kPanels == 2 ? warpgroup_ * kSquareBytes : 0)};
+    turns_.take();
+    wgmma_begin();
+    results.gather(qk_, v_);
+    gradients_.wait_until_full();
+    wgmma_begin();
+#pragma unroll
+    for (int slice = 0; slice < WARPGROUPS * 4; ++slice) {
+      wgmma<Element>(square, gradients.slice(slice),
+                     keys.plus(slice / 4 * HeldPipeline::kDataBytes).slice(slice % 4), slice > 0);
+    }
+    wgmma_commit();
+    turns_.pass_on();
+    wgmma_wait<1>();
+    qk_.release();
+    v_.release();
+    wgmma_wait<0>();
+    gradients_.release();
+    results.pin();
+    square.pin();
+  }
+
+  // The warpgroups fill alternate stages. Their turns keep each from getting a lap ahead.
+  __device__ void stage(const Accumulator<kPanelElements>& square) {
+    squares_.wait_until_empty();
+#pragma unroll
+    for (int j = 0; j < Square::kPieces; ++j) {
+      const float* const four = square.at + 4 * j;
+      shared_at<Square>(squares_.data()).pieces[j][threadIdx.x % kWarpgroupThreads] = {
+          four[0], four[1], four[2], four[3]};
+    }
+    hand_over(squares_.full());
+    squares_.skip(WARPGROUPS);
+  }
+
+  __device__ static void hand_over(Barrier full) {
+    publish_shared_writes();
+    __syncwarp();
+    full.arrive_once_per_warp();
+  }
+
+  int warpgroup_;
+  Rotation<WARPGROUPS> turns_;
+  HeldPipeline held_[WARPGROUPS];
+  QkPipeline qk_;
+  VPipeline v_;
+  GradientPipeline gradients_;
+  SquarePipeline squares_;
+  Held<QK_SIZE> keys_;
+  Held<V_SIZE> values_;
+};
+
+// Each of three warps takes the squares of one stage to the workspace. A sum's flag is 1 plus the
+// first key in it, or 0 while there is no sum.
+__device__ void add_squares(const Parameters& p, const SharedMemory& shared, int stage) {
+  SquarePipeline ring = shared.squares();
+  ring.skip(stage);
+  int next = stage;  // Among the squares of a head.
+  for_each_work(shared.orders(), [&](const Work& work) {
+    const Span heads = work.streamed_heads(p.attention), tiles = work.tiles();
+    const int count = WARPGROUPS * (tiles.end - tiles.begin);
+    // The tiles that keys see only move on, so the next keys tell which have a sum before this
+    // work.
+    const Span later = work.tiles_seen(work.end_row, work.end_row + kBlockRows);
+    const int first_begun = later.is_empty() ? count : WARPGROUPS * (later.begin - tiles.begin);
+    for (int head = heads.begin; head < heads.end; ++head, next -= count) {
+      const i64 first = square_index(p, work.sample, head, tiles.begin * COLUMNS);
+      for (; next < count; next += kSquareStages, ring.skip(kSquareStages)) {
+        Square* const sum = static_cast<Square*>(p.squares) + first + next;
+        int* const flag = p.flags + first + next;
+        if (next >= first_begun) {
+          while (!__all_sync(~0u, read_flag(flag) == 1 + work.end_row)) continue;
+          order_copies();
+        }
+        ring.wait_until_full();
+        if (elect_lane()) {
+          if (next >= first_begun) {
+            add_floats(sum, ring.data(), sizeof(Square));
+          } else {
+            store_bytes(sum, ring.data(), sizeof(Square));
+          }
+        }
+        wait_until_stores_have_read();
+        if (elect_lane()) ring.empty().arrive();
+        wait_until_stores_have_written();
+        if (elect_lane()) set_flag(flag, 1 + work.first_row);
+        __syncwarp();
+      }
+    }
+  });
+}
+
+extern "C" __global__ __launch_bounds__(kThreads, 1) void hopper_joint_backward(
+    const __grid_constant__ Parameters p) {
+  const auto consume = [&](const SharedMemory& shared, int warp) {
+    JointSweeper sweeper(shared, warp / kWarpgroupWarps);
+    for_each_work(shared.orders(), [&](const Work& work) {
+      const Rows rows = rows_of(p.attention, work, warp);
+      Result<QK_SIZE> qk;
+      Result<V_SIZE> v;
+      Results results{qk, v};
+      sweeper.sweep(p.attention, work, rows, results);
+      store_gradients(p.attention, rows, results);
+    });
+  };
+  run_block(p, consume,
+            [&](const SharedMemory& shared, int warp) { add_squares(p, shared, warp); });
+}
+
+// The other two kernels have a warpgroup for every 64 of the padded queries.
+__device__ Rows queries_of_block(const Parameters& p, u32 block) {
+  const AttentionParameters& attention = p.attention;
+  const u32 per_plane = p.padded_queries / kWarpgroupRows, plane = block / per_plane;
+  const int sample = plane / attention.heads;
+  return {sample, int(plane % attention.heads),
+          int(block % per_plane * kWarpgroupRows + threadIdx.x / 32 * 16),
+          Band(attention, sample).queries, attention.queries};
+}
+
+// It goes backward, so that what the next kernel reads first is still in L2.
+extern "C" __global__ __launch_bounds__(kWarpgroupThreads) void begin_joint_backward(
+    const __grid_constant__ Parameters p) {
+  wait_for_prior_kernels();
+  const u32 block = gridDim.x - 1 - blockIdx.x;
+  const Rows rows = queries_of_block(p, block);
+  store_row_terms(p, rows, find_row_terms(p.attention, rows));
+  if (threadIdx.x < kPanels) p.flags[i64(block) * kPanels + threadIdx.x] = 0;
+  if (block == 0 && threadIdx.x == 0) *p.tickets = 0;
+}
+
+// It goes backward too, to start with the sums that are still in L2.
+extern "C" __global__ __launch_bounds__(kWarpgroupThreads) void end_joint_backward(
+    const __grid_constant__ Parameters p) {
+  wait_for_prior_kernels();
+  const u32 block = gridDim.x - 1 - blockIdx.x;
+  const i64 first = i64(block) * kPanels;
+  Accumulator<kPanels * kPanelElements> sums;
+  if (p.flags[first] != 0) {
+#pragma unroll
+    for (int j = 0; j < kPanels * Square::kPieces; ++j) {
+      const Square& square = static_cast<const Square*>(p.squares)[first + j / Square::kPieces];
+      const Square::Piece piece = square.pieces[j % Square::kPieces][threadIdx.x];
+#pragma unroll
+      for (int i = 0; i < 4; ++i) sums.at[4 * j + i] = piece.at[i];
+    }
+  }
+  const float scale = scale_of(p.attention);
+  queries_of_block(p, block).store(p.attention.dq, p.attention.qk_size, sums, {scale, scale});
+}

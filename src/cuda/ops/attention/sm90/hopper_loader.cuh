@@ -1,0 +1,262 @@
+// The shared memory of Hopper's attention kernels, and the thread that fills it.
+#pragma once
+
+#include "cuda/device/launch_order.cuh"
+#include "cuda/device/tma.cuh"
+#include "cuda/ops/attention/sm90/hopper_work.cuh"
+
+constexpr int kHeldQkBytes = Tiling::tile_bytes(kWarpgroupRows, QK_SIZE);
+constexpr int kStreamedQkBytes = Tiling::tile_bytes(COLUMNS, QK_SIZE);
+constexpr int kStreamedVBytes = Tiling::tile_bytes(COLUMNS, V_SIZE);
+constexpr int kRowTermsBytes = kHoldsKeys ? COLUMNS / 2 * sizeof(TermPair) : 0;
+static_assert(kRowTermsBytes <= kTiling.row_term_room());
+constexpr bool kTermsFollowV = kHoldsKeys && kHasVResult;
+constexpr bool kTermsFollowQk = kHoldsKeys && !kHasVResult;
+
+// One lane releases a stage that its warp has read as a whole. Orders and row terms are read by
+// each lane's own loads, which racecheck sees ordered only by that lane's own arrival.
+template <int kStages, int kStageBytes, bool kLanesRead = false>
+struct WarpPipeline : Pipeline<kStages, kStageBytes> {
+  using Base = Pipeline<kStages, kStageBytes>;
+  using Base::Base;
+
+  __device__ void initialize(int consumer_warps, int producers = 1) const {
+    Base::initialize(consumer_warps * (kLanesRead ? 32 : 1), producers);
+  }
+  __device__ void release() {
+    if constexpr (kLanesRead) {
+      Base::empty().arrive();
+    } else {
+      Base::empty().arrive_once_per_warp();
+    }
+    Base::advance();
+  }
+};
+
+using Orders = WarpPipeline<2, sizeof(Work), true>;
+using HeldPipeline = WarpPipeline<HELD_STAGES, kTiling.held_stage_bytes()>;
+using QkPipeline = WarpPipeline<QK_STAGES, kTiling.qk_stage_bytes(), kTermsFollowQk>;
+using VPipeline = WarpPipeline<V_STAGES, kTiling.v_stage_bytes(), kTermsFollowV>;
+using GradientPipeline = WarpPipeline<kGradientStages, kTiling.gradient_stage_bytes()>;
+using SquarePipeline = Pipeline<kSquareStages, kSumSquareBytes>;
+
+template <class T>
+__device__ T& shared_at(u32 address) {
+  return *static_cast<T*>(__cvta_shared_to_generic(address));
+}
+
+// Hides an address's low bits. Knowing them, the compiler turns additions of constants into logic
+// that no load or store can absorb.
+__device__ inline u32 opaque(u32 address) {
+  asm("" : "+r"(address));
+  return address;
+}
+
+extern __shared__ __align__(1024) u8 swizzled_memory[];
+
+// Who fills and who releases each pipeline:
+//   qk, v             the loader        all warpgroups
+//   held              the loader        its own warpgroup, or both where rows are summed over
+//   orders            the loader        all warpgroups, and the warps that add squares
+//   score_gradients   both warpgroups   both warpgroups
+//   squares           one warpgroup     the warp that adds it
+class SharedMemory {
+ public:
+  __device__ QkPipeline qk() const { return {kStart, kStart + kQkBarriers}; }
+  __device__ VPipeline v() const { return {kStart + kV, kStart + kVBarriers}; }
+  __device__ HeldPipeline held(int warpgroup) const {
+    return {kStart + kHeld + warpgroup * HeldPipeline::kDataBytes,
+            kStart + kHeldBarriers + warpgroup * HeldPipeline::kBarrierBytes};
+  }
+  __device__ u32 biases() const { return kStart + kOrders - kTiling.all_bias_bytes(); }
+  __device__ Orders orders() const { return {kStart + kOrders, kStart + kOrderBarriers}; }
+  __device__ GradientPipeline score_gradients() const {
+    return {kStart + kGradients, kStart + kGradientBarriers};
+  }
+  __device__ SquarePipeline squares() const {
+    return {kStart + kSquares, kStart + kSquareBarriers};
+  }
+
+  __device__ void initialize() const {
+    if (shared_address(swizzled_memory) != kStart) __trap();
+    constexpr int kWarps = WARPGROUPS * kWarpgroupWarps;
+    qk().initialize(kWarps);
+    v().initialize(kWarps);
+    for (int group = 0; group < WARPGROUPS; ++group) {
+      held(group).initialize(kSumsOverRows ? kWarps : kWarpgroupWarps);
+    }
+    orders().initialize(kWarps + (kSumsOverRows ? kSquareStages : 0));
+    if constexpr (kSumsOverRows) {
+      score_gradients().initialize(kWarps, kWarps);
+      squares().initialize(1, kWarpgroupWarps);
+    }
+  }
+
+ private:
+  // After the part that the system reserves. As a constant, it frees many registers.
+  static constexpr u32 kStart = 1024;
+  static constexpr int kV = QkPipeline::kDataBytes;
+  static constexpr int kHeld = kV + VPipeline::kDataBytes;
+  static constexpr int kGradients = kHeld + WARPGROUPS * HeldPipeline::kDataBytes;
+  static constexpr int kSquares = kGradients + GradientPipeline::kDataBytes;
+  static constexpr int kOrders = kTiling.data_bytes();
+  static constexpr int kOrderBarriers = kOrders + Orders::kDataBytes;
+  static constexpr int kQkBarriers = kOrderBarriers + Orders::kBarrierBytes;
+  static constexpr int kVBarriers = kQkBarriers + QkPipeline::kBarrierBytes;
+  static constexpr int kGradientBarriers = kVBarriers + VPipeline::kBarrierBytes;
+  static constexpr int kSquareBarriers = kGradientBarriers + GradientPipeline::kBarrierBytes;
+  static constexpr int kHeldBarriers = kSquareBarriers + SquarePipeline::kBarrierBytes;
+};
+
+// One sample of a tensor.
+class Source {
+ public:
+  __device__ Source(const Parameters& p, const TensorMap& map, const AttentionTensor& tensor,
+                    int sample, int length)
+      : map_(map), sample_(sample) {
+    if (p.maps_are_shifted) {
+      first_ = kShiftedPositions - length;
+      back_ = kShiftedPositions;
+      sample_ = u64(sample_offset(tensor, sample) + length * tensor.row_stride) / kShiftElements;
+    }
+  }
+
+  // Loads a box into each panel of a tile of kPositions x kSize.
+  template <int kPositions, int kSize, int kBlocks>
+  __device__ void load(Destination<kBlocks> to, int head, int position) const {
+#pragma unroll
+    for (int element = 0; element < kSize; element += kPanelElements) {
+      load_box(to, map_, element, first_ + position, head, sample_, back_);
+      to.address += Tiling::tile_bytes(kPositions, kPanelElements);
+    }
+  }
+
+ private:
+  const TensorMap& map_;
+  int first_ = 0, sample_, back_ = 0;
+};
+
+class Loader {
+ public:
+  __device__ Loader(const Parameters& p, const SharedMemory& shared)
+      : p_(p), shared_(shared), orders_(shared.orders()), qk_(shared.qk()), v_(shared.v()) {}
+
+  __device__ void run() {
+    if (blockIdx.x == 0 && p_.next_tickets != nullptr) *p_.next_tickets = 0;
+    for (int index = first_index(); index < p_.schedule.works; index = index_after(index)) {
+      const Work work = Work::at(p_, index);
+      if (!work.exists()) continue;
+      announce(work);
+      if (!work.tiles().is_empty()) load(work);
+    }
+    announce(Work::none());
+  }
+
+ private:
+  // Blocks that wait for each other may own no work until they run.
+  __device__ int first_index() const { return kSumsOverRows ? index_after(0) : blockIdx.x; }
+  __device__ int index_after(int index) const {
+    if constexpr (kSumsOverRows) return atomicAdd(p_.tickets, 1);
+    return gridDim.x + (p_.tickets != nullptr ? atomicAdd(p_.tickets, 1) : index);
+  }
+
+  __device__ Source of_queries(const TensorMap& map, const AttentionTensor& tensor,
+                               const Work& work) const {
+    return {p_, map, tensor, work.sample, kHoldsKeys ? work.columns : work.rows};
+  }
+  __device__ Source of_keys(const TensorMap& map, const AttentionTensor& tensor,
+                            const Work& work) const {
+    return {p_, map, tensor, work.sample, kHoldsKeys ? work.rows : work.columns};
+  }
+  __device__ Source qk_operand(bool is_key, const Work& work) const {
+    return is_key ? of_keys(p_.k, p_.attention.k, work) : of_queries(p_.q, p_.attention.q, work);
+  }
+  __device__ Source v_operand(bool is_key, const Work& work) const {
+    return is_key ? of_keys(p_.v, p_.attention.v, work)
+                  : of_queries(p_.d_o, p_.attention.d_o, work);
+  }
+
+  __device__ void announce(const Work& work) {
+    orders_.wait_until_empty();
+    shared_at<Work>(orders_.data()) = work;
+    orders_.full().arrive();
+    orders_.advance();
+  }
+
+  // A causal row starts at its diagonal, so tiles go from the last to the first. Where rows are
+  // summed over, they go the other way.
+  __device__ void load(const Work& work) {
+    const Source qk = qk_operand(!kHoldsKeys, work), v = v_operand(!kHoldsKeys, work);
+    const Span heads = work.streamed_heads(p_.attention), tiles = work.tiles();
+    // The held operands' place may be the last to come free. They then wait in L2.
+    constexpr bool kHeldLate = HELD_STAGES == 1 && !HOLDS_IN_REGISTERS;
+    load_held<kHeldLate ? 0 : 1>(work);
+#pragma unroll 1
+    for (int head = heads.begin; head < heads.end; ++head) {
+#pragma unroll 1
+      for (int step = 0; step < tiles.end - tiles.begin; ++step) {
+        const int tile = kSumsOverRows ? tiles.begin + step : tiles.end - 1 - step;
+        // First the operand whose stages are released first.
+        if constexpr (kHasVResult) {
+          load_streamed<QK_SIZE, kTermsFollowQk>(qk_, qk, work, head, tile);
+          load_streamed<V_SIZE, kTermsFollowV>(v_, v, work, head, tile);
+        } else {
+          load_streamed<V_SIZE, kTermsFollowV>(v_, v, work, head, tile);
+          load_streamed<QK_SIZE, kTermsFollowQk>(qk_, qk, work, head, tile);
+        }
+        if (kHeldLate && head == heads.begin && step == 0) load_held<1>(work);
+      }
+    }
+    ++held_count_;
+  }
+
+  // With no blocks, as far as L2.
+  template <int kBlocks>
+  __device__ void load_held(const Work& work) const {
+#pragma unroll 1
+    for (int warpgroup = 0; warpgroup < WARPGROUPS; ++warpgroup) {
+      const int row = work.first_row_of(warpgroup);
+      if constexpr (ROLE == kQueryGradient &&
+                    (kBlocks == 0 || HELD_STAGES > 1 || HOLDS_IN_REGISTERS)) {
+        of_queries(p_.o, p_.attention.o, work)
+            .load<kWarpgroupRows, V_SIZE>(Destination<0>{}, work.head, row);
+      }
+      HeldPipeline ring = shared_.held(warpgroup);
+      ring.skip(held_count_);
+      if constexpr (kBlocks > 0) ring.begin_filling();
+      qk_operand(kHoldsKeys, work)
+          .load<kWarpgroupRows, QK_SIZE>(ring.at<kBlocks>(0), work.head, row);
+      if constexpr (kHasQkResult) {
+        v_operand(kHoldsKeys, work)
+            .load<kWarpgroupRows, V_SIZE>(ring.at<kBlocks>(kHeldQkBytes), work.head, row);
+      }
+    }
+  }
+
+  template <int kSize, bool kWithRowTerms, class Stages>
+  __device__ void load_streamed(Stages& ring, const Source& source, const Work& work, int head,
+                                int tile) const {
+    constexpr int kBytes = Tiling::tile_bytes(COLUMNS, kSize);
+    ring.begin_filling(kBytes + (kWithRowTerms ? kRowTermsBytes : 0));
+    source.load<COLUMNS, kSize>(ring.at(0), head, tile * COLUMNS);
+    if constexpr (kWithRowTerms) {
+      load_bytes(ring.at(kBytes),
+                 p_.row_terms + padded_index(p_, work.sample, head, tile * COLUMNS) / 2,
+                 kRowTermsBytes);
+    }
+    ring.advance();
+  }
+
+  const Parameters& p_;
+  SharedMemory shared_;
+  Orders orders_;
+  QkPipeline qk_;
+  VPipeline v_;
+  int held_count_ = 0;
+};
+
+// Precedes a first kernel that draws tickets.
+extern "C" __global__ void clear_tickets(int* tickets) {
+  wait_for_prior_kernels();
+  *tickets = 0;
+}

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <vector>
+
+#include "problem/convolution.h"
+
+namespace glassdnn::cuda {
+
+// Along one axis, the elements of dx whose positions are equal modulo the stride use the same
+// taps, and depend on dy as in a convolution of stride 1:
+//   dx[residue + i * stride] = sum over j < taps of
+//                              dy[i + first_source + j * source_step] * w[first_tap + j * tap_step]
+// where dy counts as 0 outside its extent. This is a walk of window_axis.h taken backward, since
+// TMA's offsets cannot be negative.
+struct ResidueClass {
+  int residue = 0;
+  int count = 0;  // Of positions i.
+  int taps = 0;   // With none, the class is all zeros.
+  int first_source = 0;
+  int source_step = 1;  // Positive.
+  int first_tap = 0;    // An index into w as stored, whether or not the problem flips.
+  int tap_step = 0;
+};
+
+// The classes of a data gradient's spatial axis that have positions, by residue.
+std::vector<ResidueClass> residue_classes(const Convolution& problem, int axis);
+
+}  // namespace glassdnn::cuda

@@ -1,0 +1,67 @@
+// The host's side of window_axis.h, for engines whose kernels serve every pass in its terms.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+
+#include "base/math.h"
+#include "cuda/gemm/common/split_sum.h"
+
+namespace glassdnn::cuda {
+
+struct WindowRoles {
+  bool backward;
+  const Tensor& source;
+  const Tensor& pixels;
+  int64_t channels;  // The source's, per group.
+  int64_t columns;   // The pixels' channels, per group.
+  int64_t walks = 1;
+  int64_t positions;  // Of the longest walk, over the whole batch.
+
+  explicit WindowRoles(const Convolution& problem)
+      : backward(problem.pass == Convolution::Pass::kDataGradient),
+        source(backward ? problem.y : problem.x),
+        pixels(backward ? problem.x : problem.y),
+        channels(source.dim(1) / problem.groups()),
+        columns(pixels.dim(1) / problem.groups()),
+        positions(pixels.dim(0)) {
+    for (int axis = 0; axis < problem.spatial_rank(); ++axis) {
+      const int64_t spacing = backward ? problem.stride[axis] : 1;
+      walks *= std::min(spacing, pixels.dim(axis + 2));
+      positions *= ceil_div(pixels.dim(axis + 2), spacing);
+    }
+  }
+};
+
+// The workspace of a filter gradient whose reduction is divided into `splits`.
+inline size_t partial_bytes(const Convolution& problem, int64_t splits) {
+  return splits > 1 ? SplitSum::workspace_bytes(problem.type(), problem.w, splits) : 0;
+}
+
+// The most workspace that an engine may ask for.
+inline size_t workspace_allowance(const Convolution& problem) {
+  return std::max<size_t>(64 << 20,
+                          problem.x.span_bytes() + problem.w.span_bytes() + problem.y.span_bytes());
+}
+
+// Launches `kernel` on `fixed` and a run's pointers, and then adds up the splits if there are any.
+template <class Parameters>
+Launcher window_launcher(const Convolution& problem, const Epilogue& epilogue, Kernel kernel,
+                         const LaunchShape& shape, const Parameters& fixed, int64_t splits,
+                         Gpu& gpu) {
+  std::optional<SplitSum> split_sum;
+  if (splits > 1) split_sum.emplace(epilogue, splits, gpu);
+  const bool backward = problem.pass == Convolution::Pass::kDataGradient;
+  return [=](const Arguments& arguments) {
+    Parameters parameters = fixed;
+    parameters.source = arguments.operands[backward ? Convolution::kY : Convolution::kX];
+    parameters.pixels = arguments.operands[backward ? Convolution::kX : Convolution::kY];
+    parameters.filter = arguments.operands[Convolution::kW];
+    parameters.partial_sums = arguments.workspace;
+    parameters.epilogue = epilogue.bind(arguments);
+    kernel.launch(shape, arguments.stream, parameters);
+    if (split_sum) split_sum->launch(arguments);
+  };
+}
+
+}  // namespace glassdnn::cuda

@@ -1,0 +1,199 @@
+// The convolution engine that accepts everything.
+#include <algorithm>
+#include <climits>
+
+#include "base/math.h"
+#include "cuda/engines.h"
+#include "cuda/gemm/common/split_sum.h"
+#include "cuda/gemm/simt/general_tile.h"
+#include "cuda/ops/convolution/common/factor_binder.h"
+#include "cuda/ops/convolution/common/window_roles.h"
+#include "cuda/ops/convolution/general/general_parameters.h"
+
+namespace glassdnn::cuda {
+namespace {
+
+using Pass = Convolution::Pass;
+
+// As in the kernels.
+constexpr int kThreads = GeneralTile::kThreads;
+constexpr int kStepDepth = GeneralTile::kStepDepth;
+constexpr int kSegment = 256;
+
+// A variant's number is its tile's index, or kDirect, plus kSplit if it splits a filter gradient.
+constexpr int kDirect = 7;
+constexpr int kSplit = 8;
+
+int direct_elements(const Convolution& problem) { return channels_are_inner(problem.x) ? 32 : 8; }
+
+// How a variant divides a problem into blocks.
+struct Division {
+  int number = 0;
+  int64_t blocks = 0;
+  int64_t splits = 1;
+  int64_t split_length = 0;
+  double microseconds = 0;
+};
+
+Division divide(const Convolution& problem, int number, const DeviceDescription& device) {
+  const WindowRoles roles(problem);
+  const bool to_filter = problem.pass == Pass::kFilterGradient;
+  const int64_t pairs = roles.channels * problem.taps();
+  Division division{number};
+  int64_t length = to_filter ? roles.positions : ceil_div(pairs, roles.walks);  // Of each sum.
+  double cost = 0;  // A thread's instructions for each unit of that length.
+  int64_t granule = kStepDepth;
+  if (number % kSplit != kDirect) {
+    const GeneralTile& tile = kGeneralTiles[number % kSplit];
+    division.blocks = ceil_div(to_filter ? pairs : roles.positions, tile.rows) *
+                      ceil_div(roles.columns, tile.columns) * problem.groups() * roles.walks;
+    length = round_up(length, kStepDepth);
+    cost = tile.step_cost();
+  } else {
+    // Two loads for each multiply-add, which scatter further as a group grows.
+    const int64_t scatter = std::min<int64_t>(roles.channels, 16);
+    cost = 12 + static_cast<double>(scatter * std::min<int64_t>(roles.columns, 4));
+    division.blocks = ceil_div(roles.pixels.elements(), kThreads);
+    if (to_filter) {
+      const int64_t width = problem.y.dim(problem.y.rank() - 1);
+      const int elements = direct_elements(problem);
+      division.blocks = ceil_div(problem.w.elements(), elements);
+      length = roles.positions / width * ceil_div(width, kSegment);
+      cost *= static_cast<double>(std::min<int64_t>(width, kSegment) * elements) / kThreads;
+      granule = 8;
+    }
+  }
+
+  if (number >= kSplit) {
+    const int64_t room = SplitSum::most_splits(problem.type(), problem.w);
+    const int64_t waves = number % kSplit == kDirect ? 16 : 4;
+    const int64_t wanted = waves * device.multiprocessors / division.blocks;
+    division.splits = std::max<int64_t>(1, std::min({wanted, room, length / (4 * granule)}));
+  }
+  division.split_length = round_up(ceil_div(length, division.splits), granule);
+  division.splits = ceil_div(length, division.split_length);
+  division.blocks *= division.splits;
+
+  division.microseconds = general_microseconds(
+      ceil_div(division.blocks, device.multiprocessors),
+      cost * static_cast<double>(std::min(length, division.split_length)), division.splits > 1);
+  return division;
+}
+
+Offer offer(const Convolution& problem, const DeviceDescription& device) {
+  std::vector<Division> divisions;
+  for (const int number : {0, 1, 2, 3, kDirect}) {
+    // In fp64, the larger tiles would not fit in registers and shared memory.
+    if (problem.type() == DataType::kFloat64 && number != 0 && number != kDirect) continue;
+    divisions.push_back(divide(problem, number, device));
+    if (problem.pass != Pass::kFilterGradient) continue;
+    const Division split = divide(problem, number + kSplit, device);
+    if (split.splits > 1) divisions.push_back(split);
+  }
+  std::ranges::stable_sort(divisions, {}, &Division::microseconds);
+
+  // Autotuning clients run all that is offered, so hopeless variants are left out.
+  const double limit = 4 * divisions.front().microseconds + 200;
+  Offer offer;
+  bool needs_workspace = true;
+  for (const Division& division : divisions) {
+    const bool is_split = division.splits > 1;
+    if (division.microseconds > limit && (is_split || !needs_workspace)) continue;
+    offer.variants.push_back({division.number, partial_bytes(problem, division.splits)});
+    needs_workspace &= is_split;
+  }
+  while (offer.variants.back().workspace_bytes != 0) offer.variants.pop_back();
+  return offer;
+}
+
+enum class Role : uint8_t { kSource, kPixels, kFilter };
+
+// `tensor` and `problem` have three spatial axes.
+GeneralStrides strides_of(const Tensor& tensor, Role role, const Convolution& problem) {
+  GeneralStrides strides{.axes = {tensor.stride(2), tensor.stride(3), tensor.stride(4)}};
+  const int grouped_axis = role == Role::kFilter ? 0 : 1;
+  strides.group = tensor.dim(grouped_axis) / problem.groups() * tensor.stride(grouped_axis);
+  if (role == Role::kFilter) {
+    const bool backward = problem.pass == Pass::kDataGradient;
+    strides.channel = tensor.stride(backward ? 0 : 1);
+    strides.column = tensor.stride(backward ? 1 : 0);
+  } else {
+    strides.image = tensor.stride(0);
+    (role == Role::kSource ? strides.channel : strides.column) = tensor.stride(1);
+  }
+  return strides;
+}
+
+// The epilogue numbers the elements in the order of the result's memory.
+Epilogue epilogue_of(const Convolution& problem) {
+  if (channels_are_inner(problem.result())) return Epilogue(problem);
+  return {problem, Epilogue::natural_order(problem.x.rank())};
+}
+
+Tensor numbering_of(const Tensor& result) {
+  return (channels_are_inner(result) ? Tensor::channels_last : Tensor::channels_first)(
+      result.type(), result.dims());
+}
+
+GeneralParameters parameters_of(const Convolution& original, const Division& division) {
+  const Convolution problem = original.with_spatial_rank(3);
+  const WindowRoles roles(problem);
+  const Role result = problem.pass == Pass::kFilterGradient ? Role::kFilter : Role::kPixels;
+  return {
+      .axes = {WindowAxis::of(problem, 0), WindowAxis::of(problem, 1), WindowAxis::of(problem, 2)},
+      .source_strides = strides_of(roles.source, Role::kSource, problem),
+      .pixel_strides = strides_of(roles.pixels, Role::kPixels, problem),
+      .filter_strides = strides_of(problem.w, Role::kFilter, problem),
+      .number_strides = strides_of(numbering_of(problem.result()), result, problem),
+      .images = static_cast<int>(problem.x.dim(0)),
+      .groups = Divisor::of(problem.groups()),
+      .channels = Divisor::of(roles.channels),
+      .columns = Divisor::of(roles.columns),
+      .blocks = division.blocks,
+      .split_length = division.split_length,
+      .split_stride = problem.w.elements()};
+}
+
+KernelSpec kernel_of(const Convolution& problem, const Epilogue& epilogue, int number) {
+  const WindowRoles roles(problem);
+  const bool to_filter = problem.pass == Pass::kFilterGradient;
+  const auto named = [&](std::string_view name, const Tensor& ordered) {
+    return epilogue.kernel("ops/convolution/general", name)
+        .with("PASS", static_cast<int>(problem.pass))
+        .with("IS_SPLIT", number >= kSplit)
+        .with("CHANNELS_ARE_INNER", channels_are_inner(ordered));
+  };
+  if (number % kSplit == kDirect) {
+    if (!to_filter) {
+      return named("general_direct", roles.pixels).with("HAS_ONE_CHANNEL", roles.channels == 1);
+    }
+    return named("general_direct_filter", roles.source)
+        .with("SEGMENT", kSegment)
+        .with("ELEMENTS", direct_elements(problem));
+  }
+  const bool pixels_are_inner = !channels_are_inner(roles.pixels);
+  const bool columns_are_inner = problem.pass == Pass::kDataGradient && problem.w.stride(1) == 1;
+  return kGeneralTiles[number % kSplit]
+      .configure(named("general_tiled", roles.source))
+      .with("RIGHT_RUNS_ALONG_DEPTH", to_filter ? pixels_are_inner : !columns_are_inner)
+      .with("RESULT_RUNS_ALONG_ROWS", to_filter || pixels_are_inner);
+}
+
+Launcher prepare(const Convolution& problem, int variant, Gpu& gpu) {
+  const Division division = divide(problem, variant, gpu.description());
+  const Epilogue epilogue = epilogue_of(problem);
+  return window_launcher(
+      problem, epilogue, gpu.load(kernel_of(problem, epilogue, variant)),
+      {.grid = {std::min<int64_t>(division.blocks, INT_MAX), 1, 1}, .threads = kThreads},
+      parameters_of(problem, division), division.splits, gpu);
+}
+
+}  // namespace
+
+const Engine& general_convolution() {
+  static const GpuEngine<Convolution> kEngine({0, "general_convolution", Tier::kGeneral}, offer,
+                                              prepare);
+  return kEngine;
+}
+
+}  // namespace glassdnn::cuda

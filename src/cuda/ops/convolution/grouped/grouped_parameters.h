@@ -1,0 +1,20 @@
+// Shared by host and device code.
+#pragma once
+
+#include "cuda/device/divisor.h"
+#include "cuda/ops/convolution/common/factors.h"
+
+namespace glassdnn::cuda {
+
+// A chunk is 8 channels of one pixel: 16 bytes, and one row of an 8x8 matrix.
+constexpr int kChunkChannels = 8;
+// The width of a tile: one side of a matrix product.
+constexpr int kGroupedColumns = 16;
+
+struct GroupedParameters : Factors {
+  int plane_taps, plane_step, plane_dilation;
+  int tiles;
+  Divisor tiles_across, tiles_down, target_planes;
+};
+
+}  // namespace glassdnn::cuda

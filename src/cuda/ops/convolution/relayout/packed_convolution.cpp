@@ -1,0 +1,208 @@
+// Copies a convolution's operands into layouts that a tensor-core engine accepts, and runs that.
+#include <algorithm>
+#include <numeric>
+#include <optional>
+
+#include "cuda/engines.h"
+#include "cuda/ops/convolution/common/resum_filter.h"
+#include "cuda/ops/convolution/common/window_roles.h"
+#include "cuda/ops/convolution/relayout/packed_routes.h"
+#include "problem/problem.h"
+
+namespace glassdnn::cuda {
+namespace {
+
+// A variant's number is this times the other engine's number, plus that of its variant.
+constexpr int kEngineUnit = 100;
+// Or else it is this, for a filter gradient in two halves.
+constexpr int kInHalves = 0;
+
+std::array<const Engine*, 6> other_engines() {
+  return {&few_channels_convolution(), &grouped_convolution(), &halo_convolution(),
+          &hopper_convolution(),       &planar_convolution(),  &mma_convolution()};
+}
+
+// In the order of rank_candidates(), for engines that predict their time.
+std::vector<Variant> variants_for(const Route& route, const DeviceDescription& device) {
+  std::vector<Variant> variants;
+  for (const Engine* engine : other_engines()) {
+    if (engine->tier() > settings().tier) continue;
+    const Offer offer = engine->offer(route.packed, device);
+    if (offer.variants.empty()) continue;
+    const bool predicts = offer.variants[0].predicted_microseconds > 0;
+    if (!predicts && !variants.empty()) break;
+    for (Variant variant : offer.variants) {
+      variant.number += kEngineUnit * engine->number();
+      variant.workspace_bytes += packed_bytes(route.packings);
+      if (predicts) variant.predicted_microseconds += packing_microseconds(route.packings);
+      variants.push_back(variant);
+    }
+    if (!predicts) break;
+  }
+  std::ranges::stable_sort(variants, {}, &Variant::predicted_microseconds);
+  return variants;
+}
+
+struct Choice {
+  Route route;
+  std::vector<Variant> variants;
+  bool is_cramped;  // A much faster variant needs more workspace.
+};
+
+// The first route that some engine accepts within `room` bytes of workspace. It may need no copies.
+std::optional<Choice> choose(const Convolution& problem, size_t room,
+                             const DeviceDescription& device) {
+  constexpr double kMuchSlower = 1.25;
+  for (const Route& route : routes_for(problem)) {
+    std::vector<Variant> variants = variants_for(route, device);
+    if (variants.empty()) continue;
+    const double best = variants[0].predicted_microseconds;
+    std::erase_if(variants, [&](const Variant& variant) { return variant.workspace_bytes > room; });
+    if (variants.empty()) continue;
+    return Choice{route, variants, variants[0].predicted_microseconds > kMuchSlower * best};
+  }
+  return std::nullopt;
+}
+
+Launcher launcher_of(const Convolution& problem, const Route& route, int variant, Gpu& gpu) {
+  const auto engines = other_engines();
+  const Engine* engine = *std::ranges::find(engines, variant / kEngineUnit, &Engine::number);
+  Launcher launcher = packing_launcher(
+      route.packings, engine->prepare(route.packed, variant % kEngineUnit, gpu), gpu);
+  if (!route.is_mirrored) return launcher;
+  Launcher mirrored = [launcher = std::move(launcher)](Arguments arguments) {
+    std::swap(arguments.operands[Convolution::kX], arguments.operands[Convolution::kY]);
+    launcher(arguments);
+  };
+  if (problem.pass != Convolution::Pass::kFilterGradient || is_integer(problem.type()))
+    return mirrored;
+  // The mirror pads dy instead of x.
+  return with_resummed_nans(problem, std::move(mirrored), gpu);
+}
+
+// Copies of both factors leave a filter gradient no room for its partial sums. Half of the images,
+// or of a single image's rows, then make one of two splits at a time.
+struct Half {
+  Convolution problem;
+  Choice choice;
+  int64_t x_offset, y_offset;  // In bytes.
+};
+
+// The workspace starts with the two halves' sums.
+size_t sums_bytes(const Convolution& problem) {
+  return round_up(partial_bytes(problem, 2), kWorkspaceAlignment);
+}
+
+// Narrows `tensor` to [begin, end) on one axis, and returns the offset of that in bytes.
+int64_t narrow(Tensor& tensor, int axis, int64_t begin, int64_t end) {
+  const int64_t offset = begin * tensor.stride(axis) * size_of(tensor.type());
+  Dims dims = tensor.dims();
+  dims[axis] = end - begin;
+  tensor = {tensor.type(), dims, tensor.strides(), std::gcd<int64_t>(tensor.alignment(), offset)};
+  return offset;
+}
+
+std::optional<Half> half_of(const Convolution& problem, int index,
+                            const DeviceDescription& device) {
+  const int axis = problem.x.dim(0) > 1 ? 0 : 2;
+  Convolution half = problem;
+  static_cast<Fusion&>(half) = {};
+  half.addend = {};
+  half.activation = {};
+  half.w = Tensor::channels_last(DataType::kFloat32, problem.w.dims());
+  if (index * half.w.span_bytes() % kFullAlignment != 0) half.w = half.w.with_alignment(4);
+
+  int64_t begin = problem.y.dim(axis) * index / 2;
+  int64_t end = problem.y.dim(axis) * (index + 1) / 2;
+  if (begin == end) return std::nullopt;
+  const int64_t y_offset = narrow(half.y, axis, begin, end);
+  if (axis != 0) {
+    begin = begin * problem.stride[0] - problem.pad[0];
+    end = (end - 1) * problem.stride[0] - problem.pad[0] +
+          (problem.w.dim(axis) - 1) * problem.dilation[0] + 1;
+    half.pad[0] = std::max<int64_t>(-begin, 0);
+    half.pad_end[0] = std::max<int64_t>(end - problem.x.dim(axis), 0);
+    begin += half.pad[0];
+    end -= half.pad_end[0];
+    if (begin >= end) return std::nullopt;
+  }
+  const int64_t x_offset = narrow(half.x, axis, begin, end);
+
+  if (sums_bytes(problem) > SplitSum::kMaxWorkspaceBytes) return std::nullopt;
+  const auto choice = choose(half, workspace_allowance(problem) - sums_bytes(problem), device);
+  return choice ? std::optional(Half{half, *choice, x_offset, y_offset}) : std::nullopt;
+}
+
+Offer offer_halves(const Convolution& problem, const DeviceDescription& device) {
+  size_t bytes = 0;
+  for (const int index : {0, 1}) {
+    const std::optional<Half> half = half_of(problem, index, device);
+    if (!half) return {};
+    bytes = std::max(bytes, half->choice.variants[0].workspace_bytes);
+  }
+  return {{{kInHalves, sums_bytes(problem) + bytes, /*uses_tensor_cores=*/true}}, {}};
+}
+
+Launcher prepare_halves(const Convolution& problem, Gpu& gpu) {
+  const auto prepare_half = [&](int index) {
+    const Half half = half_of(problem, index, gpu.description()).value();
+    return [launcher =
+                launcher_of(half.problem, half.choice.route, half.choice.variants[0].number, gpu),
+            x_offset = half.x_offset, y_offset = half.y_offset,
+            w_offset = index * partial_bytes(problem, 2) / 2,
+            taken = sums_bytes(problem)](Arguments run) {
+      const auto after = [](void* data, size_t bytes) { return static_cast<char*>(data) + bytes; };
+      run.operands[Convolution::kX] = after(run.operands[Convolution::kX], x_offset);
+      run.operands[Convolution::kY] = after(run.operands[Convolution::kY], y_offset);
+      run.operands[Convolution::kW] = after(run.workspace, w_offset);
+      run.workspace = after(run.workspace, taken);
+      run.scalars[Convolution::kAlpha] = 1;
+      launcher(run);
+    };
+  };
+  return [first = prepare_half(0), second = prepare_half(1),
+          sum = SplitSum(Epilogue(problem), 2, gpu)](const Arguments& run) {
+    first(run);
+    second(run);
+    sum.launch(run);
+  };
+}
+
+Offer offer(const Convolution& problem, const DeviceDescription& device) {
+  const DataType type = problem.type();
+  if (size_of(type) > 2 && (type != DataType::kFloat32 || !problem.allows_tf32)) {
+    return Offer::decline("it needs fp16, bf16, TF32 or int8");
+  }
+  // Such a problem takes a launch's time either way, and programs expect fp32's accuracy of it.
+  constexpr int64_t kSmallFilter = 1 << 10, kFewOperations = 1 << 20;
+  if (type == DataType::kFloat32 && problem.w.elements() <= kSmallFilter &&
+      problem.flops() <= kFewOperations) {
+    return Offer::decline("it is too small to gain from TF32");
+  }
+  const std::optional<Choice> choice = choose(problem, workspace_allowance(problem), device);
+  if (problem.pass == Convolution::Pass::kFilterGradient && (!choice || choice->is_cramped)) {
+    if (Offer halves = offer_halves(problem, device); !halves.variants.empty()) return halves;
+  }
+  if (!choice)
+    return Offer::decline("no copies that fit the workspace would suit the tensor cores");
+  if (choice->route.packings.empty() && !choice->route.is_mirrored) {
+    return Offer::decline("the factors can be read where they are");
+  }
+  return {choice->variants, {}};
+}
+
+Launcher prepare(const Convolution& problem, int variant, Gpu& gpu) {
+  if (variant == kInHalves) return prepare_halves(problem, gpu);
+  const Choice choice = choose(problem, workspace_allowance(problem), gpu.description()).value();
+  return launcher_of(problem, choice.route, variant, gpu);
+}
+
+}  // namespace
+
+const Engine& packed_convolution() {
+  static const GpuEngine<Convolution> kEngine({8, "packed_convolution", Tier::kMma}, offer,
+                                              prepare);
+  return kEngine;
+}
+
+}  // namespace glassdnn::cuda

@@ -1,0 +1,141 @@
+// The forward pass and the data gradient on mma.sync. Rows are the positions of one walk, columns
+// are the pixels' channels in one group, and the depth runs over taps and the source's channels.
+//
+// Rows and columns past the end repeat the last one and are not stored, so they need no test.
+#include "cuda/device/launch_order.cuh"
+#include "cuda/gemm/sm80/mma_mainloop.cuh"
+#include "cuda/gemm/sm80/mma_store.cuh"
+#include "cuda/ops/convolution/sm80/mma_window.cuh"
+
+constexpr Pass kPass = Pass(PASS);
+// A data gradient with a stride.
+constexpr bool kIsSpaced = IS_SPACED;
+// The source's channels are a multiple of kDepth, so each step lies within one tap.
+constexpr bool kStepsAreWhole = STEPS_ARE_WHOLE;
+
+class WindowReader {
+ public:
+  using A = Operand<kLeft, true>;
+  using B = Operand<kRight, kPass == kForward>;
+
+  // What this thread's place in the depth adds to its rows and columns.
+  struct Step {
+    struct {
+      u32 offset;
+      bool exists;
+    } source, filter[B::Tile::kPasses];
+    u32 coordinates;
+  };
+
+  __device__ WindowReader(const Window& window, int group, int first_row, int first_column)
+      : window_(window), depth_(window.depth()) {
+    const MmaParameters& p = window.p;
+    const auto position = [&](int line) {
+      return window.position(min(first_row + line, p.positions - 1));
+    };
+    A::Tile::tabulate(
+        rows_, [&](int line) { return position(line).source + group * p.source_strides.group; });
+    if constexpr (kChecksBounds) {
+      A::Tile::tabulate(coordinates_, [&](int line) { return position(line).coordinates; });
+    }
+#pragma unroll
+    for (int index = 0; index < kColumnCount; ++index) {
+      const int column =
+          kPass == kForward ? B::Tile::line(index) : B::Tile::chunk(index) * kChunkElements;
+      const u32 clamped = min(first_column + column, p.pixel_channels - 1);
+      columns_[index] =
+          pinned(group * p.filter_strides.group +
+                 (kPass == kForward ? clamped * p.filter_strides.outer : clamped / kChunkElements));
+    }
+  }
+
+  __device__ int steps() const { return (depth_ + kDepth - 1) / kDepth; }
+
+  __device__ Step at(int index) const {
+    Step step;
+    const int within = A::Tile::chunk(0) * kChunkElements;
+    const Tap tap = tap_at(index, within);
+    const u32 chunk = u32(tap.channel) / kChunkElements;
+    step.source = {tap.source + chunk, exists(index, within)};
+    step.coordinates = tap.coordinates;
+#pragma unroll
+    for (int pass = 0; pass < B::Tile::kPasses; ++pass) {
+      if constexpr (kPass == kForward) {
+        step.filter[pass] = {tap.filter + chunk, step.source.exists};
+      } else {
+        const Tap line = tap_at(index, B::Tile::line(pass));
+        step.filter[pass] = {line.filter + line.channel * window_.p.filter_strides.outer,
+                             exists(index, B::Tile::line(pass))};
+      }
+    }
+    return step;
+  }
+
+  __device__ ChunkSource a(const Step& step, int pass, int) const {
+    const bool inside = window_.source_contains(coordinates_[pass] + step.coordinates);
+    return {static_cast<const Chunk*>(window_.p.source) + (rows_[pass] + step.source.offset),
+            step.source.exists && inside};
+  }
+
+  __device__ ChunkSource b(const Step& step, int pass, int panel) const {
+    const u32 offset = columns_[kPass == kForward ? pass : panel] + step.filter[pass].offset;
+    return {static_cast<const Chunk*>(window_.p.filter) + offset, step.filter[pass].exists};
+  }
+
+ private:
+  static_assert(A::Tile::kPanels == 1);
+  static constexpr int kColumnCount = kPass == kForward ? B::Tile::kPasses : B::Tile::kPanels;
+
+  __device__ bool exists(int step, int within) const {
+    return kStepsAreWhole || step * kDepth + within < depth_;
+  }
+
+  __device__ Tap tap_at(int step, int within) const {
+    if constexpr (!kStepsAreWhole) return window_.tap(step * kDepth + within);
+    Tap tap = window_.tap(step * kDepth);
+    tap.channel += within;
+    return tap;
+  }
+
+  const Window& window_;
+  int depth_;
+  u32 rows_[A::Tile::kPasses];
+  u32 coordinates_[A::Tile::kPasses] = {};
+  u32 columns_[kColumnCount];
+};
+
+extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
+    mma_convolution(const __grid_constant__ MmaParameters p) {
+  int block = blockIdx.x;
+  const int first_column = p.column_tiles.divmod(block) * kColumns;
+  const int group = p.groups.divmod(block);
+  Window window(p);
+  if constexpr (kIsSpaced) {
+    // The walks take turns after each run of row tiles.
+    const int in_run = p.row_tiles.divmod(block);
+#pragma unroll
+    for (int axis = kAxes - 1; axis >= 0; --axis) {
+      int rotated = p.axes[axis].walks.divmod(block) + p.walk_rotations[axis];
+      window.walks[axis] = p.axes[axis].walk(p.axes[axis].walks.divmod(rotated));
+    }
+    block = block * p.row_tiles.value + in_run;
+  }
+  const int first_row = block * kRows;
+  const WindowReader reader(window, group, first_row, first_column);
+
+  Sums sums = {};
+  wait_for_prior_kernels();
+  if (!kIsSpaced || reader.steps() > 0) Mainloop(reader, sums).run(reader.steps());
+
+  store_tile(
+      sums, Epilogue(p.epilogue),
+      [&](int row) {
+        const Position position = window.position<kIsSpaced>(first_row + row);
+        return first_row + row < p.positions && position.has_pixel ? int(position.pixel) : kNoPixel;
+      },
+      [&](int chunk) {
+        const int column = first_column + chunk * kChunkElements;
+        return ChunkPlace{column < p.pixel_channels ? 0 : kNoPixel,
+                          group * p.pixel_channels + column};
+      });
+}

@@ -1,0 +1,139 @@
+// Filter gradient of a 3x3 convolution of stride 1 on Hopper. A block sums 64 filters by 64
+// channels by all nine taps over one part of the patches. Each of three warpgroups has a row of
+// the window: its three taps are the three panels of one wgmma operand, a pixel apart in the halo.
+// Macros: CLUSTER (blocks that add their sums in shared memory), STAGES, PATCH_HEIGHT (even).
+
+#include "cuda/device/nan.cuh"
+#include "cuda/gemm/sm90/hopper_main_loop.cuh"
+#include "cuda/ops/convolution/common/pixel_sum.cuh"
+#include "cuda/ops/convolution/sm90/halo_patch.cuh"
+#include "cuda/ops/convolution/sm90/hopper_filter_writer.cuh"
+
+constexpr int kGradientBytes = kPatchPixels * kLineBytes;
+constexpr int kConsumerThreads = kHaloWindow * kWarpgroupThreads;
+constexpr int kRowColumns = kHaloWindow * kLineElements;
+
+// A stage holds a halo of x, then its patch of dy. compute-sanitizer takes the halo's overlapping
+// panels for consecutive ones, and would see them leave shared memory if they came last.
+using Stages = Pipeline<STAGES, kAlignedHaloBytes + kGradientBytes>;
+
+struct Share {
+  int filter, channel, split;
+  Range patches;
+};
+
+__device__ Share share_of_block(const HaloShape& shape) {
+  int split = blockIdx.x / CLUSTER;
+  const int filter = 64 * shape.row_blocks.divmod(split);
+  const int channel = 64 * shape.source_blocks.divmod(split);
+  const int part = split * CLUSTER + blockIdx.x % CLUSTER;
+  return {filter, channel, split, Range::part(shape.patches, part, shape.parts)};
+}
+
+// The loads are streaming, which leaves L2 to the partial sums.
+template <class Target>
+__device__ void load_patches(const TensorMap& gradient, const TensorMap& source,
+                             const HaloShape& shape, const Share& share, int patches,
+                             Target stages) {
+  const int channel = shape.groups.start_of(share.filter).source_channel + share.channel;
+  for (int step = 0; step < patches; ++step, stages.advance()) {
+    const Pixel<2> patch = patch_of(shape, share.patches.first + step);
+    stages.begin_filling(kGradientBytes + kHaloBytes);
+    load_box(stages.at(kAlignedHaloBytes).streaming(), gradient, share.filter, patch);
+    load_box(stages.at(0).streaming(), source, channel, halo_of(shape, patch));
+  }
+}
+
+// Whether the halos hold an infinity or a NaN, as far as this thread looks.
+__device__ bool meets_infinity(const PixelSum& p, const HaloShape& shape, const Share& share) {
+  constexpr int kHaloPixels = kHaloBytes / kLineBytes,
+                kPixelsAtOnce = kConsumerThreads / kLineElements;
+  const int in_group = share.channel + threadIdx.x % kLineElements;
+  if (in_group >= p.group_channels) return false;
+  const int channel = shape.groups.start_of(share.filter).source_channel + in_group;
+  float zero = 0;
+  for (int step = 0; step < share.patches.count; ++step) {
+    const Pixel<2> halo = halo_of(shape, patch_of(shape, share.patches.first + step));
+#pragma unroll 4
+    for (int i = threadIdx.x / kLineElements; i < kHaloPixels; i += kPixelsAtOnce) {
+      const Point point{
+          halo.image, channel, {0, halo.at[1] + i / kHaloWidth, halo.at[0] + i % kHaloWidth}};
+      zero += 0 * element_at(p.x, p.x_strides, p.x_extents, point);
+    }
+  }
+  return zero != 0;
+}
+
+// One of the block's sums, without the pixels by which its patches overhang the image.
+__device__ float sum_again(const PixelSum& p, const HaloShape& shape, const Share& share, int row,
+                           int column) {
+  const int tap = stored_tap(shape, column / kLineElements);
+  const Point element{share.filter + row,
+                      share.channel + column % kLineElements,
+                      {0, tap / kHaloWindow, tap % kHaloWindow}};
+  if (element.image >= shape.rows || element.channel >= p.group_channels) return 0;
+  float sum = 0;
+  for (int step = 0; step < share.patches.count && !isnan(sum); ++step) {
+    const Pixel<2> patch = patch_of(shape, share.patches.first + step);
+#pragma unroll 4
+    for (int i = 0; i < kPatchPixels; ++i) {
+      const int x = patch.at[0] + i % kPatchWidth, y = patch.at[1] + i / kPatchWidth;
+      if (x < shape.width && y < shape.height)
+        sum += term_of(p, element, {patch.image, 0, {0, y, x}});
+    }
+  }
+  return sum;
+}
+
+extern "C" __global__ __launch_bounds__(kConsumerThreads + 32, 1) void halo_filter_gradient(
+    const __grid_constant__ TensorMap gradient, const __grid_constant__ TensorMap source,
+    float* partials, const __grid_constant__ HaloShape shape,
+    const __grid_constant__ EpilogueParameters epilogue, const __grid_constant__ PixelSum factors) {
+  const u32 shared = aligned_shared_memory();
+  Stages stages(shared, shared + Stages::kDataBytes);
+  if (threadIdx.x == 0) {
+    prefetch_map(gradient);
+    prefetch_map(source);
+    stages.initialize(kHaloWindow * kWarpgroupWarps);
+  }
+  publish_barriers();
+
+  const Share share = share_of_block(shape);
+  const int window_row = warp_index() / kWarpgroupWarps;
+  if (window_row == kHaloWindow) {
+    if (!elect_lane()) return;
+    load_patches(gradient, source, shape, share, 1, L2Prefetch());
+    wait_for_prior_kernels();
+    load_patches(gradient, source, shape, share, share.patches.count, stages);
+    return;
+  }
+
+  wait_for_prior_kernels();
+  Accumulator<kRowColumns> sums;
+  const auto multiply_stage = [&](u32 data, bool is_first) {
+    wgmma_begin();
+    const Operand<kMnMajor> left{data + kAlignedHaloBytes};
+    const Operand<kMnMajor> right{data + window_row * kHaloRowBytes, kHaloRowBytes, kLineBytes};
+#pragma unroll
+    for (int slice = 0; slice < kPatchPixels / kInstructionDepth; ++slice) {
+      wgmma<Element>(sums, left.slice(slice), right.slice(slice), slice > 0 || !is_first);
+    }
+    wgmma_commit();
+  };
+  consume_stages(stages, share.patches.count, multiply_stage, [] {});
+  sums.pin();
+
+  const FilterWriter<64, kHaloTaps, kConsumerThreads, CLUSTER> writer(
+      shared, partials, shape.rows, kHaloTaps, shape.groups.source_channels);
+  const auto panel_of = [&](int tap) { return FilterPanel{stored_tap(shape, tap), share.channel}; };
+  const bool overhangs = shape.width % kPatchWidth != 0 || shape.height % PATCH_HEIGHT != 0;
+  const bool is_suspect = writer.any(overhangs && has_nan<kRowColumns / 2>(sums.at));
+  writer.put(sums, 0, window_row * kRowColumns);
+  // Mixed precision often overflows in dy alone, which needs no repair.
+  if (is_suspect && writer.any(meets_infinity(factors, shape, share))) {
+    writer.replace_nans(
+        [&](int row, int column) { return sum_again(factors, shape, share, row, column); });
+  }
+  writer.sync_cluster();
+  writer.write(share.split, share.filter, panel_of, Epilogue(epilogue));
+}

@@ -1,0 +1,69 @@
+// What the host sides of the Hopper engines share.
+#pragma once
+
+#include <optional>
+
+#include "cuda/gemm/sm90/hopper_product.h"
+#include "cuda/ops/convolution/common/window_roles.h"
+#include "cuda/ops/convolution/sm90/hopper_groups.h"
+#include "cuda/runtime/tensor_mapping.h"
+
+namespace glassdnn::cuda::hopper {
+
+// A filter gradient's reduction is divided into splits, whose sums meet in the workspace. This
+// gives as many as run in one wave, if each of `tiles` tiles takes `cluster` blocks for a split.
+int64_t count_splits(int64_t tiles, int64_t steps, int cluster, const DeviceDescription& device);
+
+// What one warpgroup's registers hold in a forward pass or a data gradient. An epilogue's terms
+// need some, and so do TF32 fragments.
+int64_t most_warpgroup_sums(const Convolution& problem);
+
+// A result that L2 cannot hold is written 3% faster if it leaves L2 first.
+bool streams_result(const Convolution& problem, const DeviceDescription& device);
+
+// Why TMA and wgmma cannot serve this problem, or empty if they can: in any layout, and
+// in the kernels for channels-last tensors.
+std::string obstacle_to_wgmma(const Convolution& problem, const DeviceDescription& device);
+std::string obstacle(const Convolution& problem, const DeviceDescription& device);
+
+// Whether a tensor's pixels are runs of channels, in multiples of 16 bytes. They may have gaps.
+bool has_aligned_pixels(const Tensor& tensor);
+// Such a tensor's extents, innermost first, and its strides after the first.
+Dims innermost_first(const Tensor& tensor);
+Dims outer_strides(const Tensor& tensor);
+
+HopperGroups groups_of(const Convolution& problem);
+Convolution with_two_or_three_axes(const Convolution& problem);
+
+// A view with the first two axes swapped.
+Tensor transposed(const Tensor& filter);
+// Whether w is dense with the channels that are summed over innermost, and then the taps. For a
+// data gradient, that is the transposed filter in channels-last order.
+bool filter_is_k_major(const Convolution& problem);
+// For hopper_filter.cuh.
+TensorMapping filter_mapping(const Convolution& problem);
+
+// The operands of a kernel that multiplies a left operand by pixels of a source.
+Convolution::Operand left_operand(const Convolution& problem);
+Convolution::Operand source_operand(const Convolution& problem);
+const Tensor& source_of(const Convolution& problem);
+
+// A launcher for kernels of the form (left map, source map, partials, shape, epilogue), and then
+// what each of `more` makes of a run's arguments.
+template <class Shape, class... More>
+Launcher make_launcher(const Convolution& problem, const Epilogue& epilogue, Gpu& gpu,
+                       const KernelSpec& spec, const LaunchShape& launch, const TensorMapping& left,
+                       const TensorMapping& source, const Shape& shape, int64_t splits,
+                       More... more) {
+  std::optional<SplitSum> sum;
+  if (splits > 1) sum.emplace(epilogue, splits, gpu);
+  const std::array indices{left_operand(problem), source_operand(problem)};
+  return [=, kernel = gpu.load(spec)](const Arguments& run) {
+    kernel.launch(launch, run.stream, left.at(run.operands[indices[0]]),
+                  source.at(run.operands[indices[1]]), sum ? run.workspace : nullptr, shape,
+                  epilogue.bind(run), more(run)...);
+    if (sum) sum->launch(run);
+  };
+}
+
+}  // namespace glassdnn::cuda::hopper

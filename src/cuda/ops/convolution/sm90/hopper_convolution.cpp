@@ -1,0 +1,89 @@
+#include <algorithm>
+
+#include "cuda/engines.h"
+#include "cuda/ops/convolution/sm90/hopper_common.h"
+#include "cuda/ops/convolution/sm90/hopper_cost.h"
+#include "cuda/ops/convolution/sm90/hopper_geometry.h"
+#include "cuda/ops/convolution/sm90/hopper_tiles.h"
+
+namespace glassdnn::cuda {
+namespace {
+
+using namespace hopper;
+
+Offer offer(const Convolution& given, const DeviceDescription& device) {
+  const Convolution problem = with_two_or_three_axes(given);
+  Offer result{.declined = obstacle(problem, device)};
+  if (result.declined.empty()) result.declined = Geometry::obstacle(problem);
+  if (!result.declined.empty()) return result;
+  const int64_t depth = source_of(problem).dim(1);
+  if (problem.pass != Convolution::Pass::kFilterGradient && problem.taps() > 1 &&
+      depth < line_elements(problem.type()) / 2) {
+    return Offer::decline("{} channels leave most of every step empty", depth);
+  }
+  for (const Tiling& tiling : rank_tilings(problem, Geometry(problem).shape(), device)) {
+    result.variants.push_back({tiling.variant, partial_bytes(problem, tiling.splits), true,
+                               tiling.predicted_microseconds});
+  }
+  return result;
+}
+
+Launcher prepare(const Convolution& given, int variant, Gpu& gpu) {
+  const Convolution problem = with_two_or_three_axes(given);
+  const DeviceDescription& device = gpu.description();
+  const Geometry geometry(problem);
+  HopperShape shape = geometry.shape();
+  const std::vector<Tiling> tilings = rank_tilings(problem, shape, device);
+  const Tiling& tiling = *std::ranges::find(tilings, variant, &Tiling::variant);
+  const int cluster = tiling.cluster;
+  shape.row_tiles = Divisor::of(tiling.row_tiles);
+  shape.column_tiles = Divisor::of(tiling.column_tiles);
+  shape.tiles = static_cast<int>(tiling.tiles());
+  shape.splits = static_cast<int>(tiling.splits);
+  shape.streams_result = streams_result(problem, device);
+  // Prefetching delays the first real load, which only a kernel that waits for memory makes up for.
+  shape.prefetched_steps = memory_to_math_ratio(problem) > 1 ? 4 : 1;
+
+  const bool sums_positions = problem.pass == Convolution::Pass::kFilterGradient;
+  const int stage_bytes = (tiling.rows + tiling.columns) * kLineBytes;
+  const int other_bytes = kSharedOverhead + (sums_positions ? 0 : kPixelWriterBytes);
+  const int stages =
+      std::min(kMaxStages, (device.shared_bytes_per_block - other_bytes) / stage_bytes);
+  const Epilogue epilogue(given);
+  KernelSpec spec = epilogue
+                        .kernel("ops/convolution/sm90",
+                                sums_positions ? "hopper_filter_gradient" : "hopper_convolution")
+                        .with("AXES", problem.spatial_rank())
+                        .with("TILE_ROWS", tiling.rows)
+                        .with("TILE_COLUMNS", tiling.columns)
+                        .with("CLUSTER", cluster)
+                        .with("STAGES", stages);
+  LaunchShape launch{.shared_bytes = stages * stage_bytes + other_bytes, .cluster = cluster};
+  if (sums_positions) {
+    launch.grid[0] = tiling.tiles() * tiling.splits;
+    launch.threads = tiling.rows / kLineElements * kWarpgroupThreads + kWarpThreads;
+    const auto gradient =
+        TensorMapping::tiled({shape.rows, 1, shape.positions}, {kLineElements, 1, kLineElements});
+    return make_launcher(problem, epilogue, gpu, spec, launch, gradient,
+                         geometry.source_mapping(kLineElements / cluster), shape, tiling.splits);
+  }
+  const int line = line_elements(problem.type());
+  spec.with("PASS", static_cast<int>(problem.pass))
+      .with("SHORT_LAST_LINE", (shape.groups.source_channels - 1) % line < line / 2)
+      .with("FILTER_ORDER", line_order(filter_is_k_major(problem)))
+      .with("STRIDED_RESULT", shape.classes > 1);
+  launch.grid[0] = std::min(shape.tiles, device.multiprocessors / cluster * cluster);
+  launch.threads = 3 * kWarpgroupThreads;
+  return make_launcher(problem, epilogue, gpu, spec, launch, filter_mapping(problem),
+                       geometry.source_mapping(tiling.columns / cluster), shape, 1);
+}
+
+}  // namespace
+
+const Engine& hopper_convolution() {
+  static const GpuEngine<Convolution> kEngine({2, "hopper_convolution", Tier::kHopper}, offer,
+                                              prepare);
+  return kEngine;
+}
+
+}  // namespace glassdnn::cuda

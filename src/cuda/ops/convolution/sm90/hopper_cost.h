@@ -1,0 +1,27 @@
+// The cost model that ranks the variants of both Hopper engines, without timing anything.
+#pragma once
+
+#include "plan/engine.h"
+#include "problem/convolution.h"
+
+namespace glassdnn::cuda::hopper {
+
+// What the busiest SM does.
+struct Workload {
+  int64_t tiles = 0;
+  int64_t steps = 0;       // For each tile.
+  int64_t tile_sums = 0;   // Accumulators.
+  int64_t step_depth = 0;  // Products that a step adds to each.
+  int64_t step_lines = 0;  // 128-byte lines that a step fetches from L2.
+  int64_t stores = 1;      // How often a tile is written: once for each residue class.
+  // Filter gradients:
+  bool adds_across_cluster = false;
+  size_t partial_bytes = 0;  // Of the whole launch.
+};
+
+double predict_microseconds(const Convolution& problem, const Workload& work);
+
+// The time to move the problem's tensors through memory, over the time to multiply them.
+double memory_to_math_ratio(const Convolution& problem);
+
+}  // namespace glassdnn::cuda::hopper

@@ -1,0 +1,20 @@
+// What the two Winograd engines share.
+#pragma once
+
+#include <string>
+
+#include "cuda/ops/convolution/winograd/winograd_parameters.h"
+#include "problem/convolution.h"
+
+namespace glassdnn::cuda::winograd {
+
+// Why neither can serve the problem, or nothing.
+std::string obstacle(const Convolution& problem);
+
+WinogradTensor view_of(const Tensor& tensor);
+
+// Which of the first two columns of squares that start at `left` + 2n begins an aligned pair, or
+// -1.
+int aligned_pair(const Tensor& tensor, int left);
+
+}  // namespace glassdnn::cuda::winograd

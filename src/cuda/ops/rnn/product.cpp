@@ -1,0 +1,63 @@
+#include "cuda/ops/rnn/product.h"
+
+#include <numeric>
+
+#include "base/error.h"
+#include "cuda/engines.h"
+#include "problem/problem.h"
+
+namespace glassdnn::cuda {
+
+RnnProduct::RnnProduct(const Rnn& owner, const ProductTarget& device, const Tensor& a,
+                       const Tensor& b, const Tensor& c, bool accumulates) {
+  problem_.a = a;
+  problem_.b = b;
+  problem_.c = c;
+  problem_.allows_tf32 = owner.allows_tf32;
+  problem_.accumulates = accumulates;
+  problem_.complete();
+  const Problem problem(problem_);
+  for (const Engine* engine :
+       {&hopper_matmul(), &packed_matmul(), &mma_matmul(), &general_matmul()}) {
+    if (engine->tier() > settings().tier) continue;
+    if (engine == &packed_matmul() && !device.copies_factors) continue;
+    const Offer offer = engine->offer(problem, device);
+    if (offer.variants.empty()) continue;
+    engine_ = engine;
+    variant_ = offer.variants.front();
+    return;
+  }
+  fail(Status::kNotSupported, "no engine accepts {}", to_string(problem));
+}
+
+void RnnProduct::load(Gpu& gpu) {
+  if (engine_ != nullptr) launcher_ = engine_->prepare(problem_, variant_.number, gpu);
+}
+
+void RnnProduct::launch(const void* a, const void* b, void* c, void* workspace,
+                        void* stream) const {
+  launcher_({.operands = {const_cast<void*>(a), const_cast<void*>(b), c},
+             .scalars = {1, problem_.accumulates ? 1.0 : 0.0},
+             .workspace = workspace,
+             .stream = stream});
+}
+
+Tensor matrix(DataType type, int64_t rows, int64_t columns, int64_t stride, int64_t alignment) {
+  return {type, {rows, columns}, {stride, 1}, alignment};
+}
+
+Tensor transposed(const Tensor& tensor) {
+  Dims dims = tensor.dims();
+  Dims strides = tensor.strides();
+  const int last = tensor.rank() - 1;
+  std::swap(dims[last - 1], dims[last]);
+  std::swap(strides[last - 1], strides[last]);
+  return {tensor.type(), dims, strides, tensor.alignment()};
+}
+
+// Each part has a multiple of `hidden` elements.
+int64_t weight_alignment(const Rnn& problem) {
+  return std::gcd(problem.alignment, problem.hidden * size_of(problem.type));
+}
+
+}  // namespace glassdnn::cuda

@@ -1,0 +1,44 @@
+// Matrix products as parts of an RNN's plan.
+#pragma once
+
+#include "cuda/gpu.h"
+#include "problem/matmul.h"
+#include "problem/rnn.h"
+
+namespace glassdnn::cuda {
+
+// What an RNN's products are planned for.
+struct ProductTarget : DeviceDescription {
+  // Whether misaligned factors may be copied for the tensor cores, which takes more workspace.
+  bool copies_factors = true;
+};
+
+// c = a b, or c += a b, by the best engine. Making one compiles nothing.
+class RnnProduct {
+ public:
+  // One that is never needed.
+  RnnProduct() = default;
+  RnnProduct(const Rnn& owner, const ProductTarget& device, const Tensor& a, const Tensor& b,
+             const Tensor& c, bool accumulates = false);
+
+  size_t workspace_bytes() const { return variant_.workspace_bytes; }
+  void load(Gpu& gpu);
+  void launch(const void* a, const void* b, void* c, void* workspace, void* stream) const;
+
+ private:
+  Matmul problem_;
+  const Engine* engine_ = nullptr;
+  Variant variant_;
+  Launcher launcher_;
+};
+
+// Row-major, with rows `stride` elements apart.
+Tensor matrix(DataType type, int64_t rows, int64_t columns, int64_t stride,
+              int64_t alignment = kFullAlignment);
+// With the last two axes swapped.
+Tensor transposed(const Tensor& tensor);
+
+// What the address of every gate's part of every matrix and bias is a multiple of, in bytes.
+int64_t weight_alignment(const Rnn& problem);
+
+}  // namespace glassdnn::cuda

@@ -1,0 +1,49 @@
+// Shared by host and device code.
+#pragma once
+
+#include "cuda/device/divisor.h"
+#include "cuda/device/tensor_map.h"
+#include "cuda/ops/rnn/sweep.h"
+
+namespace glassdnn::cuda {
+
+constexpr int kStepThreads = 128;
+
+// A product in every step: the kernels write its left factor, and read its sums.
+struct StepProduct {
+  void* factor;      // [direction][batch][depth]
+  const void* sums;  // [direction][part][batch][columns], in the compute type.
+  int parts;         // Of the depth. The kernels add them up.
+};
+
+struct StepParameters {
+  Sweep sweeps[2];  // NOLINT(modernize-avoid-c-arrays): by direction.
+  Sequences sequences;
+  Clip clip;
+  int hidden, state_size;
+  bool saves;
+  void* carries;  // [direction][batch][hidden], in the compute type.
+  // Forward, h times R's transpose; backward, the gradients of r times R.
+  StepProduct recurrent;
+  // Forward, the cells' h times the projection's transpose; backward, dh times the projection.
+  StepProduct projection;
+};
+
+// What a block of fused_step.cu computes.
+struct FusedTile {
+  static constexpr int kSequences = 128;
+  static constexpr int kRunUnits = 16;  // One copy of weights has all gates of these.
+  static constexpr int kStages = 7;
+  static constexpr int kCluster = 2;
+
+  int gates;
+
+  GLASSDNN_SHARED constexpr int units() const { return gates == 1 ? 64 : 32; }
+};
+
+struct FusedStepMaps {
+  TensorMap states;
+  TensorMap weights[2];  // NOLINT(modernize-avoid-c-arrays): by direction.
+};
+
+}  // namespace glassdnn::cuda

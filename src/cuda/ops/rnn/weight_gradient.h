@@ -1,0 +1,13 @@
+// The weight gradient, which needs no loop over time: each matrix is one product over all rows.
+#pragma once
+
+#include "cuda/gpu.h"
+#include "cuda/ops/rnn/product.h"
+#include "problem/rnn.h"
+
+namespace glassdnn::cuda {
+
+size_t weight_gradient_workspace(const Rnn& problem, const ProductTarget& device);
+Launcher prepare_weight_gradient(const Rnn& problem, const ProductTarget& device, Gpu& gpu);
+
+}  // namespace glassdnn::cuda
