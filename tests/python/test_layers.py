@@ -7,6 +7,9 @@ from graphlib import TopologicalSorter
 from harness import ROOT
 
 SOURCES = ROOT / "src"
+DEFINITION = re.compile(
+    r"(?:struct|class|union|enum(?: class)?) (?:alignas\(.*?\) )?(\w+(?:::\w+)*)[^;<]*\{"
+)
 
 
 def permissions():
@@ -55,12 +58,7 @@ def types_defined_in(text):
             scopes.append(opened[1])
         elif line.startswith("}  // namespace"):
             scopes.pop()
-        elif "" not in scopes and (
-            found := re.match(
-                r"(?:struct|class|union|enum(?: class)?) (?:alignas\(.*?\) )?(\w+(?:::\w+)*)[^;<]*\{",
-                line,
-            )
-        ):
+        elif "" not in scopes and (found := DEFINITION.match(line)):
             yield "::".join([*scopes, found[1]])
 
 
