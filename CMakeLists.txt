@@ -5,7 +5,6 @@ option(GLASSDNN_TESTS "Build the tests" ON)
 option(GLASSDNN_EXAMPLES "Build the examples" ON)
 option(GLASSDNN_WERROR "Treat compiler warnings as errors" OFF)
 set(GLASSDNN_SANITIZE "" CACHE STRING "Build with Clang's sanitizers: address or thread")
-set(GLASSDNN_DEVELOPMENT_LEVEL 1 CACHE STRING "How much a build without a type optimizes")
 set(GLASSDNN_PACK "" CACHE FILEPATH "A pack of compiled kernels to build into the library")
 
 # Without a type this is a development build, which optimizes less in order to compile sooner. The
@@ -13,7 +12,7 @@ set(GLASSDNN_PACK "" CACHE FILEPATH "A pack of compiled kernels to build into th
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
   string(REGEX MATCH -O3 cpu_optimization "${CMAKE_CXX_FLAGS_RELEASE}")
-  string(REPLACE -O3 -O${GLASSDNN_DEVELOPMENT_LEVEL} CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+  string(REPLACE -O3 -O1 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 endif()
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
