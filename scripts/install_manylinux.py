@@ -1,6 +1,7 @@
 """Installs conda-forge's GCC and a glibc 2.28 into a folder. It needs no conda."""
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -19,3 +20,5 @@ async def install_toolchain(folder: Path) -> None:
 
 if __name__ == "__main__":
     asyncio.run(install_toolchain(Path(sys.argv[1]).absolute()))
+    # Rattler's threads cannot be joined, and now and then crash an interpreter that shuts down.
+    os._exit(0)
