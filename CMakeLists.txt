@@ -4,6 +4,7 @@ project(glassdnn VERSION 0.1.0 LANGUAGES CXX)
 option(GLASSDNN_TESTS "Build the tests" ON)
 option(GLASSDNN_EXAMPLES "Build the examples" ON)
 option(GLASSDNN_WERROR "Treat compiler warnings as errors" OFF)
+option(GLASSDNN_CCACHE "Compile through ccache" OFF)
 set(GLASSDNN_SANITIZE "" CACHE STRING "Build with Clang's sanitizers: address or thread")
 set(GLASSDNN_PACK "" CACHE FILEPATH "A pack of compiled kernels to build into the library")
 
@@ -30,6 +31,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-stringop-overflow -Wno-array-bounds)
 endif()
 
+include(cmake/ccache.cmake)
 include(cmake/sanitize.cmake)
 
 find_package(Threads REQUIRED)

@@ -55,7 +55,8 @@ if(NOT WIN32)
                         LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/simulated_cuda)
   target_include_directories(glassdnn_simulated_cuda PRIVATE ${PROJECT_SOURCE_DIR}
                                                              ${PROJECT_SOURCE_DIR}/src)
-  add_test_program(driver glassdnn_test_support glassdnn_simulated_cuda)
+  add_test_program(driver glassdnn_test_support glassdnn_simulated_cuda cudnn)
+  target_sources(glassdnn_driver_tests PRIVATE api/backend_client.cpp api/fixture.cpp)
   target_compile_definitions(glassdnn_driver_tests PRIVATE
                              GLASSDNN_SIMULATED_CUDA="$<TARGET_FILE:glassdnn_simulated_cuda>")
   add_subdirectory(fuzz)

@@ -10,11 +10,22 @@
 namespace glassdnn::graph {
 namespace {
 
-Candidate best_candidate(const Problem& problem, const Device& device, bool allows_tensor_cores) {
-  for (const Candidate& candidate : rank_candidates(problem, device)) {
-    if (allows_tensor_cores || !candidate.variant.uses_tensor_cores) return candidate;
+// The best that fits `room`, or else the best.
+Candidate best_candidate(const Problem& problem, const Device& device, bool allows_tensor_cores,
+                         size_t room = kAnyWorkspace) {
+  std::vector<Candidate> ranked = rank_candidates(problem, device);
+  std::erase_if(ranked, [&](const Candidate& candidate) {
+    return candidate.variant.uses_tensor_cores && !allows_tensor_cores;
+  });
+  if (ranked.empty()) {
+    fail(Status::kNotSupported, "every engine for {} uses tensor cores", to_string(problem));
   }
-  fail(Status::kNotSupported, "every engine for {} uses tensor cores", to_string(problem));
+  return std::ranges::min(
+      ranked, {}, [&](const Candidate& candidate) { return candidate.workspace_bytes() > room; });
+}
+
+size_t temporaries_room(const Program& program) {
+  return program.temporary_bytes == 0 ? 0 : kWorkspaceAlignment + program.temporary_bytes;
 }
 
 double raw_integer(DataType type, const void* data) {
@@ -66,31 +77,32 @@ double Pointers::host_value(int64_t uid, DataType type) const {
 }
 
 std::vector<Candidate> choose_candidates(const Program& program, const Candidate& main,
-                                         const Device& device) {
+                                         const Device& device, size_t limit) {
+  const size_t room = limit - std::min(limit, temporaries_room(program));
   std::vector<Candidate> candidates;
   candidates.reserve(program.steps.size());
   for (const Step& step : program.steps) {
     candidates.push_back(
         &step == &program.steps[program.main_step]
             ? main
-            : best_candidate(step.problem, device, main.variant.uses_tensor_cores));
+            : best_candidate(step.problem, device, main.variant.uses_tensor_cores, room));
   }
-  return candidates;
+  return workspace_bytes(program, candidates) <= limit ? candidates
+                                                       : choose_candidates(program, main, device);
 }
 
 size_t workspace_bytes(const Program& program, std::span<const Candidate> candidates) {
-  const size_t largest =
-      std::ranges::max(candidates, {}, &Candidate::workspace_bytes).workspace_bytes();
-  if (program.temporary_bytes == 0) return largest;
-  return kWorkspaceAlignment + program.temporary_bytes + largest;
+  return temporaries_room(program) +
+         std::ranges::max(candidates, {}, &Candidate::workspace_bytes).workspace_bytes();
 }
 
-ProgramPlan::ProgramPlan(const Program& program, const Candidate& main, Device& device)
+ProgramPlan::ProgramPlan(const Program& program, const Candidate& main, Device& device,
+                         size_t limit)
     : sources_(program.steps.begin(), program.steps.end()),
       main_step_(program.main_step),
       temporary_bytes_(program.temporary_bytes),
       holds_(program.holds) {
-  const std::vector<Candidate> candidates = choose_candidates(program, main, device);
+  const std::vector<Candidate> candidates = choose_candidates(program, main, device, limit);
   workspace_bytes_ = graph::workspace_bytes(program, candidates);
   plans_.reserve(candidates.size());
   for (const Step& step : program.steps) {

@@ -19,9 +19,10 @@ struct Pointers {
 };
 
 // A candidate for each step: `main` for the main one, and the best for the others. Those use tensor
-// cores only if `main` does, because that note is how clients forbid TF32.
+// cores only if `main` does, because that note is how clients forbid TF32. Slower ones are taken if
+// that keeps the program's workspace within `limit`.
 std::vector<Candidate> choose_candidates(const Program& program, const Candidate& main,
-                                         const Device& device);
+                                         const Device& device, size_t limit = kAnyWorkspace);
 
 // What a client must supply: room for the temporaries, and for the step that needs the most.
 size_t workspace_bytes(const Program& program, std::span<const Candidate> candidates);
@@ -30,7 +31,8 @@ size_t workspace_bytes(const Program& program, std::span<const Candidate> candid
 // problem, because those are large and clients keep thousands of plans.
 class ProgramPlan {
  public:
-  ProgramPlan(const Program& program, const Candidate& main, Device& device);
+  ProgramPlan(const Program& program, const Candidate& main, Device& device,
+              size_t limit = kAnyWorkspace);
   // With the best candidate of the main step.
   ProgramPlan(const Program& program, Device& device, bool allows_tensor_cores = true);
 

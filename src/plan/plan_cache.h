@@ -12,8 +12,6 @@ namespace glassdnn {
 // The plans of calls that carry none of their own. A handle owns one.
 class PlanCache {
  public:
-  static constexpr size_t kAnyWorkspace = SIZE_MAX;
-
   explicit PlanCache(Device& device) : device_(&device) {}
 
   // The plan of the best candidate whose workspace fits. Throws if the problem is invalid.

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <cstdint>
 #include <vector>
 
 #include "plan/device.h"
 
 namespace glassdnn {
+
+constexpr size_t kAnyWorkspace = SIZE_MAX;
 
 struct Candidate {
   const Engine* engine = nullptr;

@@ -119,6 +119,23 @@ TEST_F(TensorRoutines, ReductionNumbersTheReducedAxes) {
   EXPECT_EQ(indices.read_as<int32_t>(), std::vector({1, 2}));
 }
 
+TEST_F(TensorRoutines, AReductionMayOverwriteItsInput) {
+  constexpr int kRows = 300, kColumns = 70;
+  const ReduceDescriptor op;
+  EXPECT_OK(cudnnSetReduceTensorDescriptor(op, CUDNN_REDUCE_TENSOR_ADD, CUDNN_DATA_FLOAT,
+                                           CUDNN_NOT_PROPAGATE_NAN, CUDNN_REDUCE_TENSOR_NO_INDICES,
+                                           CUDNN_32BIT_INDICES));
+  const TensorDescriptor a_desc = nchw(1, 1, kRows, kColumns), c_desc = nchw(1, 1, kRows, 1);
+  size_t bytes = 0;
+  EXPECT_OK(cudnnGetReductionWorkspaceSize(handle, op, a_desc, c_desc, &bytes));
+  const Buffer data(Values(kRows * kColumns, 1)), workspace = Buffer::of_bytes(bytes);
+  EXPECT_OK(cudnnReduceTensor(handle, op, nullptr, 0, workspace, bytes, &kOne, a_desc, data, &kTwo,
+                              c_desc, data));
+  Values expected(kRows * kColumns, 1);
+  std::fill_n(expected.begin(), kRows, kColumns + 2);
+  EXPECT_EQ(data.read(), expected);
+}
+
 TEST_F(TensorRoutines, TransformChecksItsOperands) {
   const Buffer x(ramp(6)), y(Values(6, 99));
   const TensorDescriptor shape = nchw(1, 2, 1, 3), last;

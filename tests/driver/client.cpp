@@ -64,7 +64,7 @@ Client::Client(const Case& test, const runner::Handle& handle)
         static_cast<char*>(buffers_.back().data()) + tensor.alignment();
   }
   if (test.in_place) {
-    arguments_.operands[test.in_place->input] = arguments_.operands[test.in_place->output];
+    arguments_.operands[test.in_place->output] = arguments_.operands[test.in_place->input];
   }
 }
 

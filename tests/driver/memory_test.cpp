@@ -67,18 +67,14 @@ TEST_F(MemoryDeathTest, ScratchMemoryNeedsNoPool) {
   EXPECT_EXIT(exit_after([&] { work(true); }), testing::ExitedWithCode(0), "");
 }
 
-// As docs/api.md lists them. The runner's workspace for LCN is that call's two fixed buffers.
-bool may_take_scratch(const Case& test) {
-  return test.in_place || std::holds_alternative<Lcn>(test.problem);
-}
-
 // The queries assume aligned pointers, and these cases have others too.
 TEST(Memory, ACallThatTakesAWorkspaceUsesNoOther) {
   const runner::Handle handle = handle_on(0);
   int checked = 0;
   for (int64_t seed = 0; seed < 600; ++seed) {
     const Case test = random_case(seed, Size::kMedium);
-    if (may_take_scratch(test)) continue;
+    // The runner's workspace for LCN is that call's two fixed buffers.
+    if (std::holds_alternative<Lcn>(test.problem)) continue;
     const Client client(test, handle);
     if (client.choices()[0].prepare().workspace_bytes == 0) continue;
     const auto call = client.prepare(client.choices()[0]);
@@ -88,6 +84,22 @@ TEST(Memory, ACallThatTakesAWorkspaceUsesNoOther) {
     ++checked;
   }
   EXPECT_GT(checked, 100);
+}
+
+TEST(Memory, AResultThatOverwritesItsInputNeedsNoOther) {
+  const runner::Handle handle = handle_on(0);
+  const std::array cases{
+      Case{.problem = parse_problem("ctc x=fp32:20x9x7 dx=fp32:20x9x7 labels=6 softmax=1"),
+           .in_place = {{Ctc::kDx, Ctc::kX}}},
+      Case{.problem = parse_problem("reduction add x=fp32:2x3x64x4096 y=fp32:2x3x1x1"),
+           .in_place = {{Reduction::kY, Reduction::kX}}}};
+  for (const Case& test : cases) {
+    const Client client(test, handle);
+    const auto call = client.prepare(client.choices()[0]);
+    const int64_t before = machine().allocations_ever;
+    call();
+    EXPECT_EQ(machine().allocations_ever, before) << describe(test);
+  }
 }
 
 TEST(Memory, AMisalignedRnnFitsTheWorkspaceOfAnAlignedOne) {
@@ -122,16 +134,18 @@ TEST(Memory, CopiesOfVectorizedTensorsGoIntoTheWorkspace) {
   CALL(cudnnSetFilter4dDescriptor, w, CUDNN_DATA_INT8x4, CUDNN_TENSOR_NCHW_VECT_C, 32, 32, 3, 3);
   CALL(cudnnSetConvolution2dDescriptor, window, 1, 1, 1, 1, 1, 1, CUDNN_CROSS_CORRELATION,
        CUDNN_DATA_INT32);
-  constexpr auto kAlgorithm = CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM;
   constexpr float kOne = 1;
-  size_t bytes = 0;
-  CALL(cudnnGetConvolutionForwardWorkspaceSize, handle.get(), x, w, window, x, kAlgorithm, &bytes);
-  const support::DeviceMemory source(true, 4096), filter(true, 9216), result(true, 4096),
-      workspace(true, bytes);
-  const int64_t before = machine().allocations_ever;
-  CALL(cudnnConvolutionForward, handle.get(), &kOne, x, source.data(), w, filter.data(), window,
-       kAlgorithm, workspace.data(), bytes, &kOne, x, result.data());
-  EXPECT_EQ(machine().allocations_ever, before);
+  for (int number = 0; number < CUDNN_CONVOLUTION_FWD_ALGO_COUNT; ++number) {
+    const auto algorithm = static_cast<cudnnConvolutionFwdAlgo_t>(number);
+    size_t bytes = 0;
+    CALL(cudnnGetConvolutionForwardWorkspaceSize, handle.get(), x, w, window, x, algorithm, &bytes);
+    const support::DeviceMemory source(true, 4096), filter(true, 9216), result(true, 4096),
+        workspace(true, bytes);
+    const int64_t before = machine().allocations_ever;
+    CALL(cudnnConvolutionForward, handle.get(), &kOne, x, source.data(), w, filter.data(), window,
+         algorithm, workspace.data(), bytes, &kOne, x, result.data());
+    EXPECT_EQ(machine().allocations_ever, before) << "algorithm " << number;
+  }
   CALL(cudnnDestroyTensorDescriptor, x);
   CALL(cudnnDestroyFilterDescriptor, w);
   CALL(cudnnDestroyConvolutionDescriptor, window);

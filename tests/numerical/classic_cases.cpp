@@ -179,6 +179,10 @@ void add_ctc(Cases& cases) {
   add_line(cases, ctc_line("fp32:700x2x30", 300));
   add_line(cases, "ctc x=fp32:20x9x7 labels=6 softmax=1");
   add_layouts(cases, ctc_line("fp32:20x4x7", 6));
+  for (const std::string& line : {ctc_line("fp32:20x9x7", 6), ctc_line("fp32:20x9x7", 6, ""),
+                                  ctc_line("fp16:60x3x1500", 40)}) {
+    cases.push_back({.problem = parse_problem(line), .in_place = {{Ctc::kDx, Ctc::kX}}});
+  }
   add_with_data(cases, Data::kLargeMean, ctc_line("fp64:20x9x7", 6));
   add_with_data(cases, Data::kNonFinite, ctc_line("fp32:20x12x7", 6));
 }

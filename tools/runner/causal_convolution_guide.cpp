@@ -102,6 +102,11 @@ std::vector<Suite> suites() {
            "x=bf16:1x4096x8192 w=bf16:1x4096x128",
            "x=bf16:1x4096x8192:nhwc w=bf16:1x4096x128:nhwc",
            "x=bf16:1x4096x3x8192 w=bf16:1x4096x128 projection=bf16:1x4096x3x3",
+           "x=bf16:1x4096x8192 w=bf16:1x4096x128 silu=1",
+           "x=bf16:1x4096x8192:nhwc w=bf16:1x4096x128:nhwc silu=1",
+           "x=bf16:1x4096x8192 w=bf16:1x4096x256",
+           "x=bf16:1x4096x3x8192 w=bf16:1x4096x256 projection=bf16:1x4096x3x3",
+           "x=fp32:1x4096x8192 w=fp32:1x4096x128",
        }) {
     add_passes(problems, fields);
   }

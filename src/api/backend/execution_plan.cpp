@@ -10,6 +10,17 @@ namespace {
 
 // Bounds the memory of a plan whose shapes never repeat.
 constexpr size_t kMaxRevisions = 256;
+constexpr size_t kMaxReservations = 4096;
+
+std::vector<int64_t> key_of(std::span<const graph::NewShape> shapes) {
+  std::vector<int64_t> key{std::ssize(shapes)};
+  for (const graph::NewShape& shape : shapes) {
+    key.insert(key.end(), {shape.uid, shape.dims.size(), shape.strides.size()});
+    key.insert(key.end(), shape.dims.begin(), shape.dims.end());
+    key.insert(key.end(), shape.strides.begin(), shape.strides.end());
+  }
+  return key;
+}
 
 constexpr std::array kAttributes{
     rebuilt<&ExecutionPlan::given_config, &ExecutionPlan::config>(
@@ -105,16 +116,31 @@ std::vector<char> ExecutionPlan::json() const {
 
 size_t ExecutionPlan::reserve_workspace(std::span<const graph::NewShape> shapes) const {
   if (shapes.empty()) return workspace_bytes_;
-  const Revision revision = revised({&device(), shapes});
-  revision->is_reserved = true;
-  // A run that finds its revision forgotten goes by the plan's own size.
-  return std::max<size_t>(revision->workspace_bytes(), workspace_bytes_);
+  const Key key = key_of(shapes);
+  const std::lock_guard lock(mutex_);
+  if (const auto found = reserved_bytes_.find(key); found != reserved_bytes_.end()) {
+    return found->second;
+  }
+  const Changes changes{&device(), shapes, kAnyWorkspace};
+  const graph::Program program = program_with(changes);
+  const size_t bytes = graph::workspace_bytes(
+      program, graph::choose_candidates(program, counterpart(program, changes), device()));
+  if (reserved_bytes_.size() >= kMaxReservations) reserved_bytes_.clear();
+  // A run whose reservation is forgotten goes by the plan's own size.
+  return reserved_bytes_[key] = std::max<size_t>(bytes, workspace_bytes_);
+}
+
+size_t ExecutionPlan::given_workspace(std::span<const graph::NewShape> shapes) const {
+  if (shapes.empty()) return workspace_bytes_;
+  const std::lock_guard lock(mutex_);
+  const auto found = reserved_bytes_.find(key_of(shapes));
+  return found == reserved_bytes_.end() ? workspace_bytes_ : found->second;
 }
 
 void ExecutionPlan::run(const char* caller, const graph::Pointers& pointers,
                         std::span<const graph::NewShape> shapes, void* workspace,
                         void* stream) const {
-  Changes changes{&device().share_for(stream), shapes};
+  Changes changes{&device().share_for(stream), shapes, given_workspace(shapes)};
   Revision revision = shapes.empty() && changes.share == &device() ? nullptr : revised(changes);
   const auto current = [&]() -> const graph::ProgramPlan& { return revision ? *revision : *plan_; };
   if (!current().holds(pointers)) {
@@ -124,54 +150,56 @@ void ExecutionPlan::run(const char* caller, const graph::Pointers& pointers,
   // Frameworks declare full alignment for views that lack it, and cannot recover from a refusal.
   changes.alignments = current().misaligned(pointers);
   if (!changes.alignments.empty()) revision = revised(changes);
-  if (!revision) return plan_->run(caller, pointers, workspace, stream);
-  if (revision->is_reserved || std::cmp_less_equal(revision->workspace_bytes(), workspace_bytes_)) {
-    revision->run(caller, pointers, workspace, stream);
+  if (current().workspace_bytes() <= changes.workspace_bytes) {
+    current().run(caller, pointers, workspace, stream);
   } else {
-    revision->run_with_scratch(caller, pointers, stream);
+    current().run_with_scratch(caller, pointers, stream);
   }
 }
 
 ExecutionPlan::Revision ExecutionPlan::revised(const Changes& changes) const {
-  const auto& [share, shapes, matching, alignments] = changes;
-  std::vector<int64_t> key{reinterpret_cast<intptr_t>(share), static_cast<int64_t>(matching),
-                           std::ssize(alignments)};
-  for (const auto& [uid, bytes] : alignments) key.insert(key.end(), {uid, bytes});
-  for (const graph::NewShape& shape : shapes) {
-    key.insert(key.end(), {shape.uid, shape.dims.size(), shape.strides.size()});
-    key.insert(key.end(), shape.dims.begin(), shape.dims.end());
-    key.insert(key.end(), shape.strides.begin(), shape.strides.end());
-  }
+  Key key = key_of(changes.shapes);
+  key.insert(key.end(), {reinterpret_cast<intptr_t>(changes.share),
+                         static_cast<int64_t>(changes.workspace_bytes),
+                         static_cast<int64_t>(changes.matching)});
+  for (const auto& [uid, bytes] : changes.alignments) key.insert(key.end(), {uid, bytes});
   const std::lock_guard lock(mutex_);
   if (const auto found = revisions_.find(key); found != revisions_.end()) return found->second;
-  if (matching == graph::Matching::kNoAssumptions && logging(LogLevel::kCalls)) {
+  if (changes.matching == graph::Matching::kNoAssumptions && logging(LogLevel::kCalls)) {
     log_line("  with these by-value tensors the graph is not attention, so it runs step by step");
   }
-  const Ref<GraphState> state = record_.replay();
-  graph::Graph nodes = graph::with_new_alignments(state->nodes(), alignments);
-  if (!shapes.empty()) nodes = graph::with_new_shapes(std::move(nodes), shapes);
-  graph::Program program = graph::lower(nodes, matching);
-  if (state->has_dynamic_shapes && shapes.empty()) graph::allow_overlong_queries(nodes, program);
-  const bool only_moves = shapes.empty() && matching == graph::Matching::kAll;
-  const Revision revision =
-      only_moves ? std::make_shared<Revised>(program, counterpart(program, *share), *share)
-                 : std::make_shared<Revised>(program, *share,
-                                             plan_->main_candidate().variant.uses_tensor_cores);
+  const graph::Program program = program_with(changes);
+  const Revision revision = std::make_shared<graph::ProgramPlan>(
+      program, counterpart(program, changes), *changes.share, changes.workspace_bytes);
   if (revisions_.size() >= kMaxRevisions) revisions_.clear();
   return revisions_[key] = revision;
 }
 
-// What takes the main candidate's place on another share, or with other alignments. In order, it
-// should keep to the client's choice on tensor cores, fit the workspace, and be of the same engine.
-Candidate ExecutionPlan::counterpart(const graph::Program& program, const Device& share) const {
+graph::Program ExecutionPlan::program_with(const Changes& changes) const {
+  const Ref<GraphState> state = record_.replay();
+  graph::Graph nodes = graph::with_new_alignments(state->nodes(), changes.alignments);
+  if (!changes.shapes.empty()) nodes = graph::with_new_shapes(std::move(nodes), changes.shapes);
+  graph::Program program = graph::lower(nodes, changes.matching);
+  if (state->has_dynamic_shapes && changes.shapes.empty()) {
+    graph::allow_overlong_queries(nodes, program);
+  }
+  return program;
+}
+
+// What takes the main candidate's place. In order, it should keep to the client's choice on tensor
+// cores, fit the workspace, and be of the engine that the client chose for this very problem.
+Candidate ExecutionPlan::counterpart(const graph::Program& program, const Changes& changes) const {
   const Candidate& own = plan_->main_candidate();
+  const Device& share = *changes.share;
+  const size_t limit = changes.workspace_bytes;
+  const bool is_same_problem = changes.shapes.empty() && changes.matching == graph::Matching::kAll;
   const auto distance = [&](const Candidate& other) {
     const bool adds_tensor_cores =
         other.variant.uses_tensor_cores && !own.variant.uses_tensor_cores;
     const size_t bytes =
-        graph::workspace_bytes(program, graph::choose_candidates(program, other, share));
-    return std::tuple(adds_tensor_cores, std::cmp_greater(bytes, workspace_bytes_),
-                      other.engine != own.engine);
+        graph::workspace_bytes(program, graph::choose_candidates(program, other, share, limit));
+    return std::tuple(adds_tensor_cores, bytes > limit,
+                      is_same_problem && other.engine != own.engine);
   };
   return std::ranges::min(rank_candidates(program.main_problem(), share), {}, distance);
 }

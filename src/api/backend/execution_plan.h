@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <map>
 #include <mutex>
 
@@ -40,29 +39,30 @@ class ExecutionPlan final : public State {
            std::span<const graph::NewShape> shapes, void* workspace, void* stream) const;
 
  private:
-  struct Revised : graph::ProgramPlan {
-    using ProgramPlan::ProgramPlan;
-    std::atomic<bool> is_reserved = false;
-  };
-  using Revision = std::shared_ptr<Revised>;
+  using Revision = std::shared_ptr<const graph::ProgramPlan>;
+  using Key = std::vector<int64_t>;
   struct Changes {
     Device* share;
     std::span<const graph::NewShape> shapes;
+    size_t workspace_bytes;  // What the caller gives.
     graph::Matching matching = graph::Matching::kAll;
     std::vector<graph::NewAlignment> alignments{};
   };
 
   void build(const EngineConfig& config, Device* chosen);
   void load(const std::vector<char>& json, Device& device);
+  size_t given_workspace(std::span<const graph::NewShape> shapes) const;
   Revision revised(const Changes& changes) const;
-  Candidate counterpart(const graph::Program& program, const Device& share) const;
+  graph::Program program_with(const Changes& changes) const;
+  Candidate counterpart(const graph::Program& program, const Changes& changes) const;
 
   GraphRecord record_;
   std::optional<graph::ProgramPlan> plan_;
   int64_t workspace_bytes_ = 0;
 
   mutable std::mutex mutex_;
-  mutable std::map<std::vector<int64_t>, Revision> revisions_;
+  mutable std::map<Key, Revision> revisions_;
+  mutable std::map<Key, size_t> reserved_bytes_;  // By the shapes that were queried.
 };
 
 }  // namespace glassdnn::api::backend

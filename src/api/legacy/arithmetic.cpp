@@ -44,6 +44,21 @@ size_t index_bytes(const Reduction& problem) {
   return problem.indices ? problem.y.elements() * sizeof(uint32_t) : 0;
 }
 
+Reduction with_dense_result(Reduction problem) {
+  problem.y = problem.y.dense_like(problem.y.dims());
+  return problem;
+}
+
+// The result passes through the workspace, because it would overwrite input that is still unread.
+void reduce_in_place(Call& call, const Reduction& problem, void* data, Room room) {
+  Reduction apart = with_dense_result(problem);
+  const Placed result{problem.y, data}, staged = call.scratch(apart.y, room);
+  if (problem.accumulates) call.copy(result, staged);
+  call.bind(Reduction::kY, "C", staged.data, apart.y);
+  call.run(apart, room.data, room.bytes);
+  call.copy(staged, result);
+}
+
 }  // namespace
 
 extern "C" {
@@ -191,8 +206,12 @@ cudnnStatus_t cudnnGetReductionWorkspaceSize(cudnnHandle_t handle,
                                              cudnnTensorDescriptor_t aDesc,
                                              cudnnTensorDescriptor_t cDesc, size_t* sizeInBytes) {
   return guard(__func__, [&] {
+    const Reduction problem = reduction_of(reduceTensorDesc, aDesc, cDesc);
+    // Only the call shows whether C is A, and so needs the room of reduce_in_place().
+    const Reduction apart = with_dense_result(problem);
     deref("sizeInBytes", sizeInBytes) =
-        workspace_of(handle, reduction_of(reduceTensorDesc, aDesc, cDesc));
+        std::max(workspace_of(handle, problem),
+                 workspace_of(handle, apart) + kWorkspaceAlignment + apart.y.span_bytes());
   });
 }
 
@@ -210,7 +229,7 @@ cudnnStatus_t cudnnReduceTensor(cudnnHandle_t handle,
     call.bind(Reduction::kX, "A", A, problem.x);
     call.bind(Reduction::kY, "C", C, problem.y);
     call.blend(problem, alpha, beta);
-    call.detach(Reduction::kX, problem.x, C);
+    if (A == C) return reduce_in_place(call, problem, C, {workspace, workspaceSizeInBytes});
     call.run(problem, workspace, workspaceSizeInBytes);
   });
 }

@@ -10,8 +10,9 @@ namespace {
 
 using Pass = Convolution::Pass;
 
-// Asks for no workspace, for the sake of clients that filter the algorithms by memory. The others
-// ask for the best candidate's. In every pass this is a number that programs rarely hard-code.
+// Asks for the least workspace, for the sake of clients that filter the algorithms by memory. The
+// others ask for the best candidate's. In every pass this is a number that programs rarely
+// hard-code.
 constexpr int kFrugalAlgorithm = 4;
 // 1 is deterministic in cuDNN too, which some clients rely on instead of reading the results.
 constexpr std::array kPreference{1, 0, 2, 3, 5, 6, 7};
@@ -48,7 +49,7 @@ struct Results {
           static_cast<decltype(entry.algo)>(is_frugal ? kFrugalAlgorithm : kPreference[index]);
       entry.status = CUDNN_STATUS_SUCCESS;
       entry.time = (is_frugal ? frugal : best).milliseconds;
-      entry.memory = is_frugal ? frugal.memory : descriptors.copy_bytes() + best.memory;
+      entry.memory = descriptors.copy_bytes() + (is_frugal ? frugal : best).memory;
       entry.determinism = CUDNN_DETERMINISTIC;
       entry.mathType = descriptors.convolution->math_type;
     }
@@ -85,7 +86,7 @@ template <class Performance>
 void predict(Call& call, const ConvolutionDescriptors& descriptors, Results<Performance> results) {
   const Problem problem = descriptors.problem();
   results.check();
-  results.fill(descriptors, PlanCache::kAnyWorkspace, [&](size_t limit) {
+  results.fill(descriptors, kAnyWorkspace, [&](size_t limit) {
     return Rating{call.handle().plans.candidate(problem, limit).workspace_bytes()};
   });
 }
@@ -105,10 +106,11 @@ void measure_on(Call& call, const ConvolutionDescriptors& descriptors, const Con
 
 template <class Performance>
 void measure_on_zeros(Call& call, const ConvolutionDescriptors& descriptors,
-                      Results<Performance> results, size_t limit = PlanCache::kAnyWorkspace) {
+                      Results<Performance> results, size_t given = kAnyWorkspace) {
   const Convolution problem = descriptors.problem();
   results.check();
   cudnnContext& handle = call.handle();
+  const size_t limit = given - std::min(given, descriptors.copy_bytes());
   const size_t workspace_bytes = handle.plans.candidate(problem, limit).workspace_bytes();
   handle.device->enter();
   const auto zeros = [&](size_t bytes) {
@@ -130,10 +132,7 @@ void measure(Call& call, const ConvolutionDescriptors& descriptors, const Convol
              void* workspace, size_t workspace_bytes, Results<Performance> results) {
   // Vectorized buffers do not have the layout that is timed.
   if (descriptors.is_quantized()) {
-    descriptors.problem();  // Checks the descriptors.
-    const size_t given = workspace == nullptr ? 0 : workspace_bytes;
-    return measure_on_zeros(call, descriptors, results,
-                            given - std::min(given, descriptors.copy_bytes()));
+    return measure_on_zeros(call, descriptors, results, workspace == nullptr ? 0 : workspace_bytes);
   }
   measure_on(call, descriptors, data, workspace, workspace_bytes, results);
 }
@@ -144,10 +143,9 @@ cudnnStatus_t workspace_size(const char* function, cudnnHandle_t handle,
                              size_t* bytes) {
   return guard(function, [&] {
     check_algorithm(descriptors.pass, algorithm);
-    const size_t limit = algorithm == kFrugalAlgorithm ? 0 : PlanCache::kAnyWorkspace;
+    const size_t limit = algorithm == kFrugalAlgorithm ? 0 : kAnyWorkspace;
     const Candidate best = deref("handle", handle).plans.candidate(descriptors.problem(), limit);
-    deref("sizeInBytes", bytes) =
-        limit == 0 ? 0 : best.workspace_bytes() + descriptors.copy_bytes();
+    deref("sizeInBytes", bytes) = best.workspace_bytes() + descriptors.copy_bytes();
   });
 }
 

@@ -105,7 +105,7 @@ void run(Call& call, Ctc problem, const void* probs, const Targets& targets, voi
   if (gradients != nullptr) {
     GLASSDNN_REQUIRE(problem.dx.present(), "gradients is given, but gradientsDesc is null");
     call.bind(Ctc::kDx, "gradients", gradients, problem.dx);
-    call.detach(Ctc::kX, problem.x, gradients);
+    require_same_if_shared("probs", probs, problem.x, "gradients", gradients, problem.dx);
   }
   call.bind(Ctc::kCosts, "costs", costs, problem.x.type());
   call.bind(Ctc::kLabels, "labels", targets.labels, DataType::kInt32);

@@ -270,7 +270,8 @@ __device__ Real find_shares(const Frame& frame, Probability total) {
   return blank;
 }
 
-// Writes every class as if it had no share, and then overwrites those that have one.
+// Writes every class as if it had no share, and then overwrites those that have one. The latter are
+// computed first, so that dx may be x.
 extern "C" __global__ void __launch_bounds__(kCtcThreads)
     ctc_gradient(const __grid_constant__ CtcParameters p) {
   wait_for_prior_kernels();
@@ -282,26 +283,35 @@ extern "C" __global__ void __launch_bounds__(kCtcThreads)
     return SOFTMAX ? exponential(log_softmax(x, 0)) - share : share == 0 ? 0 : -share / x;
   };
 
-  Sum<Real> blank{};
-  if (!total.is_zero()) {
-    blank.value = find_shares(frame, total);
-    frame.for_each_class([&](i64 label, Real x) { frame.set_dx(label, gradient(x, 0)); });
-  } else if (frame.sample.state != CtcSample::kUntouchedGradient) {
-    for (i64 label = frame.team.rank(); label < p.classes; label += frame.team.size)
-      frame.set_dx(label, 0);
-  }
+  const Real blank_x = total.is_zero() ? 0 : frame.x(0);
+  Sum<Real> blank{total.is_zero() ? 0 : find_shares(frame, total)};
   blank = frame.team.merge<kCtcThreads>(blank);
   __syncthreads();
-  if (total.is_zero()) return;
 
-  if (frame.team.rank() == 0) frame.set_dx(0, gradient(frame.x(0), blank.value));
+  // A class's gradient takes the place of the share of its first label.
   const SortedLabel* sorted = p.sorted + frame.n * p.width;
-  for (int i = frame.team.rank(); i < frame.sample.labels; i += frame.team.size) {
+  const int labels = total.is_zero() ? 0 : frame.sample.labels;
+  for (int i = frame.team.rank(); i < labels; i += frame.team.size) {
     const SortedLabel first = sorted[i];
     if (first.repeats == 0) continue;
     Real share = 0;
 #pragma unroll 4
     for (int j = 0; j < first.repeats; ++j) share += frame.emissions()[1 + sorted[i + j].position];
-    frame.set_dx(first.label, gradient(frame.x(first.label), share));
+    frame.emissions()[1 + first.position] = gradient(frame.x(first.label), share);
+  }
+  __syncthreads();
+
+  if (!total.is_zero()) {
+    frame.for_each_class([&](i64 label, Real x) { frame.set_dx(label, gradient(x, 0)); });
+  } else if (frame.sample.state != CtcSample::kUntouchedGradient) {
+    for (i64 label = frame.team.rank(); label < p.classes; label += frame.team.size)
+      frame.set_dx(label, 0);
+  }
+  __syncthreads();
+
+  if (!total.is_zero() && frame.team.rank() == 0) frame.set_dx(0, gradient(blank_x, blank.value));
+  for (int i = frame.team.rank(); i < labels; i += frame.team.size) {
+    const SortedLabel first = sorted[i];
+    if (first.repeats > 0) frame.set_dx(first.label, frame.emissions()[1 + first.position]);
   }
 }

@@ -1,4 +1,4 @@
-// What the kernels for narrow groups share. docs/kernels/grouped-convolution.md explains the
+// What the kernels for narrow groups share. docs/kernels/convolution.md explains the
 // method. Macros, besides the epilogue's:
 //   SOURCE_WIDTH, TARGET_WIDTH     A group's channels on each side
 //   ROW_TAPS, COLUMN_TAPS, ROW_STRIDE, COLUMN_STRIDE, ROW_DILATION, COLUMN_DILATION, DATA_GRADIENT

@@ -12,7 +12,7 @@ struct Route {
   bool is_mirrored = false;  // x and y have changed places, also in the packings.
 };
 
-// What to try, in order. docs/kernels/layouts.md lists them.
+// What to try, in order. docs/kernels/convolution.md lists them.
 std::vector<Route> routes_for(const Convolution& problem);
 
 }  // namespace glassdnn::cuda

@@ -1,5 +1,5 @@
 // Channels-last convolution in fp16, bf16, TF32 and int8 on mma.sync.
-// docs/kernels/mma-convolution.md has the design.
+// docs/kernels/convolution.md has the design.
 #include <algorithm>
 #include <bit>
 #include <climits>

@@ -1,4 +1,4 @@
-// The engine for a network's first layer. docs/kernels/few-channels.md gives its design.
+// The engine for a network's first layer. docs/kernels/convolution.md gives its design.
 #include <algorithm>
 #include <bit>
 #include <limits>

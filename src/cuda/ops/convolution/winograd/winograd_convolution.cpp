@@ -1,4 +1,4 @@
-// 3x3 convolutions in true fp32, by Winograd's F(2x2, 3x3). docs/kernels/winograd.md has the
+// 3x3 convolutions in true fp32, by Winograd's F(2x2, 3x3). docs/kernels/convolution.md has the
 // design.
 #include <algorithm>
 

@@ -1,5 +1,5 @@
 // Filter gradients of wide 3x3 convolutions in true fp32, by Winograd's F(3x3, 4x4), whose factors
-// pass through the workspace. docs/kernels/winograd.md has the design.
+// pass through the workspace. docs/kernels/convolution.md has the design.
 #include <algorithm>
 
 #include "cuda/engines.h"

@@ -1,0 +1,49 @@
+// The device memory that execution plans take for themselves.
+
+#include "support/device_memory.h"
+#include "tests/api/backend_client.h"
+#include "tests/simulated_cuda/simulated_cuda.h"
+
+namespace glassdnn::tests {
+namespace {
+
+using simulated::machine;
+
+// The best engine for a channels-first layer copies its tensors, so it needs more for more images.
+TEST(Memory, NewShapesKeepWithinTheWorkspaceWhetherQueriedOrNot) {
+  simulated::enter(0);
+  const Handle handle;
+  const auto half = [](char uid, const Longs& dims) { return tensor(uid, dims, CUDNN_DATA_HALF); };
+  const Longs planned{2, 64, 32, 33}, larger{16, 64, 32, 33};
+  const Descriptor graph =
+      graph_of({convolution(Pass::kForward, half('x', planned), half('w', {64, 64, 2, 2}),
+                            half('y', {2, 64, 31, 32}))},
+               handle);
+  const Descriptor plan = plan_of(configs_of(graph).at(0)).finalized();
+  const std::vector<Longs> dims{larger, {16, 64, 31, 32}},
+      strides{{67584, 1056, 33, 1}, {63488, 992, 32, 1}};
+  const support::DeviceMemory x(true, 4 << 20), w(true, 1 << 20), y(true, 4 << 20);
+  const auto pack_with = [&](void* workspace) {
+    return pack_of({'x', 'w', 'y'}, {x.data(), w.data(), y.data()}, workspace)
+        .set(CUDNN_ATTR_VARIANT_PACK_OVERRIDE_UNIQUE_IDS, Longs{'x', 'y'})
+        .set_array(CUDNN_ATTR_VARIANT_PACK_OVERRIDE_SHAPES, CUDNN_TYPE_VOID_PTR, 1, &dims)
+        .set_array(CUDNN_ATTR_VARIANT_PACK_OVERRIDE_STRIDES, CUDNN_TYPE_VOID_PTR, 1, &strides)
+        .finalized();
+  };
+  const auto expect_to_run_within = [&](size_t bytes) {
+    const support::DeviceMemory workspace(true, bytes);
+    const int64_t before = machine().allocations_ever;
+    EXPECT_OK(cudnnBackendExecute(handle, plan.raw(), pack_with(workspace.data()).raw()));
+    EXPECT_EQ(machine().allocations_ever, before) << bytes << " bytes";
+  };
+  const size_t own = plan.get(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE);
+  expect_to_run_within(own);
+  size_t queried = 0;
+  EXPECT_OK(
+      cudnnGetExecutionPlanWorkspaceSize(handle, plan.raw(), pack_with(nullptr).raw(), &queried));
+  EXPECT_GT(queried, own);
+  expect_to_run_within(queried);
+}
+
+}  // namespace
+}  // namespace glassdnn::tests
