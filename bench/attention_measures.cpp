@@ -33,7 +33,7 @@ std::vector<double> indices(const Attention& problem, int operand) {
 
 // The backward pass gets an o and stats of the usual size instead of the true ones. One key's
 // gradient can then be checked without the forward pass of every query.
-std::vector<double> period(const Attention& problem, const runner::Operand& operand) {
+std::vector<double> period(const Attention& problem, const Use& operand) {
   switch (operand.index) {
     case kO:
       return normal_period(0, 0.1);

@@ -9,7 +9,7 @@ using enum CausalConvolution::Operand;
 
 // The gated form multiplies three filtered signals. With taps of unit gain it stays in fp16's
 // range.
-std::vector<double> period(const CausalConvolution& problem, const runner::Operand& operand) {
+std::vector<double> period(const CausalConvolution& problem, const Use& operand) {
   if (operand.index != kW && operand.index != kProjection) return {};
   const int64_t taps = operand.index == kW ? problem.taps() : problem.projection_taps();
   std::vector<double> values(1021);

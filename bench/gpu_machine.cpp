@@ -124,7 +124,7 @@ class Gpu final : public Machine {
     const auto found = std::ranges::find(kThroughputs, architecture(), &Throughput::architecture);
     if (found == kThroughputs.end()) return 0;
     const int per_clock = is_integer(type)     ? 2 * found->half
-                          : size_of(type) == 2 ? found->half
+                          : is_half(type)      ? found->half
                           : size_of(type) == 8 ? found->fp64
                           : tf32               ? found->tf32
                                                : found->fp32;

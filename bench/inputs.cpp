@@ -57,7 +57,7 @@ std::vector<double> turned_grid(const Tensor& grid) {
 }
 
 // Empty for an operand that takes any random numbers.
-std::vector<double> special_period(const Problem& problem, const runner::Operand& operand) {
+std::vector<double> special_period(const Problem& problem, const Use& operand) {
   const auto uniform = [](int64_t least, int64_t most) {
     std::vector<double> values(1021);
     std::mt19937_64 generator(most);
@@ -83,7 +83,7 @@ std::vector<double> special_period(const Problem& problem, const runner::Operand
   return {};
 }
 
-std::shared_ptr<const Pattern> pattern_of(const Problem& problem, const runner::Operand& operand) {
+std::shared_ptr<const Pattern> pattern_of(const Problem& problem, const Use& operand) {
   const DataType type = operand.tensor.type();
   if (auto period = special_period(problem, operand); !period.empty()) {
     return std::make_shared<Pattern>(type, std::move(period));
@@ -100,7 +100,7 @@ std::shared_ptr<const Pattern> pattern_of(const Problem& problem, const runner::
 }
 
 // A backward call is given both x and y, but needs at most one of them.
-bool is_redundant(const Problem& problem, const runner::Operand& operand) {
+bool is_redundant(const Problem& problem, const Use& operand) {
   if (operand.is_written()) return false;
   if (const auto* pooling = std::get_if<Pooling>(&problem)) {
     const bool needs_x =
@@ -112,7 +112,7 @@ bool is_redundant(const Problem& problem, const runner::Operand& operand) {
 }
 
 // Training leaves them out, so that a call has the same result however often it runs.
-bool is_running_statistic(const Problem& problem, const runner::Operand& operand) {
+bool is_running_statistic(const Problem& problem, const Use& operand) {
   return std::holds_alternative<BatchNorm>(problem) && operand.is_written() &&
          (operand.index == BatchNorm::kRunningMean || operand.index == BatchNorm::kRunningVariance);
 }
@@ -128,7 +128,7 @@ Pattern::Pattern(DataType type, std::vector<double> period)
 }
 
 Inputs::Inputs(const Problem& problem) : problem(problem), scalars(runner::usual_scalars(problem)) {
-  for (const runner::Operand& operand : runner::operands_of(problem, scalars)) {
+  for (const Use& operand : runner::operands_of(problem, scalars)) {
     if (is_running_statistic(problem, operand)) continue;
     operands.push_back({operand, operand.is_read() ? pattern_of(problem, operand) : nullptr});
   }

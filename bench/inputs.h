@@ -26,7 +26,7 @@ class Pattern {
   std::vector<std::byte> bytes_;
 };
 
-struct Operand : runner::Operand {
+struct Operand : Use {
   std::shared_ptr<const Pattern> pattern;  // What it holds before the call, if it is read.
 };
 

@@ -90,7 +90,7 @@ std::vector<Samples> samples(const Matmul& problem, const Inputs& inputs) {
 }
 
 // b holds weights that keep the sums near 1, where activations bend. Limits vary up to the extent.
-std::vector<double> period(const Matmul& problem, const runner::Operand& operand) {
+std::vector<double> period(const Matmul& problem, const Use& operand) {
   constexpr int kPrime = 65521;
   const bool is_limit =
       operand.index >= Matmul::kRowLimits && operand.index <= Matmul::kDepthLimits;

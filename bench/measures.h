@@ -19,7 +19,7 @@ Products products_of(const Problem& problem);
 template <class Kind>
 struct Measures {
   // One period of an input, or nothing for standard normal numbers.
-  std::vector<double> (*period)(const Kind&, const runner::Operand&) = nullptr;
+  std::vector<double> (*period)(const Kind&, const Use&) = nullptr;
   // See expected_samples(). Without it, the problem is cut into slices along its first axis.
   std::vector<Samples> (*samples)(const Kind&, const Inputs&) = nullptr;
   Products (*products)(const Kind&) = nullptr;
@@ -30,15 +30,9 @@ struct Measures {
 };
 
 // The argument only picks the overload.
-Measures<Pointwise> measures(const Pointwise& problem);
-Measures<Norm> measures(const Norm& problem);
-Measures<Matmul> measures(const Matmul& problem);
-Measures<Attention> measures(const Attention& problem);
-Measures<Rnn> measures(const Rnn& problem);
-Measures<Resample> measures(const Resample& problem);
-Measures<GroupedReduction> measures(const GroupedReduction& problem);
-Measures<IndexedCopy> measures(const IndexedCopy& problem);
-Measures<CausalConvolution> measures(const CausalConvolution& problem);
+#define GLASSDNN_DECLARE(Kind) Measures<Kind> measures(const Kind& problem);
+GLASSDNN_GUIDED_KINDS(GLASSDNN_DECLARE)
+#undef GLASSDNN_DECLARE
 
 // What the function that `pick` returns from the problem's measures gives, if there is one.
 template <class Result, class Pick, class... More>

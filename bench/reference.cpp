@@ -76,7 +76,7 @@ void add_slice(const Inputs& inputs, int axis, int64_t slice, std::vector<Sample
   if (const auto forward = forward_of(narrow)) {
     const runner::Scalars scalars = runner::usual_scalars(*forward);
     runner::run_in_float64(*forward, {arguments.operands, scalars});
-    for (const runner::Operand& operand : runner::operands_of(*forward, scalars)) {
+    for (const Use& operand : runner::operands_of(*forward, scalars)) {
       for (double& value : values[operand.index]) value = rounded(operand.tensor.type(), value);
     }
   }

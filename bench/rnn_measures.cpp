@@ -9,7 +9,7 @@ namespace glassdnn::bench {
 namespace {
 
 // Weights are drawn as PyTorch draws them, so that errors do not grow from step to step.
-std::vector<double> period(const Rnn& problem, const runner::Operand& operand) {
+std::vector<double> period(const Rnn& problem, const Use& operand) {
   if (operand.index == Rnn::kDropoutState) return {0};
   if (operand.index != Rnn::kWeights) return {};
   std::vector<double> values(65521);

@@ -16,12 +16,15 @@ namespace {
 
 // Every candidate, since a client's autotuner or its workspace may pick any.
 void load_all(const std::string& path, Device& device) {
-  device.enter();
-  for (const auto& [problem, count] : read_problem_list(path)) {
-    for (const Candidate& candidate : rank_candidates(problem, device)) {
-      candidate.engine->prepare(problem, candidate.variant.number, device);
+  const auto workloads = read_problem_list(path);
+  std::vector<Assignment> assignments;
+  for (const Workload& workload : workloads) {
+    for (const Candidate& candidate : rank_candidates(workload.problem, device)) {
+      assignments.push_back({&workload.problem, candidate});
     }
   }
+  device.enter();
+  device.prepare(assignments);
 }
 
 }  // namespace

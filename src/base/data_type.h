@@ -18,9 +18,37 @@ enum class DataType : uint8_t {
   kBoolean,  // A byte that holds 0 or 1. It counts as an integer.
 };
 
+struct DataTypeTraits {
+  std::string_view name;
+  int bytes;
+  bool is_integer;
+  // The first compute capability on which our kernels use tensor cores for it, or 0. For fp32 that
+  // means TF32.
+  int mma_architecture;
+};
+
+// In the order of DataType.
+constexpr std::array<DataTypeTraits, 9> kDataTypes{{
+    {"fp32", 4, false, 80},
+    {"fp64", 8, false, 0},
+    {"fp16", 2, false, 75},
+    {"bf16", 2, false, 80},
+    {"int8", 1, true, 80},
+    {"uint8", 1, true, 80},
+    {"int32", 4, true, 0},
+    {"int64", 8, true, 0},
+    {"bool", 1, true, 0},
+}};
+
+constexpr const DataTypeTraits& traits_of(DataType type) {
+  return kDataTypes[static_cast<size_t>(type)];
+}
+
 // Every enumeration that appears in a problem line has a names_of() overload, in value order.
-constexpr std::array<std::string_view, 9> names_of(DataType) {
-  return {"fp32", "fp64", "fp16", "bf16", "int8", "uint8", "int32", "int64", "bool"};
+constexpr auto names_of(DataType) {
+  std::array<std::string_view, kDataTypes.size()> names;
+  for (size_t type = 0; type < names.size(); ++type) names[type] = kDataTypes[type].name;
+  return names;
 }
 
 template <class Enum>
@@ -28,12 +56,10 @@ constexpr std::string_view name_of(Enum value) {
   return names_of(value)[static_cast<size_t>(value)];
 }
 
-constexpr int size_of(DataType type) {
-  constexpr std::array kSizes{4, 8, 2, 2, 1, 1, 4, 8, 1};
-  return kSizes[static_cast<size_t>(type)];
-}
-
-constexpr bool is_integer(DataType type) { return type >= DataType::kInt8; }
+constexpr int size_of(DataType type) { return traits_of(type).bytes; }
+constexpr bool is_integer(DataType type) { return traits_of(type).is_integer; }
+// fp16 or bf16.
+constexpr bool is_half(DataType type) { return size_of(type) == 2 && !is_integer(type); }
 
 // The type of sums, scaling factors and statistics that go with data of `type`.
 constexpr DataType compute_type_of(DataType type) {

@@ -26,7 +26,7 @@ struct Settings {
   int candidates = 4;                // _CANDIDATES: how many variants each engine may offer.
   int architecture = 0;              // _ARCH: treat the GPU as this older one, as in 75.
   int multiprocessors = 0;           // _MULTIPROCESSORS: plan for no more than this many.
-  int threads = 0;                   // _THREADS: of the CPU device; unset means one per core.
+  int threads = 0;                   // _THREADS: to compute or compile; unset is one per core.
   LogLevel log = LogLevel::kOff;     // _LOG
   std::string log_file;              // _LOG_FILE: appended to, instead of standard error.
   std::string cache_directory;       // _CACHE_DIR: empty if there is nowhere to keep kernels.

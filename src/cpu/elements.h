@@ -5,8 +5,8 @@
 #include <array>
 #include <cmath>
 
+#include "base/parallel.h"
 #include "base/tensor.h"
-#include "cpu/parallel.h"
 
 namespace glassdnn::cpu {
 

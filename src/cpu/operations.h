@@ -8,32 +8,9 @@
 
 namespace glassdnn::cpu {
 
-void run(const Convolution& problem, const Arguments& arguments);
-void run(const BatchNorm& problem, const Arguments& arguments);
-void run(const Activation& problem, const Arguments& arguments);
-void run(const Pooling& problem, const Arguments& arguments);
-void run(const Softmax& problem, const Arguments& arguments);
-void run(const TensorAdd& problem, const Arguments& arguments);
-void run(const BiasGradient& problem, const Arguments& arguments);
-void run(const Arithmetic& problem, const Arguments& arguments);
-void run(const Reduction& problem, const Arguments& arguments);
-void run(const GroupedReduction& problem, const Arguments& arguments);
-void run(const Transform& problem, const Arguments& arguments);
-void run(const Im2Col& problem, const Arguments& arguments);
-void run(const Lrn& problem, const Arguments& arguments);
-void run(const Lcn& problem, const Arguments& arguments);
-void run(const Dropout& problem, const Arguments& arguments);
-void run(const AffineGrid& problem, const Arguments& arguments);
-void run(const Sampler& problem, const Arguments& arguments);
-void run(const Ctc& problem, const Arguments& arguments);
-void run(const Pointwise& problem, const Arguments& arguments);
-void run(const Norm& problem, const Arguments& arguments);
-void run(const Matmul& problem, const Arguments& arguments);
-void run(const Attention& problem, const Arguments& arguments);
-void run(const Rnn& problem, const Arguments& arguments);
-void run(const IndexedCopy& problem, const Arguments& arguments);
-void run(const Resample& problem, const Arguments& arguments);
-void run(const CausalConvolution& problem, const Arguments& arguments);
+#define GLASSDNN_DECLARE(Kind) void run(const Kind& problem, const Arguments& arguments);
+GLASSDNN_PROBLEM_KINDS(GLASSDNN_DECLARE)
+#undef GLASSDNN_DECLARE
 
 double activate(const ActivationFunction& function, double x);
 

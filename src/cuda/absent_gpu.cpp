@@ -31,7 +31,7 @@ std::vector<LaunchShape> launches_of(const Problem& problem, const Candidate& ca
                                      const DeviceDescription& device) {
   std::vector<LaunchShape> launches;
   LaunchRecorder gpu(device, launches);
-  dry_run(candidate.engine->prepare(problem, candidate.variant.number, gpu));
+  dry_run(candidate.prepare(problem, gpu));
   return launches;
 }
 

@@ -12,7 +12,6 @@ class AbsentGpu : public Gpu {
   explicit AbsentGpu(const DeviceDescription& description) : description_(description) {}
 
   const DeviceDescription& description() const final { return description_; }
-  Kernel load(const KernelSpec& /*spec*/) override { return {}; }
   void enter() final {}
 
   Allocation allocate(size_t /*bytes*/, void* /*stream*/) final { refuse(); }

@@ -1,65 +1,72 @@
-// Each engine is defined in the file of its name.
 #pragma once
 
 #include "cuda/gpu.h"
 
-namespace glassdnn::cuda {
+// X(family, engine). Each is defined in its family's folder and namespace. Engines for one kind of
+// problem are ranked in this order, so the more specialized come first.
+// clang-format off
+#define GLASSDNN_CUDA_ENGINES(X) \
+  X(convolution, few_channels_convolution) \
+  X(convolution, grouped_convolution) \
+  X(convolution, thin_convolution) \
+  X(convolution, halo_convolution) \
+  X(convolution, hopper_convolution) \
+  X(convolution, planar_convolution) \
+  X(convolution, mma_convolution) \
+  X(convolution, depthwise_convolution) \
+  X(convolution, packed_convolution) \
+  X(convolution, winograd_staged) \
+  X(convolution, winograd_convolution) \
+  X(convolution, general_convolution) \
+  X(batch_norm, channels_last_batch_norm) \
+  X(batch_norm, channels_first_batch_norm) \
+  X(batch_norm, general_batch_norm) \
+  X(pointwise, general_activation) \
+  X(pointwise, general_add) \
+  X(pointwise, general_bias_gradient) \
+  X(pointwise, general_arithmetic) \
+  X(reduction, general_reduction) \
+  X(transform, transpose) \
+  X(transform, general_transform) \
+  X(transform, general_im2col) \
+  X(dropout, general_dropout) \
+  X(pooling, global_pooling) \
+  X(pooling, patch_pooling) \
+  X(pooling, general_pooling) \
+  X(softmax, dense_softmax) \
+  X(softmax, general_softmax) \
+  X(lrn, patch_lrn) \
+  X(lrn, general_lrn) \
+  X(lrn, general_lcn) \
+  X(sampler, general_grid) \
+  X(sampler, general_sampler) \
+  X(ctc, general_ctc) \
+  X(pointwise, general_pointwise) \
+  X(norm, row_norm) \
+  X(norm, general_norm) \
+  X(matmul, hopper_matmul) \
+  X(matmul, packed_matmul) \
+  X(matmul, mma_matmul) \
+  X(matmul, general_matmul) \
+  X(attention, decode_attention) \
+  X(attention, hopper_attention) \
+  X(attention, mma_attention) \
+  X(attention, general_attention) \
+  X(rnn, persistent_rnn) \
+  X(rnn, stepwise_rnn) \
+  X(reduction, general_grouped_reduction) \
+  X(gathering, general_indexed_copy) \
+  X(gathering, general_resample) \
+  X(causal, hopper_causal) \
+  X(causal, toeplitz_causal) \
+  X(causal, channels_first_causal) \
+  X(causal, channels_last_causal) \
+  X(causal, general_causal)
+// clang-format on
 
-const Engine& few_channels_convolution();
-const Engine& halo_convolution();
-const Engine& grouped_convolution();
-const Engine& hopper_convolution();
-const Engine& planar_convolution();
-const Engine& mma_convolution();
-const Engine& packed_convolution();
-const Engine& thin_convolution();
-const Engine& winograd_staged();
-const Engine& winograd_convolution();
-const Engine& depthwise_convolution();
-const Engine& general_convolution();
-const Engine& channels_last_batch_norm();
-const Engine& channels_first_batch_norm();
-const Engine& general_batch_norm();
-const Engine& general_activation();
-const Engine& general_add();
-const Engine& general_bias_gradient();
-const Engine& general_arithmetic();
-const Engine& general_reduction();
-const Engine& transpose();
-const Engine& general_transform();
-const Engine& general_im2col();
-const Engine& general_dropout();
-const Engine& global_pooling();
-const Engine& patch_pooling();
-const Engine& general_pooling();
-const Engine& dense_softmax();
-const Engine& general_softmax();
-const Engine& patch_lrn();
-const Engine& general_lrn();
-const Engine& general_lcn();
-const Engine& general_grid();
-const Engine& general_sampler();
-const Engine& general_ctc();
-const Engine& general_pointwise();
-const Engine& row_norm();
-const Engine& general_norm();
-const Engine& hopper_matmul();
-const Engine& packed_matmul();
-const Engine& mma_matmul();
-const Engine& general_matmul();
-const Engine& decode_attention();
-const Engine& hopper_attention();
-const Engine& mma_attention();
-const Engine& general_attention();
-const Engine& persistent_rnn();
-const Engine& stepwise_rnn();
-const Engine& general_grouped_reduction();
-const Engine& general_indexed_copy();
-const Engine& general_resample();
-const Engine& toeplitz_causal();
-const Engine& hopper_causal();
-const Engine& channels_first_causal();
-const Engine& channels_last_causal();
-const Engine& general_causal();
-
-}  // namespace glassdnn::cuda
+#define GLASSDNN_DECLARE(family, engine) \
+  namespace glassdnn::cuda::family {     \
+  const Engine& engine();                \
+  }
+GLASSDNN_CUDA_ENGINES(GLASSDNN_DECLARE)
+#undef GLASSDNN_DECLARE

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "base/error.h"
+#include "cuda/kernel_batch.h"
 #include "cuda/runtime/driver.h"
 #include "cuda/runtime/event.h"
 #include "cuda/runtime/kernel_loader.h"
@@ -52,9 +53,8 @@ class PhysicalGpu final : public Gpu {
 
   const DeviceDescription& description() const override { return description_; }
   Device& share_for(void* stream) override;
-  Kernel load(const KernelSpec& spec) override;
+  std::vector<Launcher> prepare(std::span<const Assignment> assignments) override;
   bool has_loaded(const KernelSpec& spec) override;
-  void require_room(const Kernel& kernel, const LaunchShape& shape) override;
   void enter() override;
   Allocation allocate(size_t bytes, void* stream) override;
   void upload(void* data, std::span<const int32_t> words, void* stream) override;
@@ -134,18 +134,14 @@ class Hardware {
 };
 
 Device& PhysicalGpu::share_for(void* stream) { return hardware_->share_for(stream); }
-Kernel PhysicalGpu::load(const KernelSpec& spec) { return hardware_->loader.load(spec); }
 bool PhysicalGpu::has_loaded(const KernelSpec& spec) { return hardware_->loader.has_loaded(spec); }
 void PhysicalGpu::enter() { ensure_context(hardware_->device); }
 
-void PhysicalGpu::require_room(const Kernel& kernel, const LaunchShape& shape) {
-  if (!shape.cooperative) return;
-  const int64_t blocks = shape.grid[0] * shape.grid[1] * shape.grid[2];
-  const int room = occupancy_of(hardware_->device, kernel, shape) * description_.multiprocessors;
-  if (blocks > room) {
-    fail(Status::kNotSupported, "a cooperative launch has {} blocks, but only {} fit", blocks,
-         room);
-  }
+std::vector<Launcher> PhysicalGpu::prepare(std::span<const Assignment> assignments) {
+  KernelBatch batch(description_, hardware_->device, hardware_->loader);
+  std::vector<Launcher> launchers = batch.prepare(assignments);
+  batch.finish();
+  return launchers;
 }
 
 Allocation PhysicalGpu::allocate(size_t bytes, void* stream) {

@@ -11,13 +11,12 @@ class Gpu : public Device {
  public:
   std::span<const Engine* const> engines() const final;
 
-  // Finds or compiles a kernel. It may be launched with all the shared memory that a block can
-  // have.
-  virtual Kernel load(const KernelSpec& spec) = 0;
-  // Whether load() would find it in memory.
+  // Names a kernel that the launcher needs. It may be launched with all the shared memory that a
+  // block can have. A real GPU hands engines a KernelBatch for this.
+  virtual Kernel load(const KernelSpec& /*spec*/) { return {}; }
   virtual bool has_loaded(const KernelSpec& /*spec*/) { return false; }
-  // Throws Status::kNotSupported if the launch is cooperative, and the driver has no room for all
-  // its blocks at once. Callers then take the next candidate.
+  // Makes planning throw Status::kNotSupported if the launch is cooperative, and the driver has no
+  // room for all its blocks at once. Callers then take the next candidate.
   virtual void require_room(const Kernel& /*kernel*/, const LaunchShape& /*shape*/) {}
 };
 

@@ -104,10 +104,11 @@ ProgramPlan::ProgramPlan(const Program& program, const Candidate& main, Device& 
       holds_(program.holds) {
   const std::vector<Candidate> candidates = choose_candidates(program, main, device, limit);
   workspace_bytes_ = graph::workspace_bytes(program, candidates);
-  plans_.reserve(candidates.size());
+  std::vector<Assignment> assignments;
   for (const Step& step : program.steps) {
-    plans_.emplace_back(step.problem, candidates[plans_.size()], device);
+    assignments.push_back({&step.problem, candidates[assignments.size()]});
   }
+  plans_ = Plan::all_of(assignments, device);
 }
 
 ProgramPlan::ProgramPlan(const Program& program, Device& device, bool allows_tensor_cores)

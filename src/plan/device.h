@@ -11,6 +11,12 @@ namespace glassdnn {
 // Device memory that frees itself.
 using Allocation = std::unique_ptr<void, std::function<void(void*)>>;
 
+// A problem, and the candidate that is to solve it.
+struct Assignment {
+  const Problem* problem;
+  Candidate candidate;
+};
+
 // Somewhere to run plans. Devices are shared by all threads, and live as long as the process.
 class Device {
  public:
@@ -23,6 +29,15 @@ class Device {
   // The part of this device on which a stream's work runs, such as a green context's. Parts that
   // are alike are one object, and they all have the same memory and kernels.
   virtual Device& share_for(void* /*stream*/) { return *this; }
+
+  // A launcher for each, ready to run. A GPU compiles all the kernels that they lack in parallel.
+  virtual std::vector<Launcher> prepare(std::span<const Assignment> assignments) {
+    std::vector<Launcher> launchers;
+    for (const auto& [problem, candidate] : assignments) {
+      launchers.push_back(candidate.prepare(*problem, *this));
+    }
+    return launchers;
+  }
 
   // Readies the calling thread for the functions below and for launchers.
   virtual void enter() = 0;

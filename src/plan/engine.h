@@ -1,38 +1,20 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 #include <string>
 #include <vector>
 
 #include "base/format.h"
 #include "base/settings.h"
 #include "base/tensor.h"
+#include "plan/device_description.h"
 #include "plan/launcher.h"
 #include "problem/kinds.h"
 
 namespace glassdnn {
 
 class Device;
-
-// All that an engine may know about a device when it ranks its variants.
-struct DeviceDescription {
-  DeviceKind kind = DeviceKind::kCpu;
-  int architecture = 0;  // Compute capability, as in 90.
-  int multiprocessors = 0;
-  int shared_bytes_per_block = 0;
-  int shared_bytes_per_multiprocessor = 0;
-  int64_t l2_bytes = 0;
-  // What the driver allows, if each block fills an SM. A share of a GPU may allow less.
-  int cluster_limit = 16;
-  bool launches_cooperatively = true;
-
-  // Only whole data-centre GPUs have enough groups of 16 SMs to gain from that size.
-  int largest_cluster() const {
-    if (architecture < 90) return 1;
-    return std::min(cluster_limit, architecture < 110 && multiprocessors >= 100 ? 16 : 8);
-  }
-  bool operator==(const DeviceDescription&) const = default;
-};
 
 // One of an engine's ways to solve a problem.
 struct Variant {
@@ -49,6 +31,8 @@ struct Variant {
 struct Offer {
   std::vector<Variant> variants;
   std::string declined;
+  // On this device it beats the engines that are listed before it.
+  bool comes_first = false;
 
   // From an engine with a single variant.
   static Offer only(size_t workspace_bytes = 0) { return {{{0, workspace_bytes, false}}, {}}; }
@@ -78,7 +62,8 @@ class Engine {
   virtual bool handles(const Problem& problem) const = 0;
   // Cheap: it compiles nothing and touches no device.
   virtual Offer offer(const Problem& problem, const DeviceDescription& device) const = 0;
-  // `variant` is one that offer() gave.
+  // `variant` is one that offer() gave. It names kernels and fixes launches, and leaves compiling
+  // to Device::prepare(). The launcher must not keep `device`.
   virtual Launcher prepare(const Problem& problem, int variant, Device& device) const = 0;
 
  protected:
@@ -87,6 +72,21 @@ class Engine {
 
  private:
   Identity identity_;
+};
+
+constexpr size_t kAnyWorkspace = SIZE_MAX;
+
+struct Candidate {
+  const Engine* engine = nullptr;
+  Variant variant;
+
+  // What a client must supply: the variant's need, and room to align any pointer.
+  size_t workspace_bytes() const {
+    return variant.workspace_bytes == 0 ? 0 : variant.workspace_bytes + kWorkspaceAlignment;
+  }
+  Launcher prepare(const Problem& problem, Device& device) const {
+    return engine->prepare(problem, variant.number, device);
+  }
 };
 
 // An engine made of two functions, for problems of one kind on one class of device.

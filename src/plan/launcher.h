@@ -3,6 +3,9 @@
 #include <array>
 #include <cstddef>
 #include <functional>
+#include <utility>
+
+#include "base/math.h"
 
 namespace glassdnn {
 
@@ -15,6 +18,15 @@ struct Arguments {
 };
 
 constexpr size_t kWorkspaceAlignment = 128;
+
+// Lays out the parts of a workspace, each at an aligned offset.
+struct Arena {
+  size_t bytes = 0;
+
+  size_t take(size_t count) {
+    return std::exchange(bytes, bytes + round_up(static_cast<int64_t>(count), kWorkspaceAlignment));
+  }
+};
 
 // An engine's way to solve one problem. It is immutable, and many threads may call it at once. On
 // a GPU it only enqueues: it never compiles, allocates or synchronizes.

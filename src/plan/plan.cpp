@@ -3,10 +3,22 @@
 namespace glassdnn {
 
 Plan::Plan(const Problem& problem, const Candidate& candidate, Device& device)
-    : candidate_(candidate), device_(&device) {
+    : Plan(std::move(all_of(std::array{Assignment{&problem, candidate}}, device)[0])) {}
+
+Plan::Plan(const Assignment& assignment, Launcher launcher, Device& device)
+    : candidate_(assignment.candidate),
+      device_(&device),
+      launcher_(std::move(launcher)),
+      watch_(watch_for(*assignment.problem, candidate_, device)) {}
+
+std::vector<Plan> Plan::all_of(std::span<const Assignment> assignments, Device& device) {
   device.enter();
-  launcher_ = candidate.engine->prepare(problem, candidate.variant.number, device);
-  watch_ = watch_for(problem, candidate, device);
+  std::vector<Plan> plans;
+  plans.reserve(assignments.size());
+  for (Launcher& launcher : device.prepare(assignments)) {
+    plans.push_back({assignments[plans.size()], std::move(launcher), device});
+  }
+  return plans;
 }
 
 void Plan::run(std::string_view caller, Arguments arguments) const {

@@ -12,6 +12,8 @@ namespace glassdnn {
 class Plan {
  public:
   Plan(const Problem& problem, const Candidate& candidate, Device& device);
+  // Faster than one by one, where kernels must be compiled.
+  static std::vector<Plan> all_of(std::span<const Assignment> assignments, Device& device);
 
   const Candidate& candidate() const { return candidate_; }
   Device& device() const { return *device_; }
@@ -23,6 +25,8 @@ class Plan {
   void run_with_scratch(std::string_view caller, Arguments arguments) const;
 
  private:
+  Plan(const Assignment& assignment, Launcher launcher, Device& device);
+
   Candidate candidate_;
   Device* device_;
   Launcher launcher_;

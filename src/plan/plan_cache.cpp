@@ -12,18 +12,18 @@ constexpr size_t kMaxProblems = 4096;
 }  // namespace
 
 std::shared_ptr<const Plan> PlanCache::plan(const Problem& problem, size_t workspace_bytes) {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   while (true) {
-    if (auto plan = try_plan(problem, choose(problem, workspace_bytes))) return plan;
+    if (auto plan = try_plan(problem, choose(problem, workspace_bytes), lock)) return plan;
   }
 }
 
 std::shared_ptr<const Plan> PlanCache::plan_if_any(const Problem& problem, size_t workspace_bytes) {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   while (true) {
-    Choice& choice = nearest(problem, workspace_bytes);
+    const Choice& choice = nearest(problem, workspace_bytes);
     if (choice.candidate.workspace_bytes() > workspace_bytes) return nullptr;
-    if (auto plan = try_plan(problem, choice)) return plan;
+    if (auto plan = try_plan(problem, choice, lock)) return plan;
   }
 }
 
@@ -37,20 +37,22 @@ Candidate PlanCache::last_candidate(const Problem& problem) {
   return nearest(problem, 0).candidate;
 }
 
-PlanCache::Choice& PlanCache::nearest(const Problem& problem, size_t workspace_bytes) {
-  auto found = choices_.find(problem);
-  if (found == choices_.end()) {
-    std::vector<Choice> ranked;
-    for (const Candidate& candidate : rank_candidates(problem, *device_)) {
-      ranked.push_back({candidate, nullptr});
-    }
-    if (choices_.size() >= kMaxProblems) choices_.clear();
-    found = choices_.emplace(problem, std::move(ranked)).first;
+std::vector<PlanCache::Choice>& PlanCache::choices_for(const Problem& problem) {
+  if (const auto found = choices_.find(problem); found != choices_.end()) return found->second;
+  std::vector<Choice> ranked;
+  for (const Candidate& candidate : rank_candidates(problem, *device_)) {
+    ranked.push_back({candidate, nullptr});
   }
-  for (Choice& choice : found->second) {
+  if (choices_.size() >= kMaxProblems) choices_.clear();
+  return choices_.emplace(problem, std::move(ranked)).first->second;
+}
+
+PlanCache::Choice& PlanCache::nearest(const Problem& problem, size_t workspace_bytes) {
+  std::vector<Choice>& ranked = choices_for(problem);
+  for (Choice& choice : ranked) {
     if (choice.candidate.workspace_bytes() <= workspace_bytes) return choice;
   }
-  return found->second.back();
+  return ranked.back();
 }
 
 PlanCache::Choice& PlanCache::choose(const Problem& problem, size_t workspace_bytes) {
@@ -61,16 +63,30 @@ PlanCache::Choice& PlanCache::choose(const Problem& problem, size_t workspace_by
   return choice;
 }
 
-std::shared_ptr<const Plan> PlanCache::try_plan(const Problem& problem, Choice& choice) {
+std::shared_ptr<const Plan> PlanCache::try_plan(const Problem& problem, const Choice& choice,
+                                                std::unique_lock<std::mutex>& lock) {
   if (choice.plan) return choice.plan;
+  const Candidate wanted = choice.candidate;
+  const bool is_last = &choice == &choices_for(problem).back();
+  std::shared_ptr<const Plan> plan;
+  lock.unlock();
   try {
-    return choice.plan = std::make_shared<const Plan>(problem, choice.candidate, *device_);
+    plan = std::make_shared<const Plan>(problem, wanted, *device_);
   } catch (const Error& error) {
-    std::vector<Choice>& ranked = choices_.at(problem);
-    if (error.status() != Status::kNotSupported || ranked.size() == 1) throw;
-    ranked.erase(ranked.begin() + (&choice - ranked.data()));
-    return nullptr;
+    if (error.status() != Status::kNotSupported || is_last) throw;
   }
+  lock.lock();
+
+  // Meanwhile another thread may have done the same, or emptied the cache.
+  std::vector<Choice>& ranked = choices_for(problem);
+  const auto found = std::ranges::find_if(ranked, [&](const Choice& other) {
+    return other.candidate.engine == wanted.engine &&
+           other.candidate.variant.number == wanted.variant.number;
+  });
+  if (found == ranked.end()) return plan;
+  if (plan) return found->plan = plan;
+  ranked.erase(found);
+  return nullptr;
 }
 
 }  // namespace glassdnn

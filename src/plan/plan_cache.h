@@ -32,11 +32,14 @@ class PlanCache {
     size_t operator()(const Problem& problem) const { return hash_of(problem); }
   };
 
+  std::vector<Choice>& choices_for(const Problem& problem);
   // The best that fits, or else the last.
   Choice& nearest(const Problem& problem, size_t workspace_bytes);
   Choice& choose(const Problem& problem, size_t workspace_bytes);
-  // Null if the device turns the candidate down after all. It is then forgotten.
-  std::shared_ptr<const Plan> try_plan(const Problem& problem, Choice& choice);
+  // Null if the device turns the candidate down after all. It is then forgotten. The lock is
+  // released while kernels compile, so that other threads' calls go on.
+  std::shared_ptr<const Plan> try_plan(const Problem& problem, const Choice& choice,
+                                       std::unique_lock<std::mutex>& lock);
 
   Device* device_;
   std::mutex mutex_;

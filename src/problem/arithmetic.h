@@ -31,6 +31,7 @@ struct Arithmetic {
   }
   bool uses_a() const { return operation != Operation::kFill; }
   bool uses_b() const { return operation <= Operation::kMax; }
+  Uses uses(ScalarValues scalars) const;
   void complete();
   void validate() const;
   bool operator==(const Arithmetic&) const = default;
@@ -79,6 +80,7 @@ struct Reduction {
   }
   bool chooses() const { return operation >= Operation::kMin && operation <= Operation::kAmax; }
   int64_t terms() const { return x.elements() / y.elements(); }
+  Uses uses(ScalarValues scalars) const;
   void complete();
   void validate() const;
   bool operator==(const Reduction&) const = default;
@@ -106,6 +108,7 @@ struct GroupedReduction {
   }
   // What a group without rows gives: the operation's identity, and 0 for an average.
   double of_nothing() const;
+  Uses uses(ScalarValues scalars) const;
   void complete();
   void validate() const;
   bool operator==(const GroupedReduction&) const = default;

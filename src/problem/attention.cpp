@@ -287,4 +287,62 @@ void Attention::complete() {
 
 void Attention::validate() const { Validator(*this).check(); }
 
+// A ragged tensor is listed as a flat array, since only its offsets give it a shape.
+Uses Attention::uses(ScalarValues /*scalars*/) const {
+  using enum Use::Role;
+  constexpr std::array<std::string_view, kFirstOffsets> kNames{
+      "q",           "k",      "v",     "o",     "stats",         "do",
+      "dq",          "dk",     "dv",    "max",   "sum",           "k pages",
+      "v pages",     "bias",   "dbias", "mask",  "block mask",    "query lengths",
+      "key lengths", "slopes", "sink",  "scale", "dropout scale", "seed",
+      "offset"};
+  Uses listed;
+  for (int index = 0; index < kFirstOffsets + kRaggedOperands; ++index) {
+    const auto operand = static_cast<Operand>(std::min<int>(index, kFirstOffsets));
+    Tensor layout = operand <= kBlockMask ? tensor(operand) : array(index);
+    if (is_ragged(operand)) layout = {layout.type(), {layout.span()}, {1}, layout.alignment()};
+    const bool is_result =
+        is_backward() ? operand == kDq || operand == kDk || operand == kDv || operand == kDbias
+                      : operand == kO || operand == kStats || operand == kMax || operand == kSum;
+    listed.push_back({index, index < kFirstOffsets ? kNames[index] : "ragged offsets", layout,
+                      is_result ? kOutput : kInput});
+  }
+  return listed;
+}
+
+Tensor Attention::array(int operand) const {
+  const auto dense = [](bool present, DataType type, int64_t samples, int64_t heads) {
+    return present ? Tensor::channels_first(type, {samples, heads, 1, 1}) : Tensor();
+  };
+  const auto indices = [&](IndexType type, int64_t count) {
+    return dense(type != IndexType::kNone,
+                 type == IndexType::kInt64 ? DataType::kInt64 : DataType::kInt32, count, 1);
+  };
+  const auto lengths = [&](bool present, IndexType cumulative) {
+    return cumulative == IndexType::kNone ? dense(present, DataType::kInt32, batch(), 1)
+                                          : indices(cumulative, batch() + 1);
+  };
+  const DataType real = compute_type_of(type());
+  switch (operand) {
+    case kQueryLengths:
+      return lengths(has_query_lengths, query_cumulative);
+    case kKeyLengths:
+      return lengths(has_key_lengths, key_cumulative);
+    case kSlopes:
+      return dense(has_slopes, real, 1, heads());
+    case kSink:
+      return dense(has_sink, real, 1, heads());
+    case kDeviceScale:
+      return dense(device_scale, real, 1, 1);
+    case kDeviceDropoutScale:
+      return dense(device_dropout_scale, real, 1, 1);
+    case kDeviceSeed:
+      return indices(device_seed, 1);
+    case kDeviceOffset:
+      return indices(device_offset, 1);
+    default:
+      return indices(ragged[static_cast<Operand>(operand - kFirstOffsets)], batch() + 1);
+  }
+}
+
 }  // namespace glassdnn

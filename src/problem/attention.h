@@ -199,6 +199,8 @@ struct Attention {
   // For the operands up to kBlockMask.
   Tensor& tensor(Operand operand);
   const Tensor& tensor(Operand operand) const;
+  // The layout of a later operand, which is an array or a single value, if the problem has it.
+  Tensor array(int operand) const;
   // left and right as a run with these scalars has them, within +-kUnbounded.
   std::array<int64_t, 2> bounds(double left_scalar, double right_scalar) const;
   // Of the products of visible pairs at full lengths: two products forward, and five backward.
@@ -210,6 +212,7 @@ struct Attention {
   };
   Team team() const;
 
+  Uses uses(ScalarValues scalars) const;
   // k is like q, and v like k; o is dense in q's order; each gradient is like its tensor.
   void complete();
   void validate() const;

@@ -38,4 +38,37 @@ void BatchNorm::validate() const {
   }
 }
 
+Uses BatchNorm::uses(ScalarValues scalars) const {
+  using enum Use::Role;
+  const Tensor parameters = this->parameters();
+  if (pass == Pass::kBackward) {
+    const Tensor saved = recomputes_statistics ? Tensor() : parameters;
+    const Use::Role gradient = result_role(scalars[kParameterBeta] != 0);
+    return {{kX, "x", x, kInput},
+            {kY, "y", relu ? y : Tensor(), kInput},
+            {kDy, "dy", dy, kInput},
+            {kDx, "dx", dx, result_role(accumulates)},
+            {kDz, "dz", dz, kOutput},
+            {kScale, "scale", parameters, kInput},
+            // The API asks for it with an activation.
+            {kBias, "bias", relu ? parameters : Tensor(), kInput},
+            {kSavedMean, "saved mean", saved, kInput},
+            {kSavedInverseDeviation, "saved inverse deviation", saved, kInput},
+            {kScaleGradient, "scale gradient", parameters, gradient},
+            {kBiasGradient, "bias gradient", parameters, gradient}};
+  }
+  const bool trains = pass == Pass::kTraining;
+  const Use::Role running = trains ? result_role(scalars[kMomentum] != 1) : kInput;
+  const Tensor saved = trains ? parameters : Tensor();
+  return {{kX, "x", x, kInput},
+          {kY, "y", y, result_role(accumulates)},
+          {kZ, "z", z, kInput},
+          {kScale, "scale", parameters, kInput},
+          {kBias, "bias", parameters, kInput},
+          {kRunningMean, "running mean", parameters, running},
+          {kRunningVariance, "running variance", parameters, running},
+          {kSavedMean, "saved mean", saved, kOutput},
+          {kSavedInverseDeviation, "saved inverse deviation", saved, kOutput}};
+}
+
 }  // namespace glassdnn

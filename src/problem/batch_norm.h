@@ -65,6 +65,7 @@ struct BatchNorm {
   DataType parameter_type() const { return compute_type_of(x.type()); }
   // The layout of scale, bias and the statistics, which broadcasts to x.
   Tensor parameters() const;
+  Uses uses(ScalarValues scalars) const;
   void complete();
   void validate() const;
   bool operator==(const BatchNorm&) const = default;

@@ -34,4 +34,9 @@ void BiasGradient::validate() const {
                    name_of(y.type()), name_of(x.type()));
 }
 
+Uses Broadcast::uses(ScalarValues /*scalars*/) const {
+  using enum Use::Role;
+  return {{kX, "x", x, kInput}, {kY, "y", y, result_role(accumulates)}};
+}
+
 }  // namespace glassdnn

@@ -17,6 +17,7 @@ struct Broadcast {
     return std::tuple(Field("x", &Broadcast::x), Field("y", &Broadcast::y),
                       Field("accumulates", &Broadcast::accumulates));
   }
+  Uses uses(ScalarValues scalars) const;
   bool operator==(const Broadcast&) const = default;
 };
 

@@ -78,4 +78,22 @@ void CausalConvolution::validate() const {
   }
 }
 
+Uses CausalConvolution::uses(ScalarValues /*scalars*/) const {
+  using enum Use::Role;
+  const auto use = [&](Operand operand, std::string_view name, Use::Role role) {
+    return Use{operand, name, tensor(operand), role};
+  };
+  return {use(kX, "x", kInput),
+          use(kY, "y", is_forward() ? kOutput : kInput),
+          use(kDy, "dy", kInput),
+          use(kDx, "dx", kOutput),
+          use(kGated, "gated", kOutput),
+          use(kW, "w", kInput),
+          use(kBias, "bias", kInput),
+          use(kProjection, "projection", kInput),
+          use(kDw, "dw", kBoth),
+          use(kDbias, "dbias", kBoth),
+          use(kDprojection, "dprojection", kBoth)};
+}
+
 }  // namespace glassdnn

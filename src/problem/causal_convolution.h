@@ -43,6 +43,7 @@ struct CausalConvolution {
   // Absent if this pass has no such operand.
   Tensor tensor(Operand operand) const;
 
+  Uses uses(ScalarValues scalars) const;
   void complete() {}
   void validate() const;
   bool operator==(const CausalConvolution&) const = default;

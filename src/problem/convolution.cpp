@@ -119,4 +119,15 @@ void Convolution::validate() const {
   activation.validate();
 }
 
+Uses Convolution::uses(ScalarValues /*scalars*/) const {
+  using enum Use::Role;
+  Uses listed{{kX, "x", x, kInput},
+              {kW, "w", w, kInput},
+              {kY, "y", y, kInput},
+              {kBias, "bias", bias, kInput},
+              {kAddend, "addend", addend, kInput}};
+  listed[result_operand()].role = kOutput;
+  return with_fusion(listed);
+}
+
 }  // namespace glassdnn

@@ -68,6 +68,7 @@ struct Convolution : Fusion {
   // The same problem with leading spatial axes of extent 1 added. The Fusion is left as it is.
   Convolution with_spatial_rank(int axes) const;
 
+  Uses uses(ScalarValues scalars) const;
   void complete();
   void validate() const;
   bool operator==(const Convolution&) const = default;

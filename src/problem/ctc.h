@@ -38,6 +38,7 @@ struct Ctc {
   int64_t frames() const { return x.dim(0); }
   int64_t batch() const { return x.dim(1); }
   int64_t classes() const { return x.dim(2); }
+  Uses uses(ScalarValues scalars) const;
   void complete() {}
   void validate() const;
   bool operator==(const Ctc&) const = default;

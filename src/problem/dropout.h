@@ -10,6 +10,10 @@ struct DropoutState {
   uint64_t calls = 0;  // Each forward pass uses this value, then adds 1.
   // For engines. It is zero between passes.
   std::array<uint32_t, 12> scratch{};
+
+  static Tensor words() {
+    return Tensor::channels_first(DataType::kInt32, {sizeof(DropoutState) / sizeof(int32_t)});
+  }
 };
 
 // y = x * scale() where an element is kept, and exactly 0 elsewhere. Backward is the same with
@@ -44,6 +48,7 @@ struct Dropout {
   // The product is formed in the compute type, from this rounded to that type.
   double scale() const { return probability < 1 ? 1 / (1 - probability) : 0; }
   int64_t mask_bytes() const { return (x.elements() + 7) / 8; }
+  Uses uses(ScalarValues scalars) const;
   void complete();
   void validate() const;
   bool operator==(const Dropout&) const = default;

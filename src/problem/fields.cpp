@@ -75,4 +75,40 @@ void require_per_axis(std::string_view name, const Dims& values, int axes, int64
   }
 }
 
+void require_rank(std::string_view name, const Tensor& tensor, int least, int most) {
+  require_input(name, tensor);
+  GLASSDNN_REQUIRE(tensor.rank() >= least && tensor.rank() <= most,
+                   "{} ({}) has {} dimensions, but needs {}", name, to_string(tensor),
+                   tensor.rank(),
+                   least == most ? format("{}", least) : format("{} to {}", least, most));
+  require_int_extents(name, tensor);
+}
+
+void require_layout(std::string_view name, const Tensor& tensor, const Tensor& layout) {
+  require_input(name, tensor);
+  GLASSDNN_REQUIRE(tensor.with_alignment(kFullAlignment) == layout, "{} is {}, but must be {}",
+                   name, to_string(tensor), to_string(layout));
+}
+
+void require_list(std::string_view name, const Tensor& tensor, int64_t entries) {
+  require_aligned(name, tensor);
+  GLASSDNN_REQUIRE(is_integer(tensor.type()) && tensor.dim(0) >= entries,
+                   "{} ({}) must be integers, at least {} along axis 0", name, to_string(tensor),
+                   entries);
+}
+
+void require_mixable(std::string_view name, const Tensor& tensor, std::string_view model_name,
+                     const Tensor& model) {
+  require_aligned(name, tensor);
+  const auto is_wide_integer = [](DataType type) { return is_integer(type) && size_of(type) > 1; };
+  if (is_wide_integer(tensor.type()) || is_wide_integer(model.type())) {
+    fail(Status::kUnsupportedDataType,
+         "{} is {} and {} is {}, but int32 and int64 are not supported here", name,
+         name_of(tensor.type()), model_name, name_of(model.type()));
+  }
+  GLASSDNN_REQUIRE(compute_type_of(tensor.type()) == compute_type_of(model.type()),
+                   "{} is {}, but {} is {}", name, name_of(tensor.type()), model_name,
+                   name_of(model.type()));
+}
+
 }  // namespace glassdnn

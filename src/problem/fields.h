@@ -4,11 +4,13 @@
 #include <tuple>
 
 #include "base/tensor.h"
+#include "problem/uses.h"
 
 // Every problem type has the same parts, from which problem.cpp derives hashing and the text form:
 //   kName       the first word of its line
 //   fields()    its members; one with an empty key is written as a bare word
 //   Operand     indices into Arguments::operands, and Scalar, into Arguments::scalars
+//   uses()      the operands that it reads and writes
 //   complete()  gives the members that a line left out their usual values
 //   validate()  throws unless the problem is well formed; engines rely on it
 //
@@ -52,5 +54,13 @@ void require_broadcasts(std::string_view name, const Tensor& tensor, std::string
 void require_int_extents(std::string_view name, const Tensor& tensor);
 // One value per spatial axis, each from `least` to INT_MAX.
 void require_per_axis(std::string_view name, const Dims& values, int axes, int64_t least);
+// An input whose extents fit an int.
+void require_rank(std::string_view name, const Tensor& tensor, int least, int most);
+void require_layout(std::string_view name, const Tensor& tensor, const Tensor& layout);
+// Integers, with at least `entries` along axis 0.
+void require_list(std::string_view name, const Tensor& tensor, int64_t entries);
+// Two operands that one compute type serves.
+void require_mixable(std::string_view name, const Tensor& tensor, std::string_view model_name,
+                     const Tensor& model);
 
 }  // namespace glassdnn

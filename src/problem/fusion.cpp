@@ -42,4 +42,14 @@ void require_factors(std::string_view first_name, const Tensor& first, std::stri
   require_same_type(second_name, second, first_name, first);
 }
 
+Uses Fusion::with_fusion(Uses uses) const {
+  for (int index = kFirstInput; const Tensor& input : inputs) {
+    uses.push_back({index++, "a fused input", input, Use::Role::kInput});
+  }
+  for (int index = kFirstSideOutput; const Tensor& output : side_outputs) {
+    uses.push_back({index++, "a fused output", output, Use::Role::kOutput});
+  }
+  return uses;
+}
+
 }  // namespace glassdnn

@@ -26,6 +26,7 @@ struct Fusion {
     return std::tuple(Field("f", &Fusion::expression), Field("in", &Fusion::inputs),
                       Field("out", &Fusion::side_outputs));
   }
+  Uses with_fusion(Uses uses) const;
   // Also checks the result, which like the side outputs may have any type but bool and int64.
   void validate_fusion(std::string_view result_name, const Tensor& result) const;
   bool operator==(const Fusion&) const = default;

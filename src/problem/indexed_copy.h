@@ -33,6 +33,7 @@ struct IndexedCopy {
   const Tensor& ragged() const { return mode == Mode::kPack ? y : x; }
   // Of the ragged tensor's last two axes, the one with the larger stride. Never axis 0.
   int sequence_axis() const;
+  Uses uses(ScalarValues scalars) const;
   void complete();
   void validate() const;
   bool operator==(const IndexedCopy&) const = default;

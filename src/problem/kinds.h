@@ -5,32 +5,40 @@
 
 namespace glassdnn {
 
-struct Convolution;
-struct BatchNorm;
-struct Activation;
-struct Pooling;
-struct Softmax;
-struct TensorAdd;
-struct BiasGradient;
-struct Arithmetic;
-struct Reduction;
-struct GroupedReduction;
-struct Transform;
-struct Im2Col;
-struct Lrn;
-struct Lcn;
-struct Dropout;
-struct AffineGrid;
-struct Sampler;
-struct Ctc;
-struct Pointwise;
-struct Norm;
-struct Matmul;
-struct Attention;
-struct Rnn;
-struct Resample;
-struct IndexedCopy;
-struct CausalConvolution;
+// The variant, the CPU device and the random tests all follow this list.
+// clang-format off
+#define GLASSDNN_PROBLEM_KINDS(X) \
+  X(Convolution) \
+  X(BatchNorm) \
+  X(Activation) \
+  X(Pooling) \
+  X(Softmax) \
+  X(TensorAdd) \
+  X(BiasGradient) \
+  X(Arithmetic) \
+  X(Reduction) \
+  X(GroupedReduction) \
+  X(Transform) \
+  X(Im2Col) \
+  X(Lrn) \
+  X(Lcn) \
+  X(Dropout) \
+  X(AffineGrid) \
+  X(Sampler) \
+  X(Ctc) \
+  X(Pointwise) \
+  X(Norm) \
+  X(Matmul) \
+  X(Attention) \
+  X(Rnn) \
+  X(IndexedCopy) \
+  X(Resample) \
+  X(CausalConvolution)
+// clang-format on
+
+#define GLASSDNN_DECLARE(Kind) struct Kind;
+GLASSDNN_PROBLEM_KINDS(GLASSDNN_DECLARE)
+#undef GLASSDNN_DECLARE
 
 // Any one of them.
 struct Problem;

@@ -60,6 +60,7 @@ struct Lcn : LocalNorm {
     return std::tuple_cat(local_norm_fields(),
                           std::tuple(Field("means", &Lcn::means), Field("dmeans", &Lcn::dmeans)));
   }
+  Uses uses(ScalarValues scalars) const;
   void validate() const;
   bool operator==(const Lcn&) const = default;
 };

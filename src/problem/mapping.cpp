@@ -22,4 +22,21 @@ void Mapping::validate_gradients() const {
   require_output("dx", dx);
 }
 
+Uses Mapping::uses(ScalarValues /*scalars*/) const {
+  using enum Use::Role;
+  const Use::Role result = result_role(accumulates);
+  if (direction == Direction::kForward) {
+    return {{kX, "x", x, kInput}, {kY, "y", y, result}};
+  }
+  return {
+      {kX, "x", x, kInput}, {kY, "y", y, kInput}, {kDy, "dy", dy, kInput}, {kDx, "dx", dx, result}};
+}
+
+Uses Mapping::uses_without_y(const Uses& more) const {
+  Uses listed = uses({});
+  if (direction == Direction::kBackward) listed[kY].tensor = {};
+  listed.insert(listed.end(), more.begin(), more.end());
+  return listed;
+}
+
 }  // namespace glassdnn

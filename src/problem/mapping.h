@@ -18,6 +18,9 @@ struct Mapping {
   Tensor dy, dx;  // Backward only.
   bool accumulates = false;
 
+  Uses uses(ScalarValues scalars) const;
+  // For kinds whose backward call takes no y.
+  Uses uses_without_y(const Uses& more) const;
   void complete();
   void validate() const;
   bool operator==(const Mapping&) const = default;

@@ -65,4 +65,14 @@ void Matmul::validate() const {
   require_limits("the override of K", depth_limits, c);
 }
 
+Uses Matmul::uses(ScalarValues /*scalars*/) const {
+  using enum Use::Role;
+  return with_fusion({{kA, "a", a, kInput},
+                      {kB, "b", b, kInput},
+                      {kC, "c", c, result_role(accumulates)},
+                      {kRowLimits, "m", row_limits, kInput},
+                      {kColumnLimits, "n", column_limits, kInput},
+                      {kDepthLimits, "k", depth_limits, kInput}});
+}
+
 }  // namespace glassdnn

@@ -52,6 +52,7 @@ struct Matmul : Fusion {
   // The least extents that a and b imply for c.
   Dims output_dims() const;
 
+  Uses uses(ScalarValues scalars) const;
   // A c that is left out is row-major, in the factors' type, or in int32 for int8.
   void complete();
   void validate() const;

@@ -130,4 +130,19 @@ void Norm::validate() const {
   }
 }
 
+Uses Norm::uses(ScalarValues /*scalars*/) const {
+  using enum Use::Role;
+  const Use::Role statistic = is_forward() ? kOutput : kInput;
+  return {{kX, "x", x, kInput},
+          {kY, "y", y, kOutput},
+          {kDy, "dy", dy, kInput},
+          {kDx, "dx", dx, kOutput},
+          {kScale, "scale", scale, kInput},
+          {kBias, "bias", bias, kInput},
+          {kMean, "mean", mean, statistic},
+          {kInverseDeviation, "inverse deviation", inverse_deviation, statistic},
+          {kScaleGradient, "dscale", scale_gradient, kOutput},
+          {kBiasGradient, "dbias", bias_gradient, kOutput}};
+}
+
 }  // namespace glassdnn

@@ -68,6 +68,7 @@ struct Norm {
   }
   // The same problem, where each of `groups` is 1 or x's extent. Axis 1 may become two axes.
   Norm with_whole_axes() const;
+  Uses uses(ScalarValues scalars) const;
   // Without `groups`, they are the statistics' extents, or else one for each index of axis 0.
   void complete();
   void validate() const;

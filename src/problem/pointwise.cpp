@@ -36,4 +36,21 @@ void Pointwise::validate() const {
   require_expression_inputs(expression, inputs, outputs[0]);
 }
 
+Uses Pointwise::uses(ScalarValues /*scalars*/) const {
+  using enum Use::Role;
+  constexpr std::array<std::string_view, kFirstOutput + Expression::kMaxResults> kNames{
+      "x0", "x1", "x2",  "x3",  "x4", "x5", "x6", "x7",
+      "x8", "x9", "x10", "x11", "y0", "y1", "y2", "y3"};
+  Uses listed;
+  for (int index = kFirstInput; const Tensor& input : inputs) {
+    listed.push_back({index, kNames[index], input, kInput});
+    ++index;
+  }
+  for (int index = kFirstOutput; const Tensor& output : outputs) {
+    listed.push_back({index, kNames[index], output, kOutput});
+    ++index;
+  }
+  return listed;
+}
+
 }  // namespace glassdnn

@@ -26,6 +26,7 @@ struct Pointwise {
                       Field("y", &Self::outputs));
   }
   const Dims& dims() const { return outputs[0].dims(); }
+  Uses uses(ScalarValues scalars) const;
   // Outputs that are left out are like the first input.
   void complete();
   void validate() const;

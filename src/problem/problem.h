@@ -27,11 +27,12 @@
 
 namespace glassdnn {
 
-using ProblemKinds =
-    std::variant<Convolution, BatchNorm, Activation, Pooling, Softmax, TensorAdd, BiasGradient,
-                 Arithmetic, Reduction, GroupedReduction, Transform, Im2Col, Lrn, Lcn, Dropout,
-                 AffineGrid, Sampler, Ctc, Pointwise, Norm, Matmul, Attention, Rnn, IndexedCopy,
-                 Resample, CausalConvolution>;
+// `Start` only takes up the first comma.
+template <class Start, class... Kinds>
+using VariantAfter = std::variant<Kinds...>;
+#define GLASSDNN_LIST(Kind) , Kind
+using ProblemKinds = VariantAfter<void GLASSDNN_PROBLEM_KINDS(GLASSDNN_LIST)>;
+#undef GLASSDNN_LIST
 
 // What to compute, without the data or the scaling factors.
 struct Problem : ProblemKinds {

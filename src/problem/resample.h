@@ -74,6 +74,7 @@ struct Resample {
   const Tensor& source() const { return is_forward() ? x : dx; }
   const Tensor& target() const { return is_forward() ? y : dy; }
   DataType compute_type() const;
+  Uses uses(ScalarValues scalars) const;
   void complete();
   void validate() const;
   bool operator==(const Resample&) const = default;

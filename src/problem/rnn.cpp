@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/math.h"
+#include "problem/dropout.h"
 #include "problem/rnn_layout.h"
 
 namespace glassdnn {
@@ -139,6 +140,34 @@ std::vector<int32_t> length_table(const Rnn& problem, std::span<const int32_t> l
     row += running;
   }
   return table;
+}
+
+Uses Rnn::uses(ScalarValues /*scalars*/) const {
+  using enum Use::Role;
+  const auto dense = [&](const Dims& dims) {
+    return dims.product() == 0 ? Tensor()
+                               : Tensor::channels_first(type, dims).with_alignment(alignment);
+  };
+  const Tensor x = dense({rows(), inputs});
+  const Tensor y = dense({rows(), outputs()});
+  const Tensor h = dense({sweeps(), batch, state_size()});
+  const Tensor c = cell == Cell::kLstm ? dense({sweeps(), batch, hidden}) : Tensor();
+  const Tensor weights = dense({RnnWeights(*this).elements()});
+  return {{kX, "x", x, kInput},
+          {kY, "y", y, is_forward() ? kOutput : kInput},
+          {kHx, "hx", h, kInput},
+          {kHy, "hy", h, kOutput},
+          {kCx, "cx", c, kInput},
+          {kCy, "cy", c, kOutput},
+          {kWeights, "weights", weights, kInput},
+          {kDropoutState, "state", drops() ? DropoutState::words() : Tensor(), kBoth},
+          {kDx, "dx", x, kOutput},
+          {kDy, "dy", y, kInput},
+          {kDhx, "dhx", h, kOutput},
+          {kDhy, "dhy", h, kInput},
+          {kDcx, "dcx", c, kOutput},
+          {kDcy, "dcy", c, kInput},
+          {kDweights, "dweights", weights, result_role(accumulates)}};
 }
 
 }  // namespace glassdnn

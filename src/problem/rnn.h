@@ -103,6 +103,7 @@ struct Rnn {
   int64_t inputs_of(int64_t layer) const { return layer == 0 ? inputs : outputs(); }
   bool has_padding() const { return ragged && order != Order::kPacked; }
   bool drops() const { return dropout > 0 && layers > 1 && pass != Pass::kInference; }
+  Uses uses(ScalarValues scalars) const;
   void complete();
   void validate() const;
   bool operator==(const Rnn&) const = default;

@@ -20,6 +20,7 @@ struct AffineGrid {
     return std::tuple(Field("", &AffineGrid::direction), Field("theta", &AffineGrid::theta),
                       Field("grid", &AffineGrid::grid));
   }
+  Uses uses(ScalarValues scalars) const;
   void complete();
   void validate() const;
   bool operator==(const AffineGrid&) const = default;
@@ -47,6 +48,7 @@ struct Sampler : Mapping {
   }
   // The layout that y implies for grid and dgrid.
   Tensor dense_grid() const;
+  Uses uses(ScalarValues scalars) const;
   void complete();
   void validate() const;
   bool operator==(const Sampler&) const = default;

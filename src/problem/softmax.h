@@ -16,6 +16,7 @@ struct Softmax : Mapping {
     return std::tuple_cat(mapping_fields(), std::tuple(Field("log", &Softmax::logarithm),
                                                        Field("instance", &Softmax::per_instance)));
   }
+  Uses uses(ScalarValues scalars) const;
   void validate() const;
   bool operator==(const Softmax&) const = default;
 };

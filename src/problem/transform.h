@@ -26,6 +26,7 @@ struct Transform {
   }
   bool pads() const { return x.dims() != y.dims(); }
   DataType compute_type() const;
+  Uses uses(ScalarValues scalars) const;
   void complete();
   void validate() const;
   bool operator==(const Transform&) const = default;
@@ -51,6 +52,7 @@ struct Im2Col {
   Dims output_dims() const;
   // The layout of cudnnIm2Col: dense, with axis 1 outermost, then the batch and the spatial axes.
   Tensor matrix() const;
+  Uses uses(ScalarValues scalars) const;
   void complete();
   void validate() const;
   bool operator==(const Im2Col&) const = default;

@@ -13,15 +13,30 @@ namespace glassdnn {
 struct Use {
   enum class Role : uint8_t { kInput, kOutput, kBoth };
 
-  int operand;  // Into Arguments::operands.
+  int index;  // Into Arguments::operands.
   std::string_view name;
   Tensor tensor;
   Role role;
+
+  bool is_read() const { return role != Role::kOutput; }
+  bool is_written() const { return role != Role::kInput; }
 };
 
-// Every floating-point operand, and the integers of the legacy routines. Those that a call may
-// leave null are listed too, such as running statistics and the operands of an RNN's other passes.
-// Scaling works in place, and lists y alone.
-std::vector<Use> uses_of(const Problem& problem, std::span<const double> scalars);
+// A kind's own list may have absent tensors.
+using Uses = std::vector<Use>;
+// By the problem's Scalar. A factor of 0 can keep a result from being read.
+using ScalarValues = std::span<const double>;
+
+constexpr Use::Role result_role(bool is_read) {
+  return is_read ? Use::Role::kBoth : Use::Role::kOutput;
+}
+
+// A dense array that the problem has no tensor for. It is misaligned if `model` is.
+Tensor array_beside(const Tensor& model, DataType type, const Dims& dims);
+
+// The one list that the NaN check, the tests and the benchmark go by. Operands that a call may
+// leave null are listed too, such as running statistics and those of an RNN's other passes. Scaling
+// works in place, and lists y alone.
+Uses uses_of(const Problem& problem, ScalarValues scalars);
 
 }  // namespace glassdnn

@@ -24,7 +24,7 @@ double extreme_of(Reduction::Operation operation, const Tensor& tensor, void* da
                 .y = Tensor::channels_first(type, Dims::filled(tensor.rank(), 1)),
                 .propagates_nan = true};
   const Candidate best = rank_candidates(problem, device).front();
-  const Launcher reduce = best.engine->prepare(problem, best.variant.number, device);
+  const Launcher reduce = device.prepare(std::array{Assignment{&problem, best}})[0];
 
   const Allocation result = device.allocate(sizeof(double), stream);
   size_t room = best.workspace_bytes() + 1;

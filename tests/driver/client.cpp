@@ -57,7 +57,7 @@ const std::filesystem::path& scratch_folder() {
 Client::Client(const Case& test, const runner::Handle& handle)
     : runner_(handle, test.problem, test.scalars(), test.route),
       allocates_to_prepare_(std::holds_alternative<Rnn>(test.problem)) {
-  for (const runner::Operand& operand : test.operands()) {
+  for (const Use& operand : test.operands()) {
     const Tensor& tensor = operand.tensor;
     buffers_.emplace_back(true, tensor.alignment() + tensor.span_bytes());
     arguments_.operands[operand.index] =

@@ -1,10 +1,12 @@
 // Handles among threads, and during exit. ThreadSanitizer runs these.
 
+#include <future>
 #include <thread>
 
 #include "base/error.h"
 #include "tests/driver/client.h"
 #include "tests/random/cases.h"
+#include "tests/support/environment.h"
 #include "tests/support/verdict.h"
 
 namespace glassdnn::tests {
@@ -54,6 +56,45 @@ TEST(Threads, GetRightResultsFromOneCpuHandle) {
     const Problem shared = parse_problem("conv wgrad x=fp32:4x16x20x20 w=fp32:24x16x3x3");
     EXPECT_EQ(try_case({shared}, handle).faults, "");
   });
+}
+
+using ThreadsDeathTest = FreshProcess;
+constexpr std::chrono::seconds kPatience{20};
+
+TEST_F(ThreadsDeathTest, APlansKernelsCompileInParallel) {
+  const auto work = [] {
+    set_variable("GLASSDNN_THREADS", "2");
+    std::atomic<int> begun = 0;
+    std::promise<void> second;
+    simulated::machine().while_compiling = [&] {
+      const int number = begun++;
+      if (number == 1) second.set_value();
+      if (number != 0) return;
+      EXPECT_EQ(second.get_future().wait_for(kPatience), std::future_status::ready);
+    };
+    run_line("attention bwd q=bf16:2x4x300x64", handle_on(0));
+    GLASSDNN_REQUIRE(begun > 1 && !HasFailure(), "the first kernel was compiled alone");
+  };
+  EXPECT_EXIT(exit_after(work), testing::ExitedWithCode(0), "");
+}
+
+TEST_F(ThreadsDeathTest, AHandleServesOtherThreadsWhileOneCompiles) {
+  const auto work = [] {
+    const runner::Handle handle = handle_on(0);
+    const auto call_again = [&] {
+      simulated::enter(0);
+      run_line("add x=fp32:1x8x1x1 y=fp32:2x8x4x4", handle);
+    };
+    call_again();
+    std::future<void> other;
+    simulated::machine().while_compiling = [&] {
+      other = std::async(std::launch::async, call_again);
+      EXPECT_EQ(other.wait_for(kPatience), std::future_status::ready);
+    };
+    run_line("add x=fp16:1x8x1x1 y=fp16:2x8x4x4", handle);
+    GLASSDNN_REQUIRE(other.valid() && !HasFailure(), "a planned call waited for the compiler");
+  };
+  EXPECT_EXIT(exit_after(work), testing::ExitedWithCode(0), "");
 }
 
 using ExitDeathTest = FreshProcess;

@@ -15,8 +15,6 @@
 namespace glassdnn::tests {
 namespace {
 
-using runner::Operand;
-
 constexpr int64_t kPeriod = 3;
 
 // The batch, or the depth of a single channels-last volume.
@@ -40,9 +38,9 @@ class HugeTrial {
  public:
   explicit HugeTrial(const Case& period) : period_(period), sample_(period, Numbers::kIntegers) {
     int64_t largest = 0;
-    for (const Operand& operand : operands_) largest = std::max(largest, operand.tensor.elements());
+    for (const Use& operand : operands_) largest = std::max(largest, operand.tensor.elements());
     periods_ = ceil_div(int64_t{1} << 31, largest) + 1;
-    for (const Operand& operand : operands_) {
+    for (const Use& operand : operands_) {
       memory_.emplace_back(true, operand.tensor.span_bytes() * copies_of(operand));
       arguments_.operands[operand.index] = memory_.back().data();
       if (operand.is_read()) {
@@ -60,7 +58,7 @@ class HugeTrial {
     arguments_.workspace = workspace.data();
     prepared.run(arguments_);
     for (size_t i = 0; i < operands_.size(); ++i) {
-      const Operand& operand = operands_[i];
+      const Use& operand = operands_[i];
       if (!operand.is_written()) continue;
       const Values& expected = sample_.expected.at(operand.index);
       const double allowed =
@@ -80,23 +78,21 @@ class HugeTrial {
   }
 
  private:
-  int64_t copies_of(const Operand& operand) const {
-    return is_batched(operand.tensor) ? periods_ : 1;
-  }
+  int64_t copies_of(const Use& operand) const { return is_batched(operand.tensor) ? periods_ : 1; }
 
   // A sum over the batch, unlike batch norm's statistics, grows with it.
-  static bool is_total(const Operand& operand) {
+  static bool is_total(const Use& operand) {
     return !is_batched(operand.tensor) && !operand.name.starts_with("saved");
   }
 
-  void fill(const GuardedMemory& memory, const Operand& operand, const Bytes& contents) const {
+  void fill(const GuardedMemory& memory, const Use& operand, const Bytes& contents) const {
     for (int64_t copy = 0; copy < copies_of(operand); ++copy) {
       memory.write(contents, copy * contents.size());
     }
   }
 
   Case period_;
-  std::vector<Operand> operands_ = period_.operands();
+  Uses operands_ = period_.operands();
   Sample sample_;
   int64_t periods_ = 0;
   std::vector<GuardedMemory> memory_;

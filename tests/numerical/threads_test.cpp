@@ -3,7 +3,7 @@
 
 #include <cstdlib>
 
-#include "cpu/parallel.h"
+#include "base/parallel.h"
 #include "tests/support/sample.h"
 
 namespace glassdnn::tests {
@@ -47,7 +47,7 @@ TEST(Threads, AnExceptionReachesTheCaller) {
   const auto fail_at_the_end = [](int64_t /*begin*/, int64_t end) {
     if (end == 64) throw std::bad_alloc();
   };
-  EXPECT_THROW(cpu::parallel_for(64, 1 << 20, fail_at_the_end), std::bad_alloc);
+  EXPECT_THROW(parallel_for(64, 1 << 20, fail_at_the_end), std::bad_alloc);
 }
 
 }  // namespace

@@ -41,6 +41,16 @@ def test_hopper_engines_are_ranked_for_hopper_only():
     assert "hopper" not in check(TOOL, "compile", "--dry-run", "--arch", 89, line)
 
 
+@pytest.mark.parametrize(
+    ("architecture", "engine"),
+    [(80, "packed"), (86, "winograd"), (89, "winograd"), (90, "packed"), (120, "winograd")],
+)
+def test_winograd_comes_first_where_tf32_is_no_faster_than_fp32(architecture, engine):
+    line = "conv fwd x=fp32:32x128x28x28 w=fp32:128x128x3x3 pad=1x1 tf32=1"
+    ranking = check(TOOL, "compile", "--dry-run", "--arch", architecture, line)
+    assert f" {engine}_convolution " in ranking.splitlines()[1]
+
+
 def test_unknown_architecture_lists_the_known():
     result = run(TOOL, "check", "--arch", "80,91")
     assert result.returncode == 2

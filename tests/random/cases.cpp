@@ -64,7 +64,7 @@ double flops_of(const Kind& problem) {
 
 // The legacy API holds extents and strides in an int.
 bool fits(const Case& test, const Limits& limits) {
-  const auto tensor_fits = [&](const runner::Operand& operand) {
+  const auto tensor_fits = [&](const Use& operand) {
     const Tensor& tensor = operand.tensor;
     return std::max(tensor.span(), tensor.elements()) <= limits.elements &&
            std::max(std::ranges::max(tensor.strides()), std::ranges::max(tensor.dims())) <= INT_MAX;

@@ -54,6 +54,7 @@ int nvrtcDestroyProgram(std::string** program) {
 int nvrtcCompileProgram(std::string* program, int count, const char* const* options) {
   for (int index = 0; index < count; ++index) *program += options[index];
   *program = sealed(program->append(2000, '.'));
+  if (machine().while_compiling) machine().while_compiling();
   ++machine().compilations;
   return 0;
 }

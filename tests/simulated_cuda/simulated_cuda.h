@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <string>
 
 #include "tests/simulated_cuda/cards.h"
@@ -41,6 +42,7 @@ struct Machine {
   std::atomic<bool> has_lost_events = false;  // As after cudaDeviceReset.
   std::atomic<bool> has_no_room = false;      // Occupancy queries answer 0.
   Share mps_limit;                            // Before the first call.
+  std::function<void()> while_compiling;      // On the thread that compiles.
 
   // Tests read these.
   std::atomic<int64_t> compilations = 0, loads = 0, launches = 0, early_launches = 0,

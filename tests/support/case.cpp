@@ -38,9 +38,9 @@ runner::Scalars Case::scalars() const {
   return values;
 }
 
-std::vector<runner::Operand> Case::operands() const {
+Uses Case::operands() const {
   auto listed = runner::operands_of(problem, scalars());
-  std::erase_if(listed, [this](const runner::Operand& operand) {
+  std::erase_if(listed, [this](const Use& operand) {
     return std::ranges::count(null_operands, operand.index) > 0;
   });
   return listed;

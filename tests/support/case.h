@@ -46,7 +46,7 @@ struct Case {
 
   runner::Scalars scalars() const;
   // Without the null ones.
-  std::vector<runner::Operand> operands() const;
+  Uses operands() const;
 };
 
 using Cases = std::vector<Case>;

@@ -73,14 +73,8 @@ struct Rules {
 };
 
 // The argument only picks the overload.
-Rules<Pointwise> rules(const Pointwise& problem);
-Rules<Norm> rules(const Norm& problem);
-Rules<Matmul> rules(const Matmul& problem);
-Rules<Attention> rules(const Attention& problem);
-Rules<Rnn> rules(const Rnn& problem);
-Rules<Resample> rules(const Resample& problem);
-Rules<GroupedReduction> rules(const GroupedReduction& problem);
-Rules<IndexedCopy> rules(const IndexedCopy& problem);
-Rules<CausalConvolution> rules(const CausalConvolution& problem);
+#define GLASSDNN_DECLARE(Kind) Rules<Kind> rules(const Kind& problem);
+GLASSDNN_GUIDED_KINDS(GLASSDNN_DECLARE)
+#undef GLASSDNN_DECLARE
 
 }  // namespace glassdnn::tests

@@ -11,8 +11,6 @@
 namespace glassdnn::tests {
 namespace {
 
-using runner::Operand;
-
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
@@ -109,7 +107,7 @@ Data data_of(const Case& test, int operand) {
   return is_chosen ? test.data : Data::kUsual;
 }
 
-Values random_values(const Case& test, Numbers numbers, const Operand& operand, Random& random) {
+Values random_values(const Case& test, Numbers numbers, const Use& operand, Random& random) {
   const Data data = data_of(test, operand.index);
   const Tensor& tensor = operand.tensor;
   const int64_t image = tensor.elements() / tensor.dim(0);
@@ -156,7 +154,7 @@ Sample::Sample(const Case& test, Numbers numbers) {
 
   Random random(hash_of(test.problem));
   const auto operands = test.operands();
-  for (const Operand& operand : operands) {
+  for (const Use& operand : operands) {
     if (!operand.is_read()) {
       expected[operand.index].assign(operand.tensor.elements(), kNan);
       continue;
@@ -177,7 +175,7 @@ Sample::Sample(const Case& test, Numbers numbers) {
     expected[operand.index] = stays_exact ? earlier[operand.index] : values;
   }
   run_reference(test.problem, test.scalars(), expected);
-  for (const Operand& operand : operands) {
+  for (const Use& operand : operands) {
     if (!operand.is_written()) expected.erase(operand.index);
   }
 }

@@ -20,7 +20,7 @@ struct Sample {
 
 // How far an output may be from `expected` before it is rounded to its type. It follows from the
 // precision and the length of the sums. Another library is also allowed to round along the way.
-double tolerance(const Case& test, Numbers numbers, const runner::Operand& output,
-                 const Values& expected, bool is_glassdnn);
+double tolerance(const Case& test, Numbers numbers, const Use& output, const Values& expected,
+                 bool is_glassdnn);
 
 }  // namespace glassdnn::tests

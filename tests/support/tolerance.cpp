@@ -120,8 +120,8 @@ double allowed_for_product(const Fusion& fusion, DataType type, bool allows_tf32
          scale * (summation + (rounds_inputs ? 0x1p-8 : 0));
 }
 
-double tolerance(const Case& test, Numbers numbers, const runner::Operand& output,
-                 const Values& expected, bool is_glassdnn) {
+double tolerance(const Case& test, Numbers numbers, const Use& output, const Values& expected,
+                 bool is_glassdnn) {
   double largest = 0;
   for (const double value : expected) {
     if (std::isfinite(value)) largest = std::max(largest, std::abs(value));

@@ -6,7 +6,7 @@
 namespace glassdnn::tests {
 namespace {
 
-std::string about(const runner::Operand& operand, const std::string& fault) {
+std::string about(const Use& operand, const std::string& fault) {
   return fault.empty() ? "" : format("\n    {}: {}", operand.name, fault);
 }
 
@@ -16,7 +16,7 @@ Trial::Trial(const Case& test, Numbers numbers, const runner::Handle& handle)
     : tells_nan_from_infinity_(test.data != Data::kFewInfinities) {
   const bool is_glassdnn = handle.library().is_glassdnn();
   Sample sample(test, numbers);
-  for (const runner::Operand& operand : test.operands()) {
+  for (const Use& operand : test.operands()) {
     if (test.in_place && operand.index == test.in_place->input) continue;
     const bool replaces = test.in_place && operand.index == test.in_place->output;
     const auto source = sample.inputs.find(replaces ? test.in_place->input : operand.index);

@@ -20,7 +20,7 @@ class Trial {
 
  private:
   struct Buffer {
-    runner::Operand operand;
+    Use operand;
     GuardedMemory memory;
     Bytes initial;
     GuardedMemory::Snapshot fetched;

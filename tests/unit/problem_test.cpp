@@ -125,7 +125,8 @@ Triples by_definition(const Convolution& problem) {
 
 Triples by_classes(const Convolution& problem) {
   Triples triples;
-  for (const cuda::ResidueClass& each : cuda::residue_classes(problem, 0)) {
+  for (const cuda::convolution::ResidueClass& each :
+       cuda::convolution::residue_classes(problem, 0)) {
     for (int64_t i = 0; i < each.count; ++i) {
       for (int64_t j = 0; j < each.taps; ++j) {
         const int64_t y = i + each.first_source + j * each.source_step;

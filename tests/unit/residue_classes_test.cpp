@@ -7,7 +7,7 @@
 #include "base/format.h"
 #include "problem/problem.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 namespace {
 
 // Each has a position of dx, one of dy, and the tap that joins them.
@@ -60,4 +60,4 @@ TEST(ResidueClasses, HoldEveryTermOfADataGradientOnce) {
 }
 
 }  // namespace
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

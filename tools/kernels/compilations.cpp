@@ -79,7 +79,7 @@ std::set<size_t> Compilations::add(const Problem& problem, const Candidate& cand
                   to_string(problem));
   };
   try {
-    cuda::dry_run(candidate.engine->prepare(problem, candidate.variant.number, gpu));
+    cuda::dry_run(candidate.prepare(problem, gpu));
   } catch (const Error& error) {
     fail(error.status(), "sm_{}: planning {}: {}", architecture, user(), error.what());
   }

@@ -65,7 +65,7 @@ class AttentionGraph : public Operations {
   using Operand = Attention::Operand;
 
   Optional array(int operand) {
-    const Tensor layout = array_of(problem_, operand);
+    const Tensor layout = problem_.array(operand);
     if (!layout.present()) return {};
     return arrays_.try_emplace(operand, graph().operand(operand, layout)).first->second;
   }
@@ -401,49 +401,13 @@ class AttentionGraph : public Operations {
 
 }  // namespace
 
-Tensor array_of(const Attention& problem, int operand) {
-  const auto array = [](bool present, DataType type, int64_t samples, int64_t heads) {
-    return present ? Tensor::channels_first(type, {samples, heads, 1, 1}) : Tensor();
-  };
-  const auto indices = [&](IndexType type, int64_t count) {
-    return array(type != IndexType::kNone,
-                 type == IndexType::kInt64 ? DataType::kInt64 : DataType::kInt32, count, 1);
-  };
-  const auto lengths = [&](bool present, IndexType cumulative) {
-    return cumulative == IndexType::kNone ? array(present, DataType::kInt32, problem.batch(), 1)
-                                          : indices(cumulative, problem.batch() + 1);
-  };
-  const DataType real = compute_type_of(problem.type());
-  switch (operand) {
-    case kQueryLengths:
-      return lengths(problem.has_query_lengths, problem.query_cumulative);
-    case kKeyLengths:
-      return lengths(problem.has_key_lengths, problem.key_cumulative);
-    case kSlopes:
-      return array(problem.has_slopes, real, 1, problem.heads());
-    case kSink:
-      return array(problem.has_sink, real, 1, problem.heads());
-    case kDeviceScale:
-      return array(problem.device_scale, real, 1, 1);
-    case kDeviceDropoutScale:
-      return array(problem.device_dropout_scale, real, 1, 1);
-    case kDeviceSeed:
-      return indices(problem.device_seed, 1);
-    case kDeviceOffset:
-      return indices(problem.device_offset, 1);
-    default:
-      return indices(problem.ragged[static_cast<Attention::Operand>(operand - kFirstOffsets)],
-                     problem.batch() + 1);
-  }
-}
-
 std::vector<double> index_values(const Attention& problem, int operand,
                                  const std::function<int64_t(bool, int64_t)>& length) {
   const bool is_offsets = operand >= kFirstOffsets;
   const auto subject =
       static_cast<Attention::Operand>(is_offsets ? operand - kFirstOffsets : operand);
   const bool of_keys = std::ranges::count(std::array{kK, kV, kDk, kDv, kKeyLengths}, subject) > 0;
-  std::vector<double> values(array_of(problem, operand).elements());
+  std::vector<double> values(problem.array(operand).elements());
   int64_t rows = 0;
   for (int64_t sample = 0; sample < std::ssize(values); rows += length(of_keys, sample++)) {
     int64_t value = std::ssize(values) > problem.batch() ? rows : length(of_keys, sample);

@@ -5,9 +5,6 @@
 
 namespace glassdnn::runner {
 
-// The layout of an operand that is an array or a single value, if the problem has it.
-Tensor array_of(const Attention& problem, int operand);
-
 // The library's ways to run the graph that cudnn-frontend 1.18 builds for the problem.
 // What an array of lengths or of ragged offsets holds, if samples have these lengths and follow one
 // another without gaps. Page tables lie in reverse order.

@@ -10,32 +10,6 @@ namespace {
 
 using enum Attention::Operand;
 
-constexpr int kOperands = kFirstOffsets + Attention::kRaggedOperands;
-constexpr std::array<std::string_view, kFirstOffsets> kNames{
-    "q",           "k",      "v",     "o",     "stats",         "do",
-    "dq",          "dk",     "dv",    "max",   "sum",           "k pages",
-    "v pages",     "bias",   "dbias", "mask",  "block mask",    "query lengths",
-    "key lengths", "slopes", "sink",  "scale", "dropout scale", "seed",
-    "offset"};
-
-// A ragged tensor is listed as a flat array, since only its offsets give it a shape.
-std::vector<Operand> operands(const Attention& problem, const Scalars& /*scalars*/) {
-  std::vector<Operand> listed;
-  for (int index = 0; index < kOperands; ++index) {
-    const auto operand = static_cast<Attention::Operand>(std::min<int>(index, kFirstOffsets));
-    Tensor tensor = operand <= kBlockMask ? problem.tensor(operand) : array_of(problem, index);
-    if (problem.is_ragged(operand))
-      tensor = {tensor.type(), {tensor.span()}, {1}, tensor.alignment()};
-    const bool is_result =
-        problem.is_backward()
-            ? operand == kDq || operand == kDk || operand == kDv || operand == kDbias
-            : operand == kO || operand == kStats || operand == kMax || operand == kSum;
-    listed.push_back({index, index < kFirstOffsets ? kNames[index] : "ragged offsets", tensor,
-                      is_result ? Operand::Role::kOutput : Operand::Role::kInput});
-  }
-  return listed;
-}
-
 // In fp32, as clients pass them.
 Scalars usual_scalars(const Attention& problem) {
   const double keep = problem.draws_mask() && problem.keep > 0 ? problem.keep : 0.8;
@@ -141,8 +115,7 @@ std::vector<Problem> rare_problems() {
 }  // namespace
 
 Guide<Attention> guide(const Attention& /*problem*/) {
-  return {.operands = operands,
-          .choices = attention_choices,
+  return {.choices = attention_choices,
           .usual_scalars = usual_scalars,
           .in_float64 = in_float64,
           .forward_pass = forward_pass,

@@ -8,10 +8,6 @@ namespace {
 
 using enum CausalConvolution::Operand;
 
-std::vector<Operand> operands(const CausalConvolution& problem, const Scalars& scalars) {
-  return used_operands(problem, scalars);
-}
-
 // Calls `function` with the stream, the data of `operands`, and then `rest`.
 template <class Function, size_t kCount, class... Rest>
 Launcher call_of(const Library& library, const char* name,
@@ -139,11 +135,7 @@ std::vector<Problem> rare() {
 }  // namespace
 
 Guide<CausalConvolution> guide(const CausalConvolution& /*problem*/) {
-  return {.operands = operands,
-          .choices = choices,
-          .suites = suites,
-          .common_problems = common,
-          .rare_problems = rare};
+  return {.choices = choices, .suites = suites, .common_problems = common, .rare_problems = rare};
 }
 
 }  // namespace glassdnn::runner

@@ -5,9 +5,6 @@
 
 namespace glassdnn::runner {
 
-// Appends the Fusion's inputs and side outputs.
-void list_fusion(const Fusion& fusion, std::vector<Operand>& operands);
-
 // `scalars` with those of the expression set to small multiples of powers of two.
 Scalars with_fusion_scalars(Scalars scalars);
 

@@ -7,32 +7,6 @@
 namespace glassdnn::runner {
 namespace {
 
-using Role = Operand::Role;
-
-std::vector<Operand> group_operands(const GroupedReduction& problem, const Scalars& /*scalars*/) {
-  return {{GroupedReduction::kX, "x", problem.x, Role::kInput},
-          {GroupedReduction::kY, "y", problem.y, Role::kOutput},
-          {GroupedReduction::kOffsets, "offsets", problem.offsets, Role::kInput}};
-}
-
-std::vector<Operand> copy_operands(const IndexedCopy& problem, const Scalars& /*scalars*/) {
-  const bool keeps_part_of_y = problem.mode == IndexedCopy::Mode::kPack;
-  return {{IndexedCopy::kX, "x", problem.x, Role::kInput},
-          {IndexedCopy::kY, "y", problem.y, keeps_part_of_y ? Role::kBoth : Role::kOutput},
-          {IndexedCopy::kOffsets, "offsets", problem.offsets, Role::kInput},
-          {IndexedCopy::kTable, "table", problem.table, Role::kInput},
-          {IndexedCopy::kLengths, "lengths", problem.lengths, Role::kInput}};
-}
-
-std::vector<Operand> resample_operands(const Resample& problem, const Scalars& /*scalars*/) {
-  return {{Resample::kX, "x", problem.x, Role::kInput},
-          {Resample::kY, "y", problem.y, Role::kOutput},
-          {Resample::kDy, "dy", problem.dy, Role::kInput},
-          {Resample::kDx, "dx", problem.dx, Role::kOutput},
-          {Resample::kIndices, "indices", problem.indices,
-           problem.is_forward() ? Role::kOutput : Role::kInput}};
-}
-
 template <class Kind>
 std::vector<Choice> choices(const Handle& handle, const Kind& problem, const Scalars& scalars) {
   if (!handle.library().is_glassdnn()) {
@@ -65,15 +39,15 @@ std::vector<Problem> resamplings() {
 }  // namespace
 
 Guide<GroupedReduction> guide(const GroupedReduction& /*problem*/) {
-  return {.operands = group_operands, .choices = choices, .rare_problems = grouped_reductions};
+  return {.choices = choices, .rare_problems = grouped_reductions};
 }
 
 Guide<IndexedCopy> guide(const IndexedCopy& /*problem*/) {
-  return {.operands = copy_operands, .choices = choices, .rare_problems = indexed_copies};
+  return {.choices = choices, .rare_problems = indexed_copies};
 }
 
 Guide<Resample> guide(const Resample& /*problem*/) {
-  return {.operands = resample_operands, .choices = choices, .rare_problems = resamplings};
+  return {.choices = choices, .rare_problems = resamplings};
 }
 
 }  // namespace glassdnn::runner

@@ -10,8 +10,6 @@ namespace glassdnn::runner {
 
 template <class Kind>
 struct Guide {
-  // Absent tensors may be listed too.
-  std::vector<Operand> (*operands)(const Kind&, const Scalars&) = nullptr;
   // How the problem goes through the C API.
   std::vector<Choice> (*choices)(const Handle&, const Kind&, const Scalars&) = nullptr;
 
@@ -30,16 +28,24 @@ struct Guide {
   void (*solve)(const Kind&, const Arguments&) = nullptr;
 };
 
+// Each of these also has Rules for the tests, and Measures for the benchmark.
+// clang-format off
+#define GLASSDNN_GUIDED_KINDS(X) \
+  X(Pointwise) \
+  X(Norm) \
+  X(Matmul) \
+  X(Attention) \
+  X(Rnn) \
+  X(Resample) \
+  X(GroupedReduction) \
+  X(IndexedCopy) \
+  X(CausalConvolution)
+// clang-format on
+
 // The argument only picks the overload.
-Guide<Pointwise> guide(const Pointwise& problem);
-Guide<Norm> guide(const Norm& problem);
-Guide<Matmul> guide(const Matmul& problem);
-Guide<Attention> guide(const Attention& problem);
-Guide<Rnn> guide(const Rnn& problem);
-Guide<Resample> guide(const Resample& problem);
-Guide<GroupedReduction> guide(const GroupedReduction& problem);
-Guide<IndexedCopy> guide(const IndexedCopy& problem);
-Guide<CausalConvolution> guide(const CausalConvolution& problem);
+#define GLASSDNN_DECLARE(Kind) Guide<Kind> guide(const Kind& problem);
+GLASSDNN_GUIDED_KINDS(GLASSDNN_DECLARE)
+#undef GLASSDNN_DECLARE
 
 template <class Kind>
 concept Guided = requires(const Kind& problem) {

@@ -9,20 +9,6 @@
 namespace glassdnn::runner {
 namespace {
 
-using Role = Operand::Role;
-
-std::vector<Operand> operands(const Matmul& problem, const Scalars& /*scalars*/) {
-  std::vector<Operand> list{
-      {Matmul::kA, "a", problem.a, Role::kInput},
-      {Matmul::kB, "b", problem.b, Role::kInput},
-      {Matmul::kC, "c", problem.c, problem.accumulates ? Role::kBoth : Role::kOutput},
-      {Matmul::kRowLimits, "m", problem.row_limits, Role::kInput},
-      {Matmul::kColumnLimits, "n", problem.column_limits, Role::kInput},
-      {Matmul::kDepthLimits, "k", problem.depth_limits, Role::kInput}};
-  list_fusion(problem, list);
-  return list;
-}
-
 std::vector<Choice> graph_choices(const Handle& handle, const Matmul& problem,
                                   const Scalars& scalars) {
   BackendGraph graph(handle);
@@ -143,15 +129,6 @@ std::vector<Problem> rare_problems() {
 
 }  // namespace
 
-void list_fusion(const Fusion& fusion, std::vector<Operand>& operands) {
-  int index = Fusion::kFirstInput;
-  for (const Tensor& input : fusion.inputs)
-    operands.push_back({index++, "an input", input, Role::kInput});
-  index = Fusion::kFirstSideOutput;
-  for (const Tensor& output : fusion.side_outputs)
-    operands.push_back({index++, "a side output", output, Role::kOutput});
-}
-
 Scalars with_fusion_scalars(Scalars scalars) {
   for (int k = 0; k < Expression::kMaxScalars; ++k)
     scalars.at(Fusion::kFirstScalar + k) = 0.5 - 0.75 * k;
@@ -161,11 +138,9 @@ Scalars with_fusion_scalars(Scalars scalars) {
 void add_fusion(BackendGraph& graph, const Fusion& fusion, const Scalars& scalars,
                 const GraphTensor& sum, const GraphTensor& result) {
   if (fusion.expression.empty()) return;
-  std::vector<Operand> listed;
-  list_fusion(fusion, listed);
   std::vector<GraphTensor> inputs;
   std::vector<GraphTensor> outputs{result};
-  for (const Operand& operand : listed) {
+  for (const Use& operand : fusion.with_fusion({})) {
     (operand.is_read() ? inputs : outputs).push_back(graph.operand(operand.index, operand.tensor));
   }
   graph.add_expression(fusion.expression, inputs, std::span(scalars).subspan(Fusion::kFirstScalar),
@@ -177,8 +152,7 @@ Tensor sums_like(const Tensor& result, DataType factor_type) {
 }
 
 Guide<Matmul> guide(const Matmul& /*problem*/) {
-  return {.operands = operands,
-          .choices = choices,
+  return {.choices = choices,
           .usual_scalars = usual_scalars,
           .in_float64 = in_float64,
           .suites = suites,

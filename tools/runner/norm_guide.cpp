@@ -7,22 +7,6 @@ namespace {
 
 using enum Norm::Operand;
 
-std::vector<Operand> operands(const Norm& problem, const Scalars& /*scalars*/) {
-  constexpr std::array<std::string_view, kOperandCount> kNames{
-      "x", "y", "dy", "dx", "scale", "bias", "mean", "inverse deviation", "dscale", "dbias"};
-  std::vector<Operand> listed;
-  for (const Tensor& tensor : problem.tensors()) {
-    const int index = static_cast<int>(listed.size());
-    const bool is_statistic = index == kMean || index == kInverseDeviation;
-    const bool is_read = is_statistic
-                             ? !problem.is_forward()
-                             : index == kX || index == kDy || index == kScale || index == kBias;
-    listed.push_back(
-        {index, kNames[index], tensor, is_read ? Operand::Role::kInput : Operand::Role::kOutput});
-  }
-  return listed;
-}
-
 cudnnBackendNormMode_t mode_of(const Norm& problem) {
   const Tensor& x = problem.x;
   if (problem.rms) return CUDNN_RMS_NORM;
@@ -80,8 +64,7 @@ std::vector<Choice> choices(const Handle& handle, const Norm& problem, const Sca
                               : CUDNN_ATTR_OPERATION_NORM_BWD_EPSILON_DESC,
                    {epsilon.descriptor});
   }
-  for (const Operand& operand : operands(problem, scalars)) {
-    if (!operand.tensor.present()) continue;
+  for (const Use& operand : uses_of(problem, scalars)) {
     operation.link(attribute_of(operand.index, is_forward),
                    {graph.operand(operand.index, operand.tensor).descriptor});
   }
@@ -162,8 +145,7 @@ std::vector<Problem> rare() {
 }  // namespace
 
 Guide<Norm> guide(const Norm& /*problem*/) {
-  return {.operands = operands,
-          .choices = choices,
+  return {.choices = choices,
           .usual_scalars = usual,
           .suites = suites,
           .common_problems = common,

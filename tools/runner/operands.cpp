@@ -11,36 +11,25 @@
 namespace glassdnn::runner {
 namespace {
 
-using Role = Operand::Role;
-using Operands = std::vector<Operand>;
+void adapt(const Convolution& problem, Uses& uses) {
+  if (!blends(problem)) return;
+  uses[problem.result_operand()].role = Use::Role::kBoth;
+  std::erase_if(uses, [](const Use& use) { return use.index == Convolution::kAddend; });
+}
 
-Role result_role(bool is_read) { return is_read ? Role::kBoth : Role::kOutput; }
-
-// Absent tensors are listed too, and dropped afterwards.
-
-Operands list(const Convolution& problem, const Scalars& /*scalars*/) {
-  Operands operands{{Convolution::kX, "x", problem.x, Role::kInput},
-                    {Convolution::kW, "w", problem.w, Role::kInput},
-                    {Convolution::kY, "y", problem.y, Role::kInput},
-                    {Convolution::kBias, "bias", problem.bias, Role::kInput}};
-  operands[problem.result_operand()].role = result_role(blends(problem));
-  if (!blends(problem)) {
-    operands.push_back({Convolution::kAddend, "addend", problem.addend, Role::kInput});
+void adapt(const Rnn& problem, Uses& uses) {
+  constexpr std::array kGradients{Rnn::kDx, Rnn::kDy, Rnn::kDhx, Rnn::kDhy, Rnn::kDcx, Rnn::kDcy};
+  std::erase_if(uses, [&](const Use& use) {
+    if (use.index == Rnn::kDweights) return problem.pass != Rnn::Pass::kWeightGradient;
+    return problem.is_forward() && std::ranges::count(kGradients, use.index) > 0;
+  });
+  for (Use& use : uses) {
+    if (use.index == Rnn::kY) use.role = Use::Role::kOutput;
   }
-  list_fusion(problem, operands);
-  return operands;
 }
 
 bool scales_in_place(const Arithmetic& problem) {
   return problem.operation == Arithmetic::Operation::kScale;
-}
-
-Operands list(const auto& problem, const Scalars& scalars) {
-  return used_operands(problem, scalars);
-}
-
-Operands list(const Guided auto& problem, const Scalars& scalars) {
-  return guide(problem).operands(problem, scalars);
 }
 
 Scalars usual(const Guided auto& problem) {
@@ -118,18 +107,11 @@ Scalars usual_scalars(const Problem& problem) {
   return std::visit([](const auto& typed) { return usual(typed); }, problem);
 }
 
-std::vector<Operand> used_operands(const Problem& problem, const Scalars& scalars) {
-  Operands operands;
-  for (const Use& use : uses_of(problem, scalars)) {
-    operands.push_back({use.operand, use.name, use.tensor, static_cast<Role>(use.role)});
-  }
-  return operands;
-}
-
-std::vector<Operand> operands_of(const Problem& problem, const Scalars& scalars) {
-  Operands operands = std::visit([&](const auto& typed) { return list(typed, scalars); }, problem);
-  std::erase_if(operands, [](const Operand& operand) { return !operand.tensor.present(); });
-  return operands;
+Uses operands_of(const Problem& problem, const Scalars& scalars) {
+  Uses uses = uses_of(problem, scalars);
+  if (const auto* convolution = std::get_if<Convolution>(&problem)) adapt(*convolution, uses);
+  if (const auto* rnn = std::get_if<Rnn>(&problem)) adapt(*rnn, uses);
+  return uses;
 }
 
 bool blends(const Convolution& convolution) {
@@ -163,9 +145,8 @@ void run_in_float64(const Problem& problem, const Arguments& doubles) {
 
   // Labels, indices and masks have their own types in any problem.
   const Problem plain = in_float64(problem);
-  Operands integers = operands_of(plain, doubles.scalars);
-  std::erase_if(integers,
-                [](const Operand& operand) { return !is_integer(operand.tensor.type()); });
+  Uses integers = operands_of(plain, doubles.scalars);
+  std::erase_if(integers, [](const Use& operand) { return !is_integer(operand.tensor.type()); });
   std::map<int, std::vector<std::byte>> storage;
   for (const auto& [index, name, tensor, role] : integers) {
     storage[index].resize(tensor.span_bytes());

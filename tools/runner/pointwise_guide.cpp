@@ -5,28 +5,12 @@
 namespace glassdnn::runner {
 namespace {
 
-std::vector<Operand> operands(const Pointwise& problem, const Scalars& /*scalars*/) {
-  constexpr std::array<std::string_view, Pointwise::kFirstOutput + Expression::kMaxResults> kNames{
-      "x0", "x1", "x2",  "x3",  "x4", "x5", "x6", "x7",
-      "x8", "x9", "x10", "x11", "y0", "y1", "y2", "y3"};
-  std::vector<Operand> listed;
-  const auto append = [&](const std::vector<Tensor>& tensors, int index, Operand::Role role) {
-    for (const Tensor& tensor : tensors) {
-      listed.push_back({index, kNames[index], tensor, role});
-      ++index;
-    }
-  };
-  append(problem.inputs, Pointwise::kFirstInput, Operand::Role::kInput);
-  append(problem.outputs, Pointwise::kFirstOutput, Operand::Role::kOutput);
-  return listed;
-}
-
 std::vector<Choice> choices(const Handle& handle, const Pointwise& problem,
                             const Scalars& scalars) {
   BackendGraph graph(handle, {.channels_last = !problem.outputs[0].is_channels_first()});
   std::vector<GraphTensor> inputs;
   std::vector<GraphTensor> outputs;
-  for (const Operand& operand : operands(problem, scalars)) {
+  for (const Use& operand : uses_of(problem, scalars)) {
     (operand.is_read() ? inputs : outputs).push_back(graph.operand(operand.index, operand.tensor));
   }
   graph.add_expression(problem.expression, inputs, scalars, outputs);
@@ -74,11 +58,7 @@ std::vector<Problem> rare() {
 }  // namespace
 
 Guide<Pointwise> guide(const Pointwise& /*problem*/) {
-  return {.operands = operands,
-          .choices = choices,
-          .usual_scalars = usual,
-          .suites = suites,
-          .rare_problems = rare};
+  return {.choices = choices, .usual_scalars = usual, .suites = suites, .rare_problems = rare};
 }
 
 }  // namespace glassdnn::runner

@@ -7,47 +7,6 @@
 namespace glassdnn::runner {
 namespace {
 
-using Role = Operand::Role;
-
-std::vector<Operand> operands(const Rnn& problem, const Scalars& /*scalars*/) {
-  const auto dense = [&](const Dims& dims) {
-    return Tensor::channels_first(problem.type, dims).with_alignment(problem.alignment);
-  };
-  const auto rows_of = [&](int64_t width) {
-    return problem.rows() == 0 ? Tensor() : dense({problem.rows(), width});
-  };
-  const Tensor x = rows_of(problem.inputs);
-  const Tensor y = rows_of(problem.outputs());
-  const Tensor h = dense({problem.sweeps(), problem.batch, problem.state_size()});
-  const Tensor c = problem.cell == Rnn::Cell::kLstm
-                       ? dense({problem.sweeps(), problem.batch, problem.hidden})
-                       : Tensor();
-  const Tensor weights = dense({RnnWeights(problem).elements()});
-  std::vector<Operand> list{{Rnn::kX, "x", x, Role::kInput},
-                            {Rnn::kY, "y", y, Role::kOutput},
-                            {Rnn::kHx, "hx", h, Role::kInput},
-                            {Rnn::kHy, "hy", h, Role::kOutput},
-                            {Rnn::kCx, "cx", c, Role::kInput},
-                            {Rnn::kCy, "cy", c, Role::kOutput},
-                            {Rnn::kWeights, "weights", weights, Role::kInput}};
-  if (problem.drops()) {
-    const Tensor words =
-        Tensor::channels_first(DataType::kInt32, {sizeof(DropoutState) / sizeof(int32_t)});
-    list.push_back({Rnn::kDropoutState, "state", words, Role::kBoth});
-  }
-  if (problem.is_forward()) return list;
-  list.insert(list.end(), {{Rnn::kDx, "dx", x, Role::kOutput},
-                           {Rnn::kDy, "dy", y, Role::kInput},
-                           {Rnn::kDhx, "dhx", h, Role::kOutput},
-                           {Rnn::kDhy, "dhy", h, Role::kInput},
-                           {Rnn::kDcx, "dcx", c, Role::kOutput},
-                           {Rnn::kDcy, "dcy", c, Role::kInput}});
-  if (problem.pass == Rnn::Pass::kDataGradient) return list;
-  list.push_back(
-      {Rnn::kDweights, "dweights", weights, problem.accumulates ? Role::kBoth : Role::kOutput});
-  return list;
-}
-
 Scalars usual_scalars(const Rnn& /*problem*/) { return {}; }
 
 Rnn in_float64(const Rnn& problem) {
@@ -128,8 +87,7 @@ std::vector<Problem> rare_problems() {
 }  // namespace
 
 Guide<Rnn> guide(const Rnn& /*problem*/) {
-  return {.operands = operands,
-          .choices = rnn_choices,
+  return {.choices = rnn_choices,
           .usual_scalars = usual_scalars,
           .in_float64 = in_float64,
           .suites = suites,

@@ -51,7 +51,7 @@ class Runner {
   Runner(const Handle& handle, const Problem& problem, const Scalars& scalars,
          Route route = Route::kFramework);
 
-  const std::vector<Operand>& operands() const { return operands_; }
+  const Uses& operands() const { return operands_; }
   // Never empty. In the order of the heuristics, fallbacks last, and without what PyTorch drops:
   // engines that round their inputs, and tensor cores for fp32 unless the problem allows TF32.
   const std::vector<Choice>& choices() const { return choices_; }
@@ -59,7 +59,7 @@ class Runner {
   Prepared prepare_first() const;
 
  private:
-  std::vector<Operand> operands_;
+  Uses operands_;
   std::vector<Choice> choices_;
 };
 

@@ -36,6 +36,11 @@ constexpr std::array kAttributes{
     empty_list<int64_t>(GLASSDNN_ATTR(EXECUTION_PLAN_RUN_ONLY_INTERMEDIATE_UIDS)),
 };
 
+size_t workspace_with(const graph::Program& program, const Candidate& main, const Device& device,
+                      size_t limit) {
+  return graph::workspace_bytes(program, graph::choose_candidates(program, main, device, limit));
+}
+
 std::string model_of(const DeviceDescription& device) {
   return device.kind == DeviceKind::kCpu ? "the CPU device" : format("sm_{}", device.architecture);
 }
@@ -91,10 +96,13 @@ void ExecutionPlan::load(const std::vector<char>& json, Device& device) {
   }
   record_ = GraphRecord(stored.graph);
   const auto program = replay_stored(record_)->program();
-  plan_.emplace(*program,
-                find_candidate(program->main_problem(), device, stored.engine, stored.variant),
-                device);
-  // XLA stores the size too, and stops if it changes.
+  // XLA stores the size too, and stops if it changes. A variant may now split its sums otherwise.
+  const Changes changes{&device, {}, static_cast<size_t>(stored.workspace_bytes)};
+  Candidate main = find_candidate(program->main_problem(), device, stored.engine, stored.variant);
+  if (workspace_with(*program, main, device, changes.workspace_bytes) > changes.workspace_bytes) {
+    main = counterpart(main, *program, changes);
+  }
+  plan_.emplace(*program, main, device, changes.workspace_bytes);
   workspace_bytes_ =
       std::max(stored.workspace_bytes, static_cast<int64_t>(plan_->workspace_bytes()));
 }
@@ -123,8 +131,8 @@ size_t ExecutionPlan::reserve_workspace(std::span<const graph::NewShape> shapes)
   }
   const Changes changes{&device(), shapes, kAnyWorkspace};
   const graph::Program program = program_with(changes);
-  const size_t bytes = graph::workspace_bytes(
-      program, graph::choose_candidates(program, counterpart(program, changes), device()));
+  const size_t bytes = workspace_with(
+      program, counterpart(plan_->main_candidate(), program, changes), device(), kAnyWorkspace);
   if (reserved_bytes_.size() >= kMaxReservations) reserved_bytes_.clear();
   // A run whose reservation is forgotten goes by the plan's own size.
   return reserved_bytes_[key] = std::max<size_t>(bytes, workspace_bytes_);
@@ -163,14 +171,17 @@ ExecutionPlan::Revision ExecutionPlan::revised(const Changes& changes) const {
                          static_cast<int64_t>(changes.workspace_bytes),
                          static_cast<int64_t>(changes.matching)});
   for (const auto& [uid, bytes] : changes.alignments) key.insert(key.end(), {uid, bytes});
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (const auto found = revisions_.find(key); found != revisions_.end()) return found->second;
+  lock.unlock();  // Other threads' runs need not wait for this one's kernels.
   if (changes.matching == graph::Matching::kNoAssumptions && logging(LogLevel::kCalls)) {
     log_line("  with these by-value tensors the graph is not attention, so it runs step by step");
   }
   const graph::Program program = program_with(changes);
   const Revision revision = std::make_shared<graph::ProgramPlan>(
-      program, counterpart(program, changes), *changes.share, changes.workspace_bytes);
+      program, counterpart(plan_->main_candidate(), program, changes), *changes.share,
+      changes.workspace_bytes);
+  lock.lock();
   if (revisions_.size() >= kMaxRevisions) revisions_.clear();
   return revisions_[key] = revision;
 }
@@ -186,19 +197,17 @@ graph::Program ExecutionPlan::program_with(const Changes& changes) const {
   return program;
 }
 
-// What takes the main candidate's place. In order, it should keep to the client's choice on tensor
+// What takes the place of `own`. In order, it should keep to the client's choice on tensor
 // cores, fit the workspace, and be of the engine that the client chose for this very problem.
-Candidate ExecutionPlan::counterpart(const graph::Program& program, const Changes& changes) const {
-  const Candidate& own = plan_->main_candidate();
+Candidate ExecutionPlan::counterpart(const Candidate& own, const graph::Program& program,
+                                     const Changes& changes) {
   const Device& share = *changes.share;
   const size_t limit = changes.workspace_bytes;
   const bool is_same_problem = changes.shapes.empty() && changes.matching == graph::Matching::kAll;
   const auto distance = [&](const Candidate& other) {
     const bool adds_tensor_cores =
         other.variant.uses_tensor_cores && !own.variant.uses_tensor_cores;
-    const size_t bytes =
-        graph::workspace_bytes(program, graph::choose_candidates(program, other, share, limit));
-    return std::tuple(adds_tensor_cores, bytes > limit,
+    return std::tuple(adds_tensor_cores, workspace_with(program, other, share, limit) > limit,
                       is_same_problem && other.engine != own.engine);
   };
   return std::ranges::min(rank_candidates(program.main_problem(), share), {}, distance);

@@ -54,7 +54,8 @@ class ExecutionPlan final : public State {
   size_t given_workspace(std::span<const graph::NewShape> shapes) const;
   Revision revised(const Changes& changes) const;
   graph::Program program_with(const Changes& changes) const;
-  Candidate counterpart(const graph::Program& program, const Changes& changes) const;
+  static Candidate counterpart(const Candidate& own, const graph::Program& program,
+                               const Changes& changes);
 
   GraphRecord record_;
   std::optional<graph::ProgramPlan> plan_;

@@ -9,6 +9,7 @@ namespace glassdnn::cuda {
 
 void Kernel::launch_erased(const LaunchShape& shape, void* stream,
                            const void* const* arguments) const {
+  if (place_ != nullptr) return place_->launch_erased(shape, stream, arguments);
   if (launches_ != nullptr) return launches_->push_back(shape);
   std::array<LaunchAttribute, 3> attributes{};
   LaunchConfig config{};

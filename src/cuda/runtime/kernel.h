@@ -15,7 +15,7 @@ struct LaunchShape {
   bool cooperative = false;
 };
 
-// A loaded kernel. It is a small value, and stays valid for the life of the process.
+// A kernel is a small value, and stays valid for the life of the process.
 //
 // On Hopper and later, a kernel may start while the one before it in the stream is still running.
 // Every kernel therefore calls wait_for_prior_kernels() before it touches global memory.
@@ -26,6 +26,8 @@ class Kernel {
   // The same, but it notes its launches.
   explicit Kernel(std::vector<LaunchShape>& launches) : launches_(&launches) {}
   Kernel(void* handle, bool starts_early) : handle_(handle), starts_early_(starts_early) {}
+  // One that is still to be compiled. It will be at `place` before it is launched.
+  explicit Kernel(const Kernel* place) : place_(place) {}
 
   // Each argument has exactly the type of the kernel's parameter.
   template <class... Args>
@@ -34,13 +36,14 @@ class Kernel {
     launch_erased(shape, stream, pointers.data());
   }
 
-  void* handle() const { return handle_; }
+  void* handle() const { return place_ != nullptr ? place_->handle_ : handle_; }
 
  private:
   void launch_erased(const LaunchShape& shape, void* stream, const void* const* arguments) const;
 
   void* handle_ = nullptr;
   bool starts_early_ = false;
+  const Kernel* place_ = nullptr;
   std::vector<LaunchShape>* launches_ = nullptr;
 };
 

@@ -1,6 +1,9 @@
 #include "cuda/runtime/kernel_loader.h"
 
+#include <set>
+
 #include "base/host_settings.h"
+#include "base/parallel.h"
 #include "base/settings.h"
 #include "cuda/runtime/driver.h"
 #include "cuda/runtime/embedded.h"
@@ -20,22 +23,49 @@ void lift_limits(void* kernel, int device, int architecture, int shared_bytes_pe
     GLASSDNN_CUDA(cuKernelSetAttribute, kAllowsLargeClusters, 1, kernel, device);
 }
 
-Kernel KernelLoader::load(const KernelSpec& spec) {
+Kernel KernelLoader::declare(const KernelSpec& spec, std::vector<KernelSpec>& missing) {
+  const std::lock_guard lock(mutex_);
+  const Kernel& kernel = modules_[spec.compilation()].kernels[spec.function()];
+  if (kernel.handle() != nullptr) return kernel;
+  missing.push_back(spec);
+  return Kernel(&kernel);
+}
+
+void KernelLoader::load(std::span<const KernelSpec> specs) {
+  if (specs.empty()) return;
+  const RelaxedCapture relaxed;
+  std::set<std::string> seen;
+  std::vector<const KernelSpec*> compilations;
+  for (const KernelSpec& spec : specs) {
+    if (seen.insert(spec.compilation()).second) compilations.push_back(&spec);
+  }
+  parallel_for(std::ssize(compilations), kWorthAThread, [&](int64_t begin, int64_t end) {
+    for (int64_t index = begin; index < end; ++index) fetch_image(*compilations[index]);
+  });
+  // Only the calling thread has the context.
+  for (const KernelSpec& spec : specs) load_from_image(spec);
+}
+
+void KernelLoader::fetch_image(const KernelSpec& spec) {
   Module& module = module_of(spec);
   const std::lock_guard lock(module.mutex);
-  if (const auto found = module.kernels.find(spec.function()); found != module.kernels.end()) {
-    return found->second;
-  }
-  const RelaxedCapture relaxed;
+  if (!module.image.empty()) return;
+  const DiskCache cache(settings().cache_directory, host_settings().cache_limit_bytes);
+  module.image = find_image(spec, target_, embedded_pack(), cache).bytes;
+}
+
+void KernelLoader::load_from_image(const KernelSpec& spec) {
+  Module& module = module_of(spec);
+  const std::lock_guard module_lock(module.mutex);
   if (module.library == nullptr) {
-    const DiskCache cache(settings().cache_directory, host_settings().cache_limit_bytes);
-    module.image = find_image(spec, target_, embedded_pack(), cache).bytes;
     GLASSDNN_CUDA(cuLibraryLoadData, &module.library, module.image.data(), nullptr, nullptr, 0,
                   nullptr, nullptr, 0);
   }
-  const Kernel kernel = configure(module.library, spec.function());
-  module.kernels.emplace(spec.function(), kernel);
-  return kernel;
+  const Kernel loaded = configure(module.library, spec.function());
+  const std::lock_guard lock(mutex_);
+  // Another thread may have been first, and be launching it.
+  Kernel& kernel = module.kernels[spec.function()];
+  if (kernel.handle() == nullptr) kernel = loaded;
 }
 
 bool KernelLoader::has_loaded(const KernelSpec& spec) {

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <mutex>
+#include <span>
 
 #include "cuda/runtime/compiler.h"
 #include "cuda/runtime/kernel.h"
@@ -18,18 +19,23 @@ class KernelLoader {
   KernelLoader(int device, Target target, int shared_bytes_per_block)
       : device_(device), target_(target), shared_bytes_per_block_(shared_bytes_per_block) {}
 
-  // Threads that ask for different compilations do not wait for each other.
-  Kernel load(const KernelSpec& spec);
+  // It never waits. If the kernel is not in memory, `spec` is added to `missing`, and the result is
+  // good once those are loaded.
+  Kernel declare(const KernelSpec& spec, std::vector<KernelSpec>& missing);
+  // Finds or compiles them in parallel. Threads wait for each other only if they need the same.
+  void load(std::span<const KernelSpec> specs);
   bool has_loaded(const KernelSpec& spec);
 
  private:
   struct Module {
-    std::mutex mutex;
+    std::mutex mutex;   // For the next two.
     std::string image;  // The driver may read it as late as a first launch.
     void* library = nullptr;
-    std::map<std::string, Kernel> kernels;
+    std::map<std::string, Kernel> kernels;  // Under the loader's mutex.
   };
 
+  void fetch_image(const KernelSpec& spec);
+  void load_from_image(const KernelSpec& spec);
   Module& module_of(const KernelSpec& spec);
   Kernel configure(void* library, const std::string& function) const;
 

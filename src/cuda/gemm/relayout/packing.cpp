@@ -6,6 +6,7 @@
 #include "base/math.h"
 #include "cuda/engines.h"
 #include "cuda/gemm/relayout/packing_parameters.h"
+#include "plan/selection.h"
 #include "problem/problem.h"
 
 namespace glassdnn::cuda {
@@ -94,10 +95,10 @@ Launcher copier(const Packing& packing, Gpu& gpu) {
       is_result ? Transform{.x = {copy.type(), original.dims(), copy.strides()}, .y = original}
                 : Transform{.x = original, .y = copy, .pad = pad};
   transform.complete();
-  const bool transposes = !transpose().offer(transform, gpu.description()).variants.empty();
-  const Engine& engine = transposes ? transpose() : general_transform();
-  return engine.prepare(transform, engine.offer(transform, gpu.description()).variants.at(0).number,
-                        gpu);
+  return leading_candidates({&transform::transpose(), &transform::general_transform()}, transform,
+                            gpu.description())
+      .at(0)
+      .prepare(transform, gpu);
 }
 
 }  // namespace
@@ -108,11 +109,16 @@ size_t packed_bytes(std::span<const Packing> packings) {
   return bytes;
 }
 
-double packing_microseconds(std::span<const Packing> packings) {
+Variant with_packings(Variant variant, std::span<const Packing> packings) {
   constexpr double kLaunchMicroseconds = 2;
   constexpr double kBytesPerMicrosecond = 1.5e6;  // Each is read and written.
-  return kLaunchMicroseconds * static_cast<double>(packings.size()) +
-         static_cast<double>(packed_bytes(packings)) / kBytesPerMicrosecond;
+  const size_t bytes = packed_bytes(packings);
+  variant.workspace_bytes += bytes;
+  if (variant.predicted_microseconds > 0) {
+    variant.predicted_microseconds += kLaunchMicroseconds * static_cast<double>(packings.size()) +
+                                      static_cast<double>(bytes) / kBytesPerMicrosecond;
+  }
+  return variant;
 }
 
 Launcher packing_launcher(std::span<const Packing> packings, Launcher then, Gpu& gpu) {

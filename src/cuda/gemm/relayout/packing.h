@@ -31,7 +31,8 @@ struct Packing {
 // What the copies take from the start of the workspace.
 size_t packed_bytes(std::span<const Packing> packings);
 
-double packing_microseconds(std::span<const Packing> packings);
+// With the workspace of the copies added, and their time if the variant predicts its own.
+Variant with_packings(Variant variant, std::span<const Packing> packings);
 
 // Makes the copies, and runs `then` on them, with the rest of the workspace.
 Launcher packing_launcher(std::span<const Packing> packings, Launcher then, Gpu& gpu);

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/math.h"
+#include "cuda/gemm/common/cost.h"
 
 namespace glassdnn::cuda {
 namespace {
@@ -33,14 +34,14 @@ constexpr std::array<MmaTile, 15> kTiles{{
 int blocks_in_registers(const MmaTile& tile, const MmaWork& work) {
   constexpr int kRegisters = 1 << 16;
   const bool is_tight = 2 * tile.rows * tile.columns * tile.resident_blocks > kRegisters;
-  const bool is_plain = work.is_plain && size_of(work.type) == 2;
+  const bool is_plain = work.is_plain && is_half(work.type);
   return tile.resident_blocks - (is_tight && !is_plain ? 1 : 0);
 }
 
 // Sets the stages and the residency, or returns false if the tile does not suit the device.
 bool fit_device(MmaTiling& tiling, const MmaWork& work, const DeviceDescription& device) {
   const MmaTile& tile = tiling.tile;
-  const bool is_turing = device.architecture < 80;
+  const bool is_turing = !device.has_async_copies();
   if (tile.gpus == (is_turing ? MmaTile::kFromAmpere : MmaTile::kTuring)) return false;
   const int element_bytes = size_of(work.type);
   const int stage_bytes = (tile.rows + tile.columns) * tile.depth_bytes;
@@ -65,14 +66,9 @@ bool fit_device(MmaTiling& tiling, const MmaWork& work, const DeviceDescription&
 // with fewer blocks than slots crowds onto some SMs. Unused memory keeps them apart.
 void spread_blocks(MmaTiling& tiling, const DeviceDescription& device) {
   const int64_t share = ceil_div(tiling.blocks, device.multiprocessors);
-  if (device.architecture < 90 || share >= tiling.resident_blocks) return;
+  if (!device.has_dependent_launch() || share >= tiling.resident_blocks) return;
   tiling.shared_bytes =
       std::max<int>(tiling.shared_bytes, device.shared_bytes_per_multiprocessor / (share + 1));
-}
-
-// An SM's most 16-bit multiply-adds in a cycle.
-double peak_rate(int architecture) {
-  return architecture == 90 || architecture / 10 == 10 ? 2048 : architecture == 80 ? 1024 : 512;
 }
 
 // The time of the SM that gets the most blocks. The constants are fitted to an H100.
@@ -84,7 +80,6 @@ double predict_cycles(const MmaTiling& tiling, const MmaWork& work,
   constexpr double kResultsPerCycle = 10;
   constexpr double kStepStallCycles = 100;  // With one warp for each scheduler.
   constexpr double kLatencyCycles = 3200;
-  constexpr double kGlobalBytesPerCycle = 11.6;
   constexpr double kSecondKernelCycles = 2500;
 
   const MmaTile& tile = tiling.tile;
@@ -94,7 +89,7 @@ double predict_cycles(const MmaTiling& tiling, const MmaWork& work,
                                                   tile.columns * (1 + tile.row_warps));
   const double step =
       std::max(products / kProductsPerCycle + shared_bytes / kSharedBytesPerCycle + kBarrierCycles,
-               products / peak_rate(device.architecture));
+               products / device.rates().mma_multiply_adds);
   const double steps = ceil_div(ceil_div(work.depth, tiling.depth), tiling.splits);
 
   // A block keeps its SM busy for part of its life. Others can fill the rest.
@@ -106,10 +101,9 @@ double predict_cycles(const MmaTiling& tiling, const MmaWork& work,
   const double arithmetic =
       full_waves * wave(tiling.resident_blocks) + wave(share % tiling.resident_blocks);
 
-  // Arithmetic and memory traffic overlap, but not wholly.
-  const double bandwidth = kGlobalBytesPerCycle * device.multiprocessors;
+  const double bandwidth = device.rates().dram_bytes * device.multiprocessors;
   const double traffic = work.bytes / bandwidth;
-  const double cycles = std::sqrt(std::hypot(arithmetic * arithmetic, traffic * traffic));
+  const double cycles = overlapped(arithmetic, traffic);
   if (tiling.splits == 1) return cycles;
   return cycles + kSecondKernelCycles + sizeof(float) * area * tiling.blocks / bandwidth;
 }
@@ -117,10 +111,9 @@ double predict_cycles(const MmaTiling& tiling, const MmaWork& work,
 }  // namespace
 
 std::string mma_obstacle(DataType type, bool allows_tf32, const DeviceDescription& device) {
-  if (type == DataType::kFloat64) return "it does not take fp64";
   if (type == DataType::kFloat32 && !allows_tf32) return "TF32 is not allowed";
-  const int needed = type == DataType::kFloat16 ? 75 : 80;
-  if (device.architecture < needed) return format("{} needs sm_{}", name_of(type), needed);
+  if (!device.has_mma(type))
+    return format("sm_{} has no mma.sync for {}", device.architecture, name_of(type));
   return {};
 }
 

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <climits>
-#include <cmath>
 #include <numeric>
 
 #include "base/math.h"
+#include "cuda/gemm/common/cost.h"
 #include "cuda/gemm/common/split_launcher.h"
 
-namespace glassdnn::cuda::hopper {
+namespace glassdnn::cuda {
 namespace {
 
 using Tile = ProductLaunch::Tile;
@@ -84,43 +84,30 @@ struct Tiling {
   }
 };
 
-// Two limits overlap imperfectly: this is a little over the larger.
-double overlapped(double first, double second) {
-  return std::sqrt(std::hypot(first * first, second * second));
-}
-
-// The time of the busiest SM. The constants are fitted to an H100 SXM.
-double predict_microseconds(const Product& product, const Tiling& tiling,
-                            const DeviceDescription& device) {
-  constexpr double kLaunchMicroseconds = 2.5;
-  constexpr double kCyclesPerMicrosecond = 1750;
-  constexpr double kProductsPerCycle = 2048;
+// The constants are fitted to an H100 SXM.
+double microseconds_of(const Product& product, const Tiling& tiling,
+                       const DeviceDescription& device) {
+  constexpr WgmmaCosts kCosts{.launch_microseconds = 2.5, .cycles_per_microsecond = 1750};
   constexpr double kLineCycles = 2.74;  // For 128 bytes from L2.
   constexpr double kInstructionsPerCycle = 90;
-  constexpr double kBytesPerMicrosecond = 3.0e6;
-  constexpr double kSplitSumMicroseconds = 2.15;
 
   const auto [rows, columns, is_shared] = tiling.tile;
   const double sums = rows * columns;
   const int lines = rows + columns / tiling.cluster;
-  const double step_overhead = holds_left(product) ? 230 : 30;
-  const double step =
-      overlapped(sums * kLineElements / kProductsPerCycle + step_overhead, lines * kLineCycles);
-  const double multiplying = step * static_cast<double>(ceil_div(
-                                        product.segments * segment_steps(product), tiling.splits));
-  const double storing =
+  const double store_cycles =
       sums * (tiling.splits > 1 ? 6 : product.epilogue_cost + 1) / kInstructionsPerCycle;
-  const auto waves = static_cast<double>(ceil_div(tiling.count(product), device.multiprocessors));
-  // Warpgroups that take turns hide every store but the last.
-  const double cycles = is_shared ? waves * (multiplying + storing * 0.75)
-                                  : waves * std::max(multiplying, storing) + storing;
-  const double summing =
-      tiling.splits == 1
-          ? 0
-          : kSplitSumMicroseconds +
-                static_cast<double>(product.workspace_bytes(tiling.splits)) / kBytesPerMicrosecond;
-  return kLaunchMicroseconds + summing +
-         overlapped(cycles / kCyclesPerMicrosecond, product.bytes / kBytesPerMicrosecond);
+  const int64_t steps = ceil_div(product.segments * segment_steps(product), tiling.splits);
+  return predict_microseconds(
+      {.tiles = static_cast<double>(ceil_div(tiling.count(product), device.multiprocessors)),
+       .steps = static_cast<double>(steps),
+       .step_multiply_adds = sums * kLineElements,
+       .step_overhead_cycles = holds_left(product) ? 230.0 : 30.0,
+       .step_load_cycles = lines * kLineCycles,
+       .store_cycles = is_shared ? store_cycles * 0.75 : store_cycles,
+       .is_ping_pong = !is_shared,
+       .dram_bytes = product.bytes,
+       .split_k_bytes = product.workspace_bytes(tiling.splits)},
+      kCosts);
 }
 
 // One tiling for each tile that suits the product, the fastest by prediction first.
@@ -150,11 +137,11 @@ std::vector<Tiling> rank_tilings(const Product& product, const DeviceDescription
     if (tiles > INT_MAX / 2) continue;
 
     Tiling best = tiling;
-    best.microseconds = predict_microseconds(product, best, device);
+    best.microseconds = microseconds_of(product, best, device);
     for (int waves = 1; waves <= 3; ++waves) {
       tiling.splits =
           std::clamp<int64_t>(int64_t{waves} * device.multiprocessors / tiles, 1, most_splits);
-      tiling.microseconds = predict_microseconds(product, tiling, device);
+      tiling.microseconds = microseconds_of(product, tiling, device);
       if (tiling.microseconds < best.microseconds) best = tiling;
     }
     tilings.push_back(best);
@@ -222,9 +209,9 @@ HopperMatmulParameters parameters_of(const Product& product, const Tiling& tilin
 }  // namespace
 
 std::string type_obstacle(DataType type, bool allows_tf32, const DeviceDescription& device) {
-  if (device.architecture != 90) return format("it needs sm_90, not sm_{}", device.architecture);
+  if (!device.has_wgmma()) return format("it needs sm_90, not sm_{}", device.architecture);
   if (device.largest_cluster() < 2) return "this share of the GPU has no room for a cluster";
-  if (size_of(type) == 2 || (type == DataType::kFloat32 && allows_tf32)) return {};
+  if (is_half(type) || (type == DataType::kFloat32 && allows_tf32)) return {};
   return "it needs fp16, bf16 or TF32";
 }
 
@@ -287,4 +274,4 @@ Launcher prepare_product(const Product& product, const Epilogue& epilogue, int v
   return split_launcher(epilogue, planned.splits, gpu, configure, launch);
 }
 
-}  // namespace glassdnn::cuda::hopper
+}  // namespace glassdnn::cuda

@@ -5,7 +5,7 @@
 #include "cuda/gpu.h"
 #include "cuda/runtime/tensor_mapping.h"
 
-namespace glassdnn::cuda::hopper {
+namespace glassdnn::cuda {
 
 // As in the kernels.
 constexpr int kLineElements = 64;
@@ -51,4 +51,4 @@ ProductLaunch plan_product(const Product& product, int variant, const DeviceDesc
 // With hopper_matmul.cu as the kernel.
 Launcher prepare_product(const Product& product, const Epilogue& epilogue, int variant, Gpu& gpu);
 
-}  // namespace glassdnn::cuda::hopper
+}  // namespace glassdnn::cuda

@@ -3,7 +3,7 @@
 #include "base/format.h"
 #include "cuda/walk/strided_walk.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::batch_norm {
 
 KernelSpec batch_norm_kernel(std::string_view name, const BatchNorm& problem) {
   const Tensor& z = problem.pass == BatchNorm::Pass::kBackward ? problem.dz : problem.z;
@@ -40,4 +40,4 @@ BatchNormOperands batch_norm_operands(const Arguments& arguments, bool accumulat
           .momentum = scalars[kMomentum]};
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::batch_norm

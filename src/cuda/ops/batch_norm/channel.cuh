@@ -5,6 +5,8 @@
 #include "cuda/device/strided_walk.cuh"
 #include "cuda/ops/batch_norm/operands.h"
 
+using namespace glassdnn::cuda::batch_norm;
+
 // In the order of BatchNorm::Pass.
 enum Pass { kTraining, kInference, kBackward };
 

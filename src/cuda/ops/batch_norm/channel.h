@@ -6,11 +6,11 @@
 #include "plan/launcher.h"
 #include "problem/batch_norm.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::batch_norm {
 
 // The function `name` of the file of that name, with the macros that channel.cuh needs.
 KernelSpec batch_norm_kernel(std::string_view name, const BatchNorm& problem);
 
 BatchNormOperands batch_norm_operands(const Arguments& arguments, bool accumulates);
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::batch_norm

@@ -1,7 +1,7 @@
 #include "cuda/engines.h"
 #include "cuda/ops/batch_norm/team_batch_norm.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::batch_norm {
 namespace {
 
 // A slice is one channel's plane of every image.
@@ -36,4 +36,4 @@ const Engine& channels_first_batch_norm() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::batch_norm

@@ -3,7 +3,7 @@
 #include "cuda/engines.h"
 #include "cuda/ops/batch_norm/team_batch_norm.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::batch_norm {
 namespace {
 
 constexpr int kWarpLanes = 32;
@@ -67,4 +67,4 @@ const Engine& channels_last_batch_norm() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::batch_norm

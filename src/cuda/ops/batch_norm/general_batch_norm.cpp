@@ -6,7 +6,7 @@
 #include "cuda/ops/batch_norm/channel.h"
 #include "cuda/walk/strided_walk.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::batch_norm {
 namespace {
 
 using Index = GroupedIndex<BatchNormOperands::kCount>;
@@ -71,4 +71,4 @@ const Engine& general_batch_norm() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::batch_norm

@@ -3,7 +3,7 @@
 
 #include "cuda/device/strided_index.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::batch_norm {
 
 // The data and factors of a BatchNorm.
 struct BatchNormOperands {
@@ -24,4 +24,4 @@ struct BatchNormOperands {
 // Of one block's sums for one channel, in the general engine.
 constexpr int kBatchNormShareBytes = 40;
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::batch_norm

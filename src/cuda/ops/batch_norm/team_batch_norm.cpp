@@ -6,7 +6,7 @@
 #include "cuda/ops/batch_norm/channel.h"
 #include "cuda/ops/batch_norm/team_parameters.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::batch_norm {
 namespace {
 
 // An absent tensor has the full alignment.
@@ -106,4 +106,4 @@ Launcher prepare_teams(const BatchNorm& problem, const Schedule& schedule, Gpu& 
   };
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::batch_norm

@@ -6,7 +6,7 @@
 #include "cuda/ops/batch_norm/team_schedule.h"
 #include "problem/batch_norm.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::batch_norm {
 
 // Whether `test` holds for each of the problem's tensors that is present.
 bool all_tensors(const BatchNorm& problem, bool (Tensor::*test)() const);
@@ -20,4 +20,4 @@ Offer offer_teams(const BatchNorm& problem, std::span<const Slicing> slicings,
 
 Launcher prepare_teams(const BatchNorm& problem, const Schedule& schedule, Gpu& gpu);
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::batch_norm

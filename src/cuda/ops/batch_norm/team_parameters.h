@@ -3,7 +3,7 @@
 
 #include "cuda/device/divisor.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::batch_norm {
 
 // With this many threads on an SM, each has 128 registers.
 constexpr int kTeamThreadsPerMultiprocessor = 512;
@@ -44,4 +44,4 @@ struct TeamParameters {
   void* messages;
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::batch_norm

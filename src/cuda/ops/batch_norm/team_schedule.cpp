@@ -4,7 +4,7 @@
 
 #include "cuda/ops/batch_norm/team_parameters.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::batch_norm {
 namespace {
 
 // Each block costs the SM this much more shared memory than it asks for.
@@ -199,4 +199,4 @@ Schedule choose_schedule(const BatchNorm& problem, std::span<const Slicing> slic
   return best;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::batch_norm

@@ -8,7 +8,7 @@
 #include "plan/engine.h"
 #include "problem/batch_norm.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::batch_norm {
 
 constexpr int kLineBytes = 128;  // Of the L2 cache.
 
@@ -58,4 +58,4 @@ struct Schedule {
 Schedule choose_schedule(const BatchNorm& problem, std::span<const Slicing> slicings,
                          const DeviceDescription& device);
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::batch_norm

@@ -7,10 +7,8 @@
 #include "cuda/engines.h"
 #include "cuda/ops/causal/time_tile.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::causal {
 namespace {
-
-using namespace causal;
 
 constexpr int kLanes = 32;
 // With more of a warp in the halos, or more taps in registers, the general engine is faster.
@@ -68,4 +66,4 @@ const Engine& channels_first_causal() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::causal

@@ -6,10 +6,8 @@
 #include "cuda/engines.h"
 #include "cuda/ops/causal/launch.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::causal {
 namespace {
-
-using namespace causal;
 
 constexpr int kMostTaps = 32;  // The main loop is unrolled as often.
 constexpr int kLeastCopyBytes = 4;
@@ -98,4 +96,4 @@ const Engine& channels_last_causal() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::causal

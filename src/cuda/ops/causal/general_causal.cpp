@@ -7,10 +7,8 @@
 #include "cuda/engines.h"
 #include "cuda/ops/causal/time_tile.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::causal {
 namespace {
-
-using namespace causal;
 
 constexpr int kVectorBytes = 32;  // In the compute type.
 
@@ -78,4 +76,4 @@ const Engine& general_causal() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::causal

@@ -8,10 +8,8 @@
 #include "cuda/ops/causal/time_tile.h"
 #include "cuda/runtime/tensor_mapping.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::causal {
 namespace {
-
-using namespace causal;
 
 constexpr int kLanes = 32, kVector = 8, kRowVectors = 8;
 constexpr int kMostProjectionTaps = 4;  // For them and their gradients to fit in registers.
@@ -101,9 +99,9 @@ class Schedule {
 template <bool kUsesTma>
 Offer offer(const CausalConvolution& problem, const DeviceDescription& device) {
   if (kUsesTma && !problem.is_channels_last()) return Offer::decline("the channels are first");
-  if (kUsesTma && device.architecture != 90) return Offer::decline("it needs Hopper");
-  if (device.architecture < 80) return Offer::decline("it needs Ampere or later");
-  if (size_of(problem.x.type()) != 2) return Offer::decline("it takes fp16 and bf16 only");
+  if (kUsesTma && !device.has_wgmma()) return Offer::decline("it needs Hopper");
+  if (!device.has_async_copies()) return Offer::decline("it needs Ampere or later");
+  if (!is_half(problem.x.type())) return Offer::decline("it takes fp16 and bf16 only");
   if (const int least = least_taps(problem, kUsesTma); problem.taps() < least) {
     return Offer::decline("it takes {} taps or more", least);
   }
@@ -166,4 +164,4 @@ const Engine& hopper_causal() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::causal

@@ -1,9 +1,9 @@
 #include "cuda/engines.h"
 #include "cuda/ops/ctc/parameters.h"
-#include "cuda/ops/reduction/teams.h"
+#include "cuda/walk/teams.h"
 #include "problem/ctc.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::ctc {
 namespace {
 
 constexpr int kWarp = 32;
@@ -11,27 +11,19 @@ constexpr int kWarp = 32;
 int64_t width_of(const Ctc& problem) { return std::min(problem.max_labels, problem.frames()) + 1; }
 
 // Where the arrays of CtcParameters lie in the workspace.
-struct Layout {
-  size_t bytes = 0;
+struct Layout : Arena {
   size_t samples, sorted, totals, normalizers, emissions, paths;
 
   explicit Layout(const Ctc& problem) {
     const size_t real = size_of(compute_type_of(problem.x.type()));
     const int64_t batch = problem.batch();
     const int64_t cells = batch * problem.frames() * width_of(problem);
-    samples = take(batch, sizeof(CtcSample));
-    sorted = take(batch * width_of(problem), sizeof(SortedLabel));
-    totals = take(batch, 2 * real);
-    normalizers = take(batch * problem.frames(), 2 * real);
-    emissions = take(cells, real);
-    paths = take(cells * (!problem.dx.present() ? 1 : problem.softmax ? 2 : 4), 2 * real);
-  }
-
- private:
-  size_t take(int64_t count, size_t each) {
-    const size_t start = bytes;
-    bytes += round_up(count * static_cast<int64_t>(each), kWorkspaceAlignment);
-    return start;
+    samples = take(batch * sizeof(CtcSample));
+    sorted = take(batch * width_of(problem) * sizeof(SortedLabel));
+    totals = take(batch * 2 * real);
+    normalizers = take(batch * problem.frames() * 2 * real);
+    emissions = take(cells * real);
+    paths = take(cells * (!problem.dx.present() ? 1 : problem.softmax ? 2 : 4) * 2 * real);
   }
 };
 
@@ -112,4 +104,4 @@ const Engine& general_ctc() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::ctc

@@ -6,6 +6,7 @@
 #include "cuda/ops/ctc/probability.cuh"
 
 using namespace glassdnn::cuda;
+using namespace glassdnn::cuda::ctc;
 
 constexpr Real kLn2 = 0.6931471805599453;
 

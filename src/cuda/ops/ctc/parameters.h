@@ -1,7 +1,7 @@
 // Shared by host and device code.
 #pragma once
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::ctc {
 
 constexpr int kCtcThreads = 256;
 constexpr int kMostPathThreads = 1024;
@@ -52,4 +52,4 @@ struct CtcParameters {
   void* paths;
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::ctc

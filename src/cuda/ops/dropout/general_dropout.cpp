@@ -2,7 +2,7 @@
 #include "cuda/walk/map.h"
 #include "problem/dropout.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::dropout {
 namespace {
 
 static_assert(offsetof(DropoutState, seed) == 0 && offsetof(DropoutState, calls) == 8);
@@ -29,4 +29,4 @@ const Engine& general_dropout() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::dropout

@@ -2,7 +2,7 @@
 
 #include "base/dims.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::gathering {
 
 // The strides that give the coordinate on `axis`, or 0 if that is negative.
 inline Dims coordinate_strides(int rank, int axis) {
@@ -11,4 +11,4 @@ inline Dims coordinate_strides(int rank, int axis) {
   return strides;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::gathering

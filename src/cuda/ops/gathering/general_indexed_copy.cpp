@@ -4,7 +4,7 @@
 #include "cuda/walk/strided_walk.h"
 #include "problem/indexed_copy.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::gathering {
 namespace {
 
 using Mode = IndexedCopy::Mode;
@@ -59,4 +59,4 @@ const Engine& general_indexed_copy() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::gathering

@@ -5,6 +5,7 @@
 #include "cuda/ops/gathering/parameters.h"
 
 using namespace glassdnn::cuda;
+using namespace glassdnn::cuda::gathering;
 using Parameters = IndexedCopyParameters;
 using Element = Vector<u8, BYTES>;
 

@@ -4,7 +4,7 @@
 #include "cuda/walk/strided_walk.h"
 #include "problem/resample.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::gathering {
 namespace {
 
 // The strides that give the start of an element's plane.
@@ -73,4 +73,4 @@ const Engine& general_resample() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::gathering

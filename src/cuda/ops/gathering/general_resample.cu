@@ -7,6 +7,7 @@
 #include "cuda/ops/gathering/parameters.h"
 
 using namespace glassdnn::cuda;
+using namespace glassdnn::cuda::gathering;
 using Parameters = ResampleParameters;
 using Real = REAL;
 

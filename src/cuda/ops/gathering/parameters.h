@@ -4,7 +4,7 @@
 
 #include "cuda/device/strided_index.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::gathering {
 
 struct IndexedCopyParameters {
   // The indexed tensor's offset leaves out axis 0, and for pages the position too.
@@ -37,4 +37,4 @@ struct ResampleParameters {
   ResampleAxis axes[kResampleAxes];
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::gathering

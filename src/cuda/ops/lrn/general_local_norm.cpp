@@ -7,7 +7,7 @@
 #include "cuda/walk/strided_walk.h"
 #include "problem/local_norm.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::lrn {
 namespace {
 
 using Op = NormOperands;
@@ -84,4 +84,4 @@ const Engine& general_lcn() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::lrn

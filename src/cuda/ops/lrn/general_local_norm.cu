@@ -7,6 +7,8 @@
 #include "cuda/device/strided_walk.cuh"
 #include "cuda/ops/lrn/local_norm.h"
 
+using namespace glassdnn::cuda::lrn;
+
 using Element = ELEMENT;
 using Real = Wide<Element>;
 using Op = NormOperands;

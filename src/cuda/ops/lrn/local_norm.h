@@ -3,7 +3,7 @@
 
 #include "cuda/device/strided_index.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::lrn {
 
 // d = bias + scale * energy, and y = x * d^-power.
 template <class Real>
@@ -34,4 +34,4 @@ struct NormWindow {
   NormConstants<double> constants;
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::lrn

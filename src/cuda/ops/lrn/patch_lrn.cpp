@@ -3,8 +3,10 @@
 #include "cuda/ops/pooling/patches.h"
 #include "problem/local_norm.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::lrn {
 namespace {
+
+using namespace pooling;
 
 // By variant number: the channels of a channels-first patch. A long patch has less halo,
 // but on an H100 the memory prefers short ones.
@@ -116,4 +118,4 @@ const Engine& patch_lrn() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::lrn

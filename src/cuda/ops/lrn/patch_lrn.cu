@@ -6,6 +6,8 @@
 #include "cuda/ops/lrn/local_norm.h"
 #include "cuda/walk/mapping_operands.h"
 
+using namespace glassdnn::cuda::lrn;
+
 __device__ inline float add(float a, float b) { return a + b; }
 
 // d^-power and 1 / d, from two or three special-function instructions. d is never subnormal.

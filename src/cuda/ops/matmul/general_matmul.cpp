@@ -8,7 +8,7 @@
 #include "cuda/gemm/common/split_launcher.h"
 #include "cuda/gemm/simt/general_tile.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::matmul {
 namespace {
 
 // A variant's number is its tile's index, plus this if it splits the sums.
@@ -103,4 +103,4 @@ const Engine& general_matmul() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::matmul

@@ -2,7 +2,7 @@
 #include "cuda/engines.h"
 #include "cuda/gemm/sm90/hopper_product.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::matmul {
 namespace {
 
 // In TF32, the pixel factor must be K-major, even if the result is then written across its
@@ -15,16 +15,16 @@ Product product_of(const Matmul& problem) {
 }
 
 Offer offer(const Matmul& problem, const DeviceDescription& device) {
-  if (std::string reason = hopper::type_obstacle(problem.type(), problem.allows_tf32, device);
+  if (std::string reason = type_obstacle(problem.type(), problem.allows_tf32, device);
       !reason.empty())
     return {{}, reason};
   if (problem.has_limits()) return Offer::decline("it takes no overrides of M, N or K");
-  return hopper::offer_product(product_of(problem), device);
+  return offer_product(product_of(problem), device);
 }
 
 Launcher prepare(const Matmul& problem, int variant, Gpu& gpu) {
   const Product product = product_of(problem);
-  return hopper::prepare_product(product, Epilogue(problem, product.order), variant, gpu);
+  return prepare_product(product, Epilogue(problem, product.order), variant, gpu);
 }
 
 }  // namespace
@@ -34,4 +34,4 @@ const Engine& hopper_matmul() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::matmul

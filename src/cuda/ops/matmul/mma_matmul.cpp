@@ -7,7 +7,7 @@
 #include "cuda/gemm/common/split_launcher.h"
 #include "cuda/gemm/sm80/mma_tiling.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::matmul {
 namespace {
 
 // Why the kernel cannot take the problem, or nothing.
@@ -85,4 +85,4 @@ const Engine& mma_matmul() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::matmul

@@ -4,9 +4,10 @@
 #include "base/math.h"
 #include "cuda/engines.h"
 #include "cuda/gemm/relayout/packing.h"
+#include "plan/selection.h"
 #include "problem/problem.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::matmul {
 namespace {
 
 // A variant's number is that of the engine that multiplies, plus this for the mma engine.
@@ -15,7 +16,7 @@ constexpr int kOnMma = 64;
 struct Route {
   std::vector<Packing> packings;
   Matmul packed;
-  Offer offer;
+  std::vector<Candidate> candidates;
 };
 
 // A dense factor, whose lines run along the depth and start at multiples of 16 bytes.
@@ -34,7 +35,6 @@ Tensor packed_like(const Tensor& factor, int depth_axis, bool pads_depth) {
 // The least copying after which `engine` accepts the problem. That may be none.
 std::optional<Route> route_to(const Engine& engine, const Matmul& problem,
                               const DeviceDescription& device) {
-  if (engine.tier() > settings().tier) return std::nullopt;
   struct Attempt {
     bool packs_a, packs_b, pads_depth;
   };
@@ -53,8 +53,8 @@ std::optional<Route> route_to(const Engine& engine, const Matmul& problem,
       route.packed.b = packed_like(problem.b, problem.row_axis(), attempt.pads_depth);
       route.packings.push_back({Matmul::kB, problem.b, route.packed.b});
     }
-    route.offer = engine.offer(route.packed, device);
-    if (!route.offer.variants.empty()) return route;
+    route.candidates = leading_candidates({&engine}, route.packed, device);
+    if (!route.candidates.empty()) return route;
   }
   return std::nullopt;
 }
@@ -69,18 +69,17 @@ bool repays(const Route& route) {
 
 Offer offer(const Matmul& problem, const DeviceDescription& device) {
   const std::optional<Route> to_hopper = route_to(hopper_matmul(), problem, device);
-  const bool mma_accepts = !mma_matmul().offer(problem, device).variants.empty();
+  const bool mma_accepts = !leading_candidates({&mma_matmul()}, problem, device).empty();
   const std::optional<Route> route =
       to_hopper ? to_hopper : route_to(mma_matmul(), problem, device);
   if (!route) return Offer::decline("no layout would suit the tensor cores");
   if (route->packings.empty() || (mma_accepts && !repays(*route))) {
     return Offer::decline("the factors can be read where they are");
   }
-  Offer offer = route->offer;
-  for (Variant& variant : offer.variants) {
-    variant.number += to_hopper ? 0 : kOnMma;
-    variant.workspace_bytes += packed_bytes(route->packings);
-    if (to_hopper) variant.predicted_microseconds += packing_microseconds(route->packings);
+  Offer offer;
+  for (const Candidate& inner : route->candidates) {
+    offer.variants.push_back(with_packings(inner.variant, route->packings));
+    offer.variants.back().number += to_hopper ? 0 : kOnMma;
   }
   return offer;
 }
@@ -98,4 +97,4 @@ const Engine& packed_matmul() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::matmul

@@ -7,7 +7,7 @@
 #include "cuda/ops/pointwise/general_pointwise.h"
 #include "cuda/walk/strided_walk.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::norm {
 namespace {
 
 using Parameters = NormSumParameters;
@@ -179,7 +179,7 @@ Launcher prepare_result(const Norm& problem, Gpu& gpu) {
   const Source output = own(problem.is_forward() ? Norm::kY : Norm::kDx);
   pointwise.outputs = {output.tensor};
 
-  return [launch = prepare_pointwise(pointwise, gpu), operands,
+  return [launch = pointwise::prepare_pointwise(pointwise, gpu), operands,
           written = output.operand](const Arguments& arguments) {
     Arguments renumbered{.stream = arguments.stream};
     std::ranges::transform(operands, renumbered.operands.begin() + Pointwise::kFirstInput,
@@ -248,4 +248,4 @@ const Engine& general_norm() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::norm

@@ -5,6 +5,8 @@
 #include "cuda/device/strided_walk.cuh"
 #include "cuda/ops/norm/general_parameters.h"
 
+using namespace glassdnn::cuda::norm;
+
 using Parameters = NormSumParameters;
 using Place = Offsets<Parameters::kCount>;
 using Real = REAL;

@@ -4,10 +4,10 @@
 #include "cuda/gpu.h"
 #include "problem/norm.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::norm {
 
 // The problem has whole axes, statistics and a parameter gradient.
 size_t parameter_gradients_workspace(const Norm& problem, const DeviceDescription& device);
 Launcher prepare_parameter_gradients(const Norm& problem, Gpu& gpu);
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::norm

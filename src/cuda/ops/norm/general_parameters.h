@@ -3,7 +3,7 @@
 
 #include "cuda/device/strided_index.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::norm {
 
 // Each is a pair of sums over groups of x's elements, which give two results for each group.
 enum class NormSum : unsigned char {
@@ -35,4 +35,4 @@ struct NormSumParameters {
   double epsilon;
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::norm

@@ -4,7 +4,7 @@
 
 #include "cuda/walk/strided_walk.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::norm {
 namespace {
 
 using enum Norm::Operand;
@@ -115,4 +115,4 @@ RowLayout::RowLayout(const Norm& problem) {
   }
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::norm

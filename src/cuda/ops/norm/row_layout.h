@@ -5,7 +5,7 @@
 #include "cuda/ops/norm/row_parameters.h"
 #include "problem/norm.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::norm {
 
 // A norm whose groups are contiguous rows, as the kernels of row_norm see it.
 struct RowLayout {
@@ -29,4 +29,4 @@ struct RowLayout {
   int64_t packets() const { return length / lanes; }
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::norm

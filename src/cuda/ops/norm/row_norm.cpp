@@ -5,7 +5,7 @@
 #include "cuda/ops/norm/general_norm.h"
 #include "cuda/ops/norm/row_schedule.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::norm {
 namespace {
 
 using enum Norm::Operand;
@@ -151,4 +151,4 @@ const Engine& row_norm() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::norm

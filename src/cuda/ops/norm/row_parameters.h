@@ -3,7 +3,7 @@
 
 #include "cuda/device/divisor.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::norm {
 
 constexpr int kMostRowBlocks = 8;  // In a cluster.
 constexpr int kGradientSumThreads = 512;
@@ -46,4 +46,4 @@ struct GradientSumParameters {
   Divisor column_blocks;
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::norm

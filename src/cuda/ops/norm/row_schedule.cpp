@@ -5,7 +5,7 @@
 
 #include "base/math.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::norm {
 namespace {
 
 constexpr int kWarpThreads = 32;
@@ -93,7 +93,7 @@ RowSchedule::RowSchedule(const Norm& problem, const RowLayout& layout,
     return layout.lanes * size_of(tensor.type()) == kFullAlignment;
   };
   is_staged =
-      device.architecture >= 80 && has_full_packets(problem.x) && has_full_packets(problem.dy);
+      device.has_async_copies() && has_full_packets(problem.x) && has_full_packets(problem.dy);
   // The staged packets of x and dy, and afterwards one packet's sums.
   const int thread_bytes =
       is_staged ? steps * 2 * kFullAlignment : layout.lanes * int{sizeof(float)};
@@ -126,4 +126,4 @@ std::vector<RowSchedule> row_schedules(const Norm& problem, const RowLayout& lay
   return schedules;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::norm

@@ -5,7 +5,7 @@
 #include "cuda/ops/norm/row_layout.h"
 #include "plan/engine.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::norm {
 
 // How the kernels of row_norm divide a problem among threads. See row_team.cuh for the terms.
 struct RowSchedule {
@@ -33,4 +33,4 @@ struct RowSchedule {
 std::vector<RowSchedule> row_schedules(const Norm& problem, const RowLayout& layout,
                                        const DeviceDescription& device);
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::norm

@@ -16,6 +16,7 @@
 #endif
 
 using namespace glassdnn::cuda;
+using namespace glassdnn::cuda::norm;
 
 constexpr auto kScope = RowScope(SCOPE);
 

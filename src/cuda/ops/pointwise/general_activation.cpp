@@ -3,7 +3,7 @@
 #include "cuda/walk/map.h"
 #include "problem/activation.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::pointwise {
 namespace {
 
 // The result, then only those inputs that it depends on.
@@ -54,4 +54,4 @@ const Engine& general_activation() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::pointwise

@@ -2,7 +2,7 @@
 #include "cuda/walk/map.h"
 #include "problem/broadcast.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::pointwise {
 
 const Engine& general_add() {
   static const GpuEngine<TensorAdd> kEngine({0, "general_add", Tier::kGeneral},
@@ -10,4 +10,4 @@ const Engine& general_add() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::pointwise

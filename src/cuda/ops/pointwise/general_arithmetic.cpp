@@ -2,7 +2,7 @@
 #include "cuda/walk/map.h"
 #include "problem/arithmetic.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::pointwise {
 namespace {
 
 Launcher prepare(const Arithmetic& problem, int /*variant*/, Gpu& gpu) {
@@ -29,4 +29,4 @@ const Engine& general_arithmetic() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::pointwise

@@ -4,7 +4,7 @@
 #include "cuda/walk/strided_walk.h"
 #include "problem/broadcast.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::pointwise {
 namespace {
 
 enum VariantNumber : uint8_t { kWhole, kSplit };
@@ -79,4 +79,4 @@ const Engine& general_bias_gradient() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::pointwise

@@ -5,7 +5,7 @@
 #include "cuda/ops/pointwise/pointwise_parameters.h"
 #include "cuda/walk/map.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::pointwise {
 namespace {
 
 static_assert(kFirstPointwiseOutput == Pointwise::kFirstOutput);
@@ -133,4 +133,4 @@ const Engine& general_pointwise() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::pointwise

@@ -6,6 +6,8 @@
 #include "cuda/ops/pointwise/pointwise_parameters.h"
 #include "cuda/walk/places.cuh"
 
+using namespace glassdnn::cuda::pointwise;
+
 using Parameters = PointwiseParameters<LAYOUTS>;
 
 constexpr int kFirstCoordinate = kPointwiseOperands;

@@ -4,7 +4,7 @@
 #include "cuda/expression/scalars.h"
 #include "cuda/walk/map_parameters.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::pointwise {
 
 constexpr int kFirstPointwiseOutput = 12;
 constexpr int kPointwiseOperands = 16;
@@ -18,4 +18,4 @@ struct PointwiseParameters {
   RunWalk<kLayouts> walk;
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::pointwise

@@ -5,7 +5,7 @@
 #include "cuda/walk/strided_walk.h"
 #include "problem/pooling.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::pooling {
 namespace {
 
 static_assert(kPoolingCoordinates == MappingOperands::kCount);
@@ -67,4 +67,4 @@ const Engine& general_pooling() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::pooling

@@ -5,6 +5,8 @@
 #include "cuda/ops/pooling/general_pooling.h"
 #include "cuda/walk/mapping_operands.h"
 
+using namespace glassdnn::cuda::pooling;
+
 // In the order of Pooling::Mode.
 enum Mode { kMaximum, kAverageWithPadding, kAverageWithoutPadding };
 

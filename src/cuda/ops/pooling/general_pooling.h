@@ -1,7 +1,7 @@
 // Shared by host and device code.
 #pragma once
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::pooling {
 
 // Pooling over fewer axes has leading ones of extent 1.
 constexpr int kPoolingAxes = 3;
@@ -22,4 +22,4 @@ struct PoolingGeometry {
   bool propagates_nan;
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::pooling

@@ -6,7 +6,7 @@
 #include "cuda/ops/pooling/patches.h"
 #include "problem/pooling.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::pooling {
 namespace {
 
 constexpr int kThreadsPerMultiprocessor = 2048;
@@ -111,4 +111,4 @@ const Engine& global_pooling() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::pooling

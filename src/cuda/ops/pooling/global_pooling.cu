@@ -8,6 +8,7 @@
 #include "cuda/walk/mapping_operands.h"
 
 using namespace glassdnn::cuda;
+using namespace glassdnn::cuda::pooling;
 using Element = ELEMENT;
 
 // A packet holds this many channels of one pixel, or else pixels of one channel.

@@ -3,7 +3,7 @@
 
 #include "cuda/device/divisor.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::pooling {
 
 constexpr int kGlobalThreads = 256;
 // The packets that one thread of spread_average writes.
@@ -19,4 +19,4 @@ struct GlobalShape {
   int parts;  // The threads that share a group: a power of two.
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::pooling

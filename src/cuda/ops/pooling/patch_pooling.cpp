@@ -4,7 +4,7 @@
 #include "cuda/ops/pooling/patches.h"
 #include "problem/pooling.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::pooling {
 namespace {
 
 // By variant number. Channels-first, a patch is as many windows wide as fill one access.
@@ -161,4 +161,4 @@ const Engine& patch_pooling() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::pooling

@@ -10,7 +10,7 @@
 #include "cuda/walk/strided_walk.h"
 #include "problem/mapping.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::pooling {
 
 // Kernels count in 32 bits below this, which leaves room for a halo or an unfilled block.
 constexpr int64_t kLargestCount = int64_t{1} << 30;
@@ -155,4 +155,4 @@ Offer offer_patches(std::span<const int> ranking, LayoutOf layout_of, Fits fits)
   return offer;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::pooling

@@ -4,7 +4,7 @@
 #include "cuda/walk/strided_walk.h"
 #include "problem/arithmetic.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::reduction {
 namespace {
 
 int run_of(const Tensor& x) {
@@ -67,4 +67,4 @@ const Engine& general_grouped_reduction() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::reduction

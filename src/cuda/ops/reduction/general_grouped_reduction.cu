@@ -6,6 +6,7 @@
 #include "cuda/ops/reduction/parameters.h"
 
 using namespace glassdnn::cuda;
+using namespace glassdnn::cuda::reduction;
 
 __device__ int first_row(const GroupedRows& p, const int* offsets, int group) {
   return group < p.offsets ? min(max(offsets[group * p.offset_stride], 0), p.rows) : p.rows;

@@ -1,10 +1,10 @@
 #include "cuda/engines.h"
 #include "cuda/ops/reduction/parameters.h"
-#include "cuda/ops/reduction/teams.h"
 #include "cuda/walk/strided_walk.h"
+#include "cuda/walk/teams.h"
 #include "problem/arithmetic.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::reduction {
 namespace {
 
 using Lines = ReductionLines;
@@ -153,4 +153,4 @@ const Engine& general_reduction() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::reduction

@@ -8,6 +8,7 @@
 #include "cuda/ops/reduction/parameters.h"
 
 using namespace glassdnn::cuda;
+using namespace glassdnn::cuda::reduction;
 
 using Element = ELEMENT;
 using Whole = Run<Element, RUN>;

@@ -4,7 +4,7 @@
 #include "cuda/device/strided_index.h"
 #include "cuda/device/team_shape.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::reduction {
 
 constexpr int kReductionThreads = 256;
 
@@ -44,4 +44,4 @@ struct GroupedRows {
   double of_nothing;
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::reduction

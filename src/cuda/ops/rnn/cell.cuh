@@ -53,7 +53,7 @@ struct Cell {
 
   Real lower, upper;
 
-  __device__ explicit Cell(const glassdnn::cuda::Clip& clip)
+  __device__ explicit Cell(const glassdnn::cuda::rnn::Clip& clip)
       : lower(clip.lower), upper(clip.upper) {}
 
   // From a = W x + b_w and r = R h + b_r, returns the new h before any projection.

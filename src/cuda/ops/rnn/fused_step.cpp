@@ -4,7 +4,7 @@
 #include "cuda/ops/rnn/product.h"
 #include "cuda/runtime/tensor_mapping.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::rnn {
 namespace {
 
 constexpr int kLineBytes = 128;
@@ -15,7 +15,7 @@ constexpr int kOtherSharedBytes = 2048;
 }  // namespace
 
 bool FusedStep::suits(const Rnn& problem, const DeviceDescription& device) {
-  return device.architecture == 90 && device.largest_cluster() >= FusedTile::kCluster &&
+  return device.has_wgmma() && device.largest_cluster() >= FusedTile::kCluster &&
          settings().tier >= Tier::kHopper && problem.is_forward() && problem.projection == 0 &&
          has_short_factors(problem) && weight_alignment(problem) == kFullAlignment;
 }
@@ -64,4 +64,4 @@ void FusedStep::launch_all(StepParameters parameters, char* workspace, void* str
   }
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::rnn

@@ -4,7 +4,7 @@
 #include "cuda/ops/rnn/rows.h"
 #include "cuda/ops/rnn/stepwise_parameters.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::rnn {
 
 class FusedStep {
  public:
@@ -29,4 +29,4 @@ class FusedStep {
   Kernel kernel_;
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::rnn

@@ -6,7 +6,7 @@
 #include "cuda/ops/rnn/product.h"
 #include "cuda/ops/rnn/rows.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::rnn {
 namespace {
 
 // Takes the layers in groups. Forward, a product fills the gates of a group's lowest layer before
@@ -266,7 +266,7 @@ Clip clip_of(const Rnn& problem) {
 }
 
 bool has_short_factors(const Rnn& problem) {
-  return size_of(problem.type) == 2 || (problem.type == DataType::kFloat32 && problem.allows_tf32);
+  return is_half(problem.type) || (problem.type == DataType::kFloat32 && problem.allows_tf32);
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::rnn

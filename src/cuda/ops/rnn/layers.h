@@ -7,7 +7,7 @@
 #include "cuda/ops/rnn/sweep.h"
 #include "problem/rnn.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::rnn {
 
 // What the driver must know of a recurrence to lay out the workspace.
 struct RecurrenceNeeds {
@@ -35,4 +35,4 @@ Clip clip_of(const Rnn& problem);
 // Whether the products' factors have at most 11 bits, so that a Cell may be quick.
 bool has_short_factors(const Rnn& problem);
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::rnn

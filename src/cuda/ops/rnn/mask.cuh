@@ -7,7 +7,7 @@
 // What dropout does to the eight elements around one of a layer's outputs.
 class MaskPiece {
  public:
-  __device__ MaskPiece(const glassdnn::cuda::Mask& mask, i64 row, i64 column)
+  __device__ MaskPiece(const glassdnn::cuda::rnn::Mask& mask, i64 row, i64 column)
       : mask_(mask),
         element_(mask.start + row * mask.stride + column),
         words_(philox(element_ / 8, mask.key[1], mask.key[0])) {}
@@ -22,7 +22,7 @@ class MaskPiece {
   }
 
  private:
-  const glassdnn::cuda::Mask& mask_;
+  const glassdnn::cuda::rnn::Mask& mask_;
   u64 element_;
   uint4 words_;
 };

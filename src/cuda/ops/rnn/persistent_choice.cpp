@@ -7,14 +7,15 @@
 
 #include "base/math.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::rnn {
 namespace {
 
 constexpr std::array kColumnCounts{1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32};
 constexpr int kMostCells = 4;
 
 bool uses_tensor_cores(const Rnn& problem, const DeviceDescription& device) {
-  return problem.type != DataType::kFloat32 || (problem.allows_tf32 && device.architecture >= 80);
+  return problem.type != DataType::kFloat32 ||
+         (problem.allows_tf32 && device.has_mma(problem.type));
 }
 
 int largest_cluster(const DeviceDescription& device) {
@@ -178,4 +179,4 @@ bool beats_launching_each_step(const PersistentChoice& choice, const Rnn& proble
          kLaunchCycles + products / products_per_cycle;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::rnn

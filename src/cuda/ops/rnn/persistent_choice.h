@@ -7,7 +7,7 @@
 #include "plan/engine.h"
 #include "problem/rnn.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::rnn {
 
 struct PersistentChoice {
   PersistentShape shape;
@@ -32,4 +32,4 @@ std::vector<PersistentChoice> persistent_choices(const Rnn& problem,
 bool beats_launching_each_step(const PersistentChoice& choice, const Rnn& problem,
                                const DeviceDescription& device);
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::rnn

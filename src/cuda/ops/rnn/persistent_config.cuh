@@ -6,6 +6,7 @@
 #include "cuda/ops/rnn/persistent_shape.h"
 
 using namespace glassdnn::cuda;
+using namespace glassdnn::cuda::rnn;
 
 using Element = TYPE;
 using UnitCell = Cell<CELL, float, TENSOR_CORES>;

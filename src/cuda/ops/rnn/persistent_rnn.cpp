@@ -6,7 +6,7 @@
 #include "cuda/ops/rnn/persistent_choice.h"
 #include "cuda/ops/rnn/rows.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::rnn {
 namespace {
 
 struct Workspace {
@@ -32,7 +32,7 @@ Offer offer(const Rnn& problem, const DeviceDescription& device) {
   if (problem.pass == Rnn::Pass::kWeightGradient) return Offer::decline("it has no recurrence");
   if (device.architecture < 75) return Offer::decline("it needs sm_75 or later");
   if (problem.type == DataType::kFloat64) return Offer::decline("it has no fp64 kernel");
-  if (problem.type == DataType::kBFloat16 && device.architecture < 80) {
+  if (is_half(problem.type) && !device.has_mma(problem.type)) {
     return Offer::decline("bf16 needs sm_80 or later");
   }
   if (problem.projection != 0) return Offer::decline("it has no projection");
@@ -120,4 +120,4 @@ const Engine& persistent_rnn() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::rnn

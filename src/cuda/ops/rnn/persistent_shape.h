@@ -3,7 +3,7 @@
 
 #include "cuda/ops/rnn/sweep.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::rnn {
 
 constexpr int kPersistentWarps = 8;
 constexpr int kPersistentThreads = 32 * kPersistentWarps;
@@ -120,4 +120,4 @@ struct PersistentParameters {
   bool saves;  // Whether a forward pass keeps the cells' saved values.
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::rnn

@@ -4,9 +4,10 @@
 
 #include "base/error.h"
 #include "cuda/engines.h"
+#include "plan/selection.h"
 #include "problem/problem.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::rnn {
 
 RnnProduct::RnnProduct(const Rnn& owner, const ProductTarget& device, const Tensor& a,
                        const Tensor& b, const Tensor& c, bool accumulates) {
@@ -16,22 +17,21 @@ RnnProduct::RnnProduct(const Rnn& owner, const ProductTarget& device, const Tens
   problem_.allows_tf32 = owner.allows_tf32;
   problem_.accumulates = accumulates;
   problem_.complete();
-  const Problem problem(problem_);
-  for (const Engine* engine :
-       {&hopper_matmul(), &packed_matmul(), &mma_matmul(), &general_matmul()}) {
-    if (engine->tier() > settings().tier) continue;
-    if (engine == &packed_matmul() && !device.copies_factors) continue;
-    const Offer offer = engine->offer(problem, device);
-    if (offer.variants.empty()) continue;
-    engine_ = engine;
-    variant_ = offer.variants.front();
-    return;
-  }
-  fail(Status::kNotSupported, "no engine accepts {}", to_string(problem));
+  const auto best_of = [&](std::initializer_list<const Engine*> engines) {
+    const std::vector<Candidate> candidates = leading_candidates(engines, problem_, device);
+    if (candidates.empty())
+      fail(Status::kNotSupported, "no engine accepts {}", to_string(problem_));
+    return candidates[0];
+  };
+  candidate_ =
+      device.copies_factors
+          ? best_of({&matmul::hopper_matmul(), &matmul::packed_matmul(), &matmul::mma_matmul(),
+                     &matmul::general_matmul()})
+          : best_of({&matmul::hopper_matmul(), &matmul::mma_matmul(), &matmul::general_matmul()});
 }
 
 void RnnProduct::load(Gpu& gpu) {
-  if (engine_ != nullptr) launcher_ = engine_->prepare(problem_, variant_.number, gpu);
+  if (candidate_.engine != nullptr) launcher_ = candidate_.prepare(problem_, gpu);
 }
 
 void RnnProduct::launch(const void* a, const void* b, void* c, void* workspace,
@@ -60,4 +60,4 @@ int64_t weight_alignment(const Rnn& problem) {
   return std::gcd(problem.alignment, problem.hidden * size_of(problem.type));
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::rnn

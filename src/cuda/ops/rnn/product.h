@@ -5,7 +5,7 @@
 #include "problem/matmul.h"
 #include "problem/rnn.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::rnn {
 
 // What an RNN's products are planned for.
 struct ProductTarget : DeviceDescription {
@@ -21,14 +21,13 @@ class RnnProduct {
   RnnProduct(const Rnn& owner, const ProductTarget& device, const Tensor& a, const Tensor& b,
              const Tensor& c, bool accumulates = false);
 
-  size_t workspace_bytes() const { return variant_.workspace_bytes; }
+  size_t workspace_bytes() const { return candidate_.variant.workspace_bytes; }
   void load(Gpu& gpu);
   void launch(const void* a, const void* b, void* c, void* workspace, void* stream) const;
 
  private:
   Matmul problem_;
-  const Engine* engine_ = nullptr;
-  Variant variant_;
+  Candidate candidate_;
   Launcher launcher_;
 };
 
@@ -41,4 +40,4 @@ Tensor transposed(const Tensor& tensor);
 // What the address of every gate's part of every matrix and bias is a multiple of, in bytes.
 int64_t weight_alignment(const Rnn& problem);
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::rnn

@@ -4,7 +4,7 @@
 
 #include "problem/dropout.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::rnn {
 
 void* PassMemory::shifted(const void* data, int64_t elements) const {
   if (data == nullptr) return nullptr;
@@ -83,4 +83,4 @@ void copy_rows(const Kernel& kernel, const Rnn& problem, const PassMemory& memor
   }
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::rnn

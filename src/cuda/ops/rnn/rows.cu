@@ -6,6 +6,7 @@
 #include "cuda/ops/rnn/rows_parameters.h"
 
 using namespace glassdnn::cuda;
+using namespace glassdnn::cuda::rnn;
 
 // Each thread has LANES columns of one step of one sequence, and blockIdx.y picks the copy.
 extern "C" __global__ void __launch_bounds__(kRowThreads)

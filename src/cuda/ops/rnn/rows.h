@@ -8,18 +8,7 @@
 #include "cuda/ops/rnn/rows_parameters.h"
 #include "problem/rnn_layout.h"
 
-namespace glassdnn::cuda {
-
-// Hands out the parts of a workspace.
-struct Arena {
-  size_t bytes = 0;
-
-  size_t take(size_t count) {
-    const size_t start = bytes;
-    bytes += round_up(static_cast<int64_t>(count), kWorkspaceAlignment);
-    return start;
-  }
-};
+namespace glassdnn::cuda::rnn {
 
 // Finds things in the arguments of one run.
 class PassMemory {
@@ -62,4 +51,4 @@ Kernel load_row_kernel(const Rnn& problem, const std::string& function, Gpu& gpu
 void copy_rows(const Kernel& kernel, const Rnn& problem, const PassMemory& memory,
                std::span<const RowCopy> copies);
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::rnn

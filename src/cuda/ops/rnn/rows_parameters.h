@@ -3,7 +3,7 @@
 
 #include "cuda/ops/rnn/sweep.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::rnn {
 
 constexpr int kRowThreads = 256;
 
@@ -48,4 +48,4 @@ struct BiasSumParameters {
   bool accumulates;
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::rnn

@@ -5,7 +5,7 @@
 #include "cuda/device/tensor_map.h"
 #include "cuda/ops/rnn/sweep.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::rnn {
 
 constexpr int kStepThreads = 128;
 
@@ -46,4 +46,4 @@ struct FusedStepMaps {
   TensorMap weights[2];  // NOLINT(modernize-avoid-c-arrays): by direction.
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::rnn

@@ -7,6 +7,7 @@
 #include "cuda/ops/rnn/stepwise_parameters.h"
 
 using namespace glassdnn::cuda;
+using namespace glassdnn::cuda::rnn;
 
 using ThisCell = Cell<CELL, Real, QUICK>;
 constexpr int kGates = ThisCell::kGates;

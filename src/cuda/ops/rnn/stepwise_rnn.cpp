@@ -13,7 +13,7 @@
 #include "cuda/ops/rnn/stepwise_parameters.h"
 #include "cuda/ops/rnn/weight_gradient.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::rnn {
 namespace {
 
 // The last alternates too. With it, misaligned pointers fit the workspace that aligned ones need.
@@ -238,4 +238,4 @@ const Engine& stepwise_rnn() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::rnn

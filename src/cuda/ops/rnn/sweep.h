@@ -1,7 +1,7 @@
 // What the layer driver hands to a recurrence. Shared by host and device code.
 #pragma once
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::rnn {
 
 // Where each step of each sequence lies. All matrices of a pass have their rows in this order.
 struct Sequences {
@@ -67,4 +67,4 @@ struct Clip {
   double lower, upper;
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::rnn

@@ -5,8 +5,10 @@
 
 #include "cuda/ops/rnn/product.h"
 #include "cuda/ops/rnn/rows.h"
+#include "cuda/runtime/driver.h"
+#include "cuda/runtime/dry_run.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::rnn {
 namespace {
 
 // For each layer, one launch gathers what its matrices multiplied: the input after dropout, and the
@@ -197,10 +199,10 @@ size_t weight_gradient_workspace(const Rnn& problem, const ProductTarget& device
 
 Launcher prepare_weight_gradient(const Rnn& problem, const ProductTarget& device, Gpu& gpu) {
   if (problem.rows() == 0) {
-    return [problem, &gpu](const Arguments& arguments) {
-      if (problem.accumulates) return;
-      gpu.fill_zero(arguments.operands[Rnn::kDweights], RnnWeights(problem).bytes(),
-                    arguments.stream);
+    return [problem](const Arguments& arguments) {
+      if (problem.accumulates || DryRun::is_active()) return;
+      GLASSDNN_CUDA(cuMemsetD8Async, arguments.operands[Rnn::kDweights], 0,
+                    RnnWeights(problem).bytes(), arguments.stream);
     };
   }
   WeightGradient gradient(problem, device);
@@ -208,4 +210,4 @@ Launcher prepare_weight_gradient(const Rnn& problem, const ProductTarget& device
   return gradient;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::rnn

@@ -5,9 +5,9 @@
 #include "cuda/ops/rnn/product.h"
 #include "problem/rnn.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::rnn {
 
 size_t weight_gradient_workspace(const Rnn& problem, const ProductTarget& device);
 Launcher prepare_weight_gradient(const Rnn& problem, const ProductTarget& device, Gpu& gpu);
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::rnn

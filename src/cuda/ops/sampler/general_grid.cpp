@@ -6,7 +6,7 @@
 #include "cuda/engines.h"
 #include "problem/sampler.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::sampler {
 namespace {
 
 constexpr int64_t kMostBlocks = 1 << 20;
@@ -66,4 +66,4 @@ const Engine& general_grid() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::sampler

@@ -5,6 +5,7 @@
 #include "cuda/ops/sampler/general_grid.h"
 
 using namespace glassdnn::cuda;
+using namespace glassdnn::cuda::sampler;
 using Element = ELEMENT;
 using Real = Wide<Element>;
 

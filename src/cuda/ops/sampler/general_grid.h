@@ -1,7 +1,7 @@
 // Shared by host and device code.
 #pragma once
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::sampler {
 
 constexpr int kGridThreads = 256;
 // Forward, a thread writes this many rows of one column.
@@ -12,4 +12,4 @@ struct GridShape {
   int parts;  // Backward, the blocks that share an image.
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::sampler

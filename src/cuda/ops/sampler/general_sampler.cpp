@@ -7,7 +7,7 @@
 #include "cuda/walk/strided_walk.h"
 #include "problem/sampler.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::sampler {
 namespace {
 
 constexpr int64_t kMostBlocks = 1 << 20;
@@ -186,4 +186,4 @@ const Engine& general_sampler() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::sampler

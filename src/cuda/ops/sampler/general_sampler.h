@@ -3,7 +3,7 @@
 
 #include "cuda/device/strided_index.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::sampler {
 
 constexpr int kSampleThreads = 256;
 constexpr int kScatterThreads = 512;
@@ -38,4 +38,4 @@ struct ScatterTiles {
   int bits;           // Of each term, which leaves room to add one from every point.
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::sampler

@@ -5,6 +5,8 @@
 #include "cuda/device/strided_walk.cuh"
 #include "cuda/ops/sampler/general_sampler.h"
 
+using namespace glassdnn::cuda::sampler;
+
 using Element = ELEMENT;
 using Real = Wide<Element>;
 

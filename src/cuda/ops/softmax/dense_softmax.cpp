@@ -3,10 +3,10 @@
 
 #include "base/math.h"
 #include "cuda/engines.h"
-#include "cuda/ops/reduction/teams.h"
 #include "cuda/ops/softmax/softmax.h"
+#include "cuda/walk/teams.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::softmax {
 namespace {
 
 // What a block aims to hold. From 16 to 64 KB, an H100 is about equally fast.
@@ -212,4 +212,4 @@ const Engine& dense_softmax() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::softmax

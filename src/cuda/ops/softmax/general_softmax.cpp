@@ -2,7 +2,7 @@
 #include "cuda/ops/softmax/softmax.h"
 #include "cuda/walk/strided_walk.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::softmax {
 namespace {
 
 Launcher prepare(const Softmax& problem, int /*variant*/, Gpu& gpu) {
@@ -25,4 +25,4 @@ const Engine& general_softmax() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::softmax

@@ -6,6 +6,8 @@
 #include "cuda/ops/softmax/formula.cuh"
 #include "cuda/ops/softmax/parameters.h"
 
+using namespace glassdnn::cuda::softmax;
+
 // The index lists the result, then the inputs.
 extern "C" __global__ void __launch_bounds__(kWalkThreads)
     softmax_strided(const SoftmaxOperands op, const __grid_constant__ GroupedIndex<3> index) {

@@ -10,6 +10,7 @@
 #include "cuda/ops/softmax/parameters.h"
 
 using namespace glassdnn::cuda;
+using namespace glassdnn::cuda::softmax;
 
 using Whole = Run<Element, RUN>;
 // A run is members of one row, or one member of each of RUN columns.

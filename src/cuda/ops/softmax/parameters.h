@@ -4,7 +4,7 @@
 #include "cuda/device/strided_index.h"
 #include "cuda/device/team_shape.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::softmax {
 
 struct SoftmaxOperands {
   const void* inputs[2];  // x; or y and dy.
@@ -38,4 +38,4 @@ struct SoftmaxLines {
 // A line that does not fit on the chip is measured by one launch and finished by another.
 enum class SoftmaxStage : int { kWhole, kMeasure, kFinish };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::softmax

@@ -10,6 +10,7 @@
 #include "cuda/ops/softmax/parameters.h"
 
 using namespace glassdnn::cuda;
+using namespace glassdnn::cuda::softmax;
 
 constexpr int kRunLength = 16 / sizeof(Element);
 // The host rounds VALUES up by less than 8, so every thread has this many.

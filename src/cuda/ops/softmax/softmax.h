@@ -8,7 +8,7 @@
 #include "plan/launcher.h"
 #include "problem/softmax.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::softmax {
 
 // With the macros of formula.cuh.
 inline KernelSpec softmax_kernel(const std::string& file, const std::string& function,
@@ -36,4 +36,4 @@ inline SoftmaxOperands softmax_operands(const Softmax& problem, const Arguments&
   return {{data[Softmax::kY], data[Softmax::kDy]}, data[Softmax::kDx], blend};
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::softmax

@@ -2,7 +2,7 @@
 
 #include "cuda/walk/map.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::transform {
 namespace {
 
 using P = GatherParameters;
@@ -69,4 +69,4 @@ void Gather::launch(void* x, void* y, Blend blend, void* stream) const {
   kernel_.launch(shape_, stream, parameters);
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::transform

@@ -8,6 +8,7 @@
 #include "cuda/ops/transform/gather_parameters.h"
 
 using namespace glassdnn::cuda;
+using namespace glassdnn::cuda::transform;
 using P = GatherParameters;
 using Real = REAL;
 

@@ -7,7 +7,7 @@
 #include "cuda/gpu.h"
 #include "cuda/ops/transform/gather_parameters.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::transform {
 
 class Gather {
  public:
@@ -29,4 +29,4 @@ class Gather {
   Kernel kernel_;
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::transform

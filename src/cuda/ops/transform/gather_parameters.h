@@ -3,7 +3,7 @@
 
 #include "cuda/device/quick_index.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::transform {
 
 constexpr int kGatherThreads = 256;
 
@@ -21,4 +21,4 @@ struct GatherParameters {
   unsigned long long extents[kMaxIndexRank];  // Of x, for each coordinate.
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::transform

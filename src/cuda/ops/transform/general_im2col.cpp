@@ -3,7 +3,7 @@
 #include "cuda/walk/strided_walk.h"
 #include "problem/transform.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::transform {
 namespace {
 
 // y with the axes: batch, channel, the window's, then the spatial ones.
@@ -51,4 +51,4 @@ const Engine& general_im2col() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::transform

@@ -3,7 +3,7 @@
 #include "cuda/walk/map.h"
 #include "problem/transform.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::transform {
 namespace {
 
 Launcher prepare(const Transform& problem, int variant, Gpu& gpu) {
@@ -28,4 +28,4 @@ const Engine& general_transform() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::transform

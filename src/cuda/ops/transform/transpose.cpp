@@ -3,7 +3,7 @@
 #include "cuda/walk/map.h"
 #include "problem/transform.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::transform {
 namespace {
 
 using P = TransposeParameters;
@@ -137,4 +137,4 @@ const Engine& transpose() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::transform

@@ -8,6 +8,7 @@
 #include "cuda/ops/transform/transpose_parameters.h"
 
 using namespace glassdnn::cuda;
+using namespace glassdnn::cuda::transform;
 using P = TransposeParameters;
 using Real = REAL;
 

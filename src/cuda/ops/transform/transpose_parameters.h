@@ -3,7 +3,7 @@
 
 #include "cuda/device/quick_index.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::transform {
 
 constexpr int kTransposeThreads = 256;
 
@@ -30,4 +30,4 @@ struct TransposeParameters {
   int pitch;  // Elements from one row of the tile in shared memory to the next.
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::transform

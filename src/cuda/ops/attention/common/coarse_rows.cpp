@@ -2,7 +2,7 @@
 
 #include "base/math.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::attention {
 namespace {
 
 // One wave of blocks, since a second would start only after the whole backward pass.
@@ -30,4 +30,4 @@ void CoarseRowsStep::launch(const AttentionParameters& parameters,
   kernel_.launch(shape_, arguments.stream, parameters, teams_);
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::attention

@@ -4,8 +4,8 @@
 #include "cuda/device/launch_order.cuh"
 #include "cuda/ops/attention/common/general_rows.cuh"
 
-using glassdnn::cuda::CoarseTeams;
-using glassdnn::cuda::kCoarseThreads;
+using glassdnn::cuda::attention::CoarseTeams;
+using glassdnn::cuda::attention::kCoarseThreads;
 
 constexpr int kWarps = kCoarseThreads / kLanes;
 constexpr int kCapacity = 2 * kCoarseThreads;

@@ -3,7 +3,7 @@
 #include "cuda/gpu.h"
 #include "cuda/ops/attention/common/common.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::attention {
 
 // The last step of a backward pass: see coarse_rows.cu. It must follow a kernel of the same pass.
 class CoarseRowsStep {
@@ -17,4 +17,4 @@ class CoarseRowsStep {
   LaunchShape shape_;
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::attention

@@ -7,7 +7,7 @@
 #include "base/math.h"
 #include "cuda/device/random.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::attention {
 
 using enum Attention::Operand;
 
@@ -121,7 +121,7 @@ std::string unfit_for_tensor_cores(const Attention& problem) {
   constexpr int kPiece = 8;
   constexpr int kLargestHead = 256;
   if (problem.only_above > 0) return "it does not go past the extent of the queries";
-  if (size_of(problem.type()) != 2) return "it takes fp16 and bf16 only";
+  if (!is_half(problem.type())) return "it takes fp16 and bf16 only";
   for (const int64_t size : {problem.qk_size(), problem.v_size()}) {
     if (size % kPiece == 0 && size <= kLargestHead) continue;
     return format("head size {} is no multiple of {} up to {}", size, kPiece, kLargestHead);
@@ -139,4 +139,4 @@ std::string unfit_for_tensor_cores(const Attention& problem) {
   return {};
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::attention

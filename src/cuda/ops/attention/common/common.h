@@ -6,7 +6,7 @@
 #include "plan/launcher.h"
 #include "problem/attention.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::attention {
 
 AttentionParameters parameters_of(const Attention& problem, const Arguments& arguments);
 
@@ -24,4 +24,4 @@ BiasGradientShape bias_gradient_shape(const Attention& problem, int rows, int co
 // it is: 16-bit elements, head sizes in multiples of 8 up to 256, and aligned, dense rows.
 std::string unfit_for_tensor_cores(const Attention& problem);
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::attention

@@ -3,7 +3,7 @@
 
 #include "cuda/device/divisor.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::attention {
 
 // One of int32 or int64, in device memory. `data` is null if there is none.
 struct IndexArray {
@@ -84,4 +84,4 @@ constexpr int kCoarseThreads = 512;
 
 GLASSDNN_SHARED constexpr int padded_queries(int queries) { return (queries + 127) / 128 * 128; }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::attention

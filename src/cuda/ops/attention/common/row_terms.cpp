@@ -1,6 +1,6 @@
 #include "cuda/ops/attention/common/row_terms.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::attention {
 namespace {
 
 int64_t padded_rows(const Attention& problem) {
@@ -27,4 +27,4 @@ void RowTermsStep::launch(const AttentionParameters& parameters, const Arguments
   kernel_.launch(shape_, arguments.stream, parameters, arguments.workspace);
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::attention

@@ -2,9 +2,9 @@
 
 #include "cuda/ops/attention/common/sample.cuh"
 
-using Terms = glassdnn::cuda::RowTerms<Real>;
-using glassdnn::cuda::BiasGradientShape;
-using glassdnn::cuda::padded_queries;
+using Terms = glassdnn::cuda::attention::RowTerms<Real>;
+using glassdnn::cuda::attention::BiasGradientShape;
+using glassdnn::cuda::attention::padded_queries;
 
 // Those of one head.
 __device__ inline const Terms* terms_of(const AttentionParameters& p, const Terms* all, int sample,

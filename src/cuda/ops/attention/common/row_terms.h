@@ -3,7 +3,7 @@
 #include "cuda/gpu.h"
 #include "cuda/ops/attention/common/common.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::attention {
 
 // The first step of a backward pass. It leaves RowTerms at the start of the workspace.
 class RowTermsStep {
@@ -18,4 +18,4 @@ class RowTermsStep {
   LaunchShape shape_;
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::attention

@@ -8,13 +8,13 @@
 #include "cuda/device/types.cuh"
 #include "cuda/ops/attention/common/parameters.h"
 
-using glassdnn::cuda::AttentionParameters;
-using glassdnn::cuda::AttentionTensor;
 using glassdnn::cuda::Divisor;
-using glassdnn::cuda::IndexArray;
 using glassdnn::cuda::RandomDraw;
 using glassdnn::cuda::RandomPlane;
-using glassdnn::cuda::SampleLengths;
+using glassdnn::cuda::attention::AttentionParameters;
+using glassdnn::cuda::attention::AttentionTensor;
+using glassdnn::cuda::attention::IndexArray;
+using glassdnn::cuda::attention::SampleLengths;
 
 using Element = ELEMENT;
 using Real = Wide<Element>;

@@ -4,7 +4,7 @@
 
 #include "base/math.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::attention {
 namespace {
 
 bool hides_pairs(const Attention& problem) {
@@ -37,4 +37,4 @@ void SpoiledRowsStep::launch(const AttentionParameters& parameters,
   if (kernel_) kernel_->launch(shape_, arguments.stream, parameters, group_rows_);
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::attention

@@ -5,7 +5,7 @@
 #include "cuda/gpu.h"
 #include "cuda/ops/attention/common/common.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::attention {
 
 // Follows the tensor cores' results, and does nothing without a band: see spoiled_rows.cu.
 class SpoiledRowsStep {
@@ -20,4 +20,4 @@ class SpoiledRowsStep {
   int group_rows_;
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::attention

@@ -5,7 +5,7 @@
 #include "cuda/ops/attention/common/coarse_rows.h"
 #include "cuda/ops/attention/common/row_terms.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::attention {
 namespace {
 
 // As in general_attention.cu.
@@ -77,4 +77,4 @@ const Engine& general_attention() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::attention

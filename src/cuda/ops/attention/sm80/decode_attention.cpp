@@ -10,7 +10,7 @@
 #include "cuda/ops/attention/common/spoiled_rows.h"
 #include "cuda/ops/attention/sm80/mma_tiling.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::attention {
 namespace {
 
 constexpr int kMostQueries = 32;
@@ -103,4 +103,4 @@ const Engine& decode_attention() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::attention

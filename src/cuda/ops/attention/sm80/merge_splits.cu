@@ -3,7 +3,7 @@
 #include "cuda/device/launch_order.cuh"
 #include "cuda/ops/attention/common/sample.cuh"
 
-using glassdnn::cuda::ForwardWork;
+using glassdnn::cuda::attention::ForwardWork;
 using Quad = Vector<float, 4>;
 
 constexpr int kMostWarps = MOST_WARPS;

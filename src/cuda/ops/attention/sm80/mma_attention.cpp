@@ -10,7 +10,7 @@
 #include "cuda/ops/attention/common/spoiled_rows.h"
 #include "cuda/ops/attention/sm80/mma_tiling.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::attention {
 namespace {
 
 using enum MmaKernel;
@@ -123,4 +123,4 @@ const Engine& mma_attention() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::attention

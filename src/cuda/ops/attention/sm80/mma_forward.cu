@@ -4,7 +4,7 @@
 // There is one buffer each for k and v. v arrives while q meets k, and the next k while p meets v.
 #include "cuda/ops/attention/sm80/mma_scores.cuh"
 
-using glassdnn::cuda::ForwardWork;
+using glassdnn::cuda::attention::ForwardWork;
 
 template <class Merge>
 __device__ float across_row(float value, Merge merge) {

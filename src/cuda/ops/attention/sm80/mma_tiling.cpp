@@ -4,7 +4,7 @@
 
 #include "base/math.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::attention {
 namespace {
 
 using enum MmaKernel;
@@ -22,9 +22,8 @@ bool makes_dv(MmaKernel kernel) {
 }  // namespace
 
 std::string unfit_for_mma(const Attention& problem, const DeviceDescription& device) {
-  const int oldest = problem.type() == DataType::kBFloat16 ? 80 : 75;
-  if (device.architecture < oldest) {
-    return format("{} needs compute capability {}", name_of(problem.type()), oldest);
+  if (!device.has_mma(problem.type())) {
+    return format("sm_{} has no mma.sync for {}", device.architecture, name_of(problem.type()));
   }
   // Rows and blocks are numbered in an int.
   const int64_t rows = std::max(problem.queries(), problem.keys / kSmallestStep) + 128;
@@ -97,4 +96,4 @@ LaunchShape AttentionTiling::shape(const Attention& problem, int64_t blocks) con
   return {.grid = {blocks, 1, 1}, .threads = warps * 32, .shared_bytes = shared_bytes(problem)};
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::attention

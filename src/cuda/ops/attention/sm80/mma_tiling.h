@@ -5,7 +5,7 @@
 #include "cuda/runtime/kernel.h"
 #include "plan/engine.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::attention {
 
 enum class MmaKernel : uint8_t {
   kForward,
@@ -38,4 +38,4 @@ struct AttentionTiling {
   LaunchShape shape(const Attention& problem, int64_t blocks) const;
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::attention

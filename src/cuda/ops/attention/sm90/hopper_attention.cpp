@@ -8,7 +8,7 @@
 #include "cuda/ops/attention/sm90/hopper_tilings.h"
 #include "cuda/runtime/tensor_mapping.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::attention {
 namespace {
 
 using namespace sweep;
@@ -173,7 +173,7 @@ Parameters parameters_of(const Attention& problem, const Workspace& layout, cons
     return problem.is_backward() ? static_cast<char*>(run.workspace) + offset : nullptr;
   };
   return {.maps_are_shifted = has_lengths(problem),
-          .attention = cuda::parameters_of(problem, run),
+          .attention = attention::parameters_of(problem, run),
           .padded_queries = layout.padded_queries,
           .row_terms = static_cast<TermPair*>(at(layout.row_terms)),
           .squares = at(layout.squares),
@@ -183,7 +183,7 @@ Parameters parameters_of(const Attention& problem, const Workspace& layout, cons
 std::string obstacle(const Attention& problem, const DeviceDescription& device) {
   // TMA's coordinates are 32-bit, and so is the count of works.
   constexpr int64_t kMaxSpan = int64_t{INT_MAX} * kShiftElements / 2;
-  if (device.architecture != 90) return format("it needs sm_90, not sm_{}", device.architecture);
+  if (!device.has_wgmma()) return format("it needs sm_90, not sm_{}", device.architecture);
   if (std::string reason = unfit_for_tensor_cores(problem); !reason.empty()) return reason;
   if (problem.is_paged()) return "keys or values are paged";
   if (problem.k.dim(1) != problem.v.dim(1)) return "k and v differ in their number of heads";
@@ -267,4 +267,4 @@ const Engine& hopper_attention() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::attention

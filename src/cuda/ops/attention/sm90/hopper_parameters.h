@@ -17,7 +17,7 @@
 #include "cuda/device/tensor_map.h"
 #include "cuda/ops/attention/common/parameters.h"
 
-namespace glassdnn::cuda::sweep {
+namespace glassdnn::cuda::attention::sweep {
 
 enum Role : unsigned char {
   kOutput,
@@ -148,4 +148,4 @@ struct Parameters {
   int* flags;
 };
 
-}  // namespace glassdnn::cuda::sweep
+}  // namespace glassdnn::cuda::attention::sweep

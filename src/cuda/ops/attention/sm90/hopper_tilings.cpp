@@ -5,7 +5,7 @@
 
 #include "base/math.h"
 
-namespace glassdnn::cuda::sweep {
+namespace glassdnn::cuda::attention::sweep {
 namespace {
 
 // Gives the pipelines as many stages as fit, the most needed first. False if too few do.
@@ -110,4 +110,4 @@ bool is_uneven(const Attention& problem) {
          problem.right < problem.keys;
 }
 
-}  // namespace glassdnn::cuda::sweep
+}  // namespace glassdnn::cuda::attention::sweep

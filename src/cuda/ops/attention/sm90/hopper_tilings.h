@@ -7,7 +7,7 @@
 #include "plan/engine.h"
 #include "problem/attention.h"
 
-namespace glassdnn::cuda::sweep {
+namespace glassdnn::cuda::attention::sweep {
 
 constexpr int kSharedOverhead = 1024;  // For orders and barriers.
 
@@ -17,4 +17,4 @@ std::vector<Tiling> choose_tilings(const Attention& problem, const DeviceDescrip
 // Whether some rows see many more columns than others do, or may at run time.
 bool is_uneven(const Attention& problem);
 
-}  // namespace glassdnn::cuda::sweep
+}  // namespace glassdnn::cuda::attention::sweep

@@ -5,7 +5,7 @@
 #include "cuda/ops/attention/common/sample.cuh"
 #include "cuda/ops/attention/sm90/hopper_parameters.h"
 
-using namespace glassdnn::cuda::sweep;
+using namespace glassdnn::cuda::attention::sweep;
 
 constexpr Tiling kTiling{Role(ROLE),
                          QK_SIZE,

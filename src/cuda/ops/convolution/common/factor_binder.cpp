@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 namespace {
 
 Images images_of(const Tensor& tensor) {
@@ -70,4 +70,4 @@ Factors FactorBinder::bind(const Arguments& arguments) const {
   return factors;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

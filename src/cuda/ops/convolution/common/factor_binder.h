@@ -5,7 +5,7 @@
 #include "plan/launcher.h"
 #include "problem/convolution.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 
 // Whether channels lie closer together in memory than pixels do.
 bool channels_are_inner(const Tensor& tensor);
@@ -28,4 +28,4 @@ class FactorBinder {
   int64_t first_tap_bytes_ = 0;
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

@@ -5,6 +5,7 @@
 #include "cuda/ops/convolution/common/factors.h"
 
 using namespace glassdnn::cuda;
+using namespace glassdnn::cuda::convolution;
 
 // The top left corner of a rectangle in one plane of one channel. It may lie outside the tensor.
 struct Corner {

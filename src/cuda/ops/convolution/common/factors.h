@@ -2,7 +2,7 @@
 // code.
 #pragma once
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 
 // Any layout of images x channels x planes x rows x columns. Offsets within a plane fit an int.
 struct Images {
@@ -28,4 +28,4 @@ struct Factors {
   bool flips;
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

@@ -6,7 +6,7 @@
 #include "cuda/device/types.cuh"
 #include "cuda/ops/convolution/common/pixel_sum.h"
 
-using glassdnn::cuda::PixelSum;
+using glassdnn::cuda::convolution::PixelSum;
 
 struct Point {
   int image, channel, at[3];

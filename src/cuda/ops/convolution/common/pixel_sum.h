@@ -1,7 +1,7 @@
 // Shared by host and device code.
 #pragma once
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 
 // A filter gradient of stride 1, for kernels that sum an element of it again from global memory.
 // Axes are images, channels and three spatial ones.
@@ -22,4 +22,4 @@ struct ResummedFilter {
 };
 constexpr int kResumThreads = 256, kResumElements = 16;  // Of one block.
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 
 std::optional<Tensor> flattened(const Tensor& tensor) {
   int64_t pixels = 1;
@@ -35,4 +35,4 @@ std::optional<Convolution> as_pointwise(Convolution problem) {
   return problem;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

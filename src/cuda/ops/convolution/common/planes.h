@@ -5,7 +5,7 @@
 
 #include "problem/convolution.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 
 // `tensor` with one spatial axis, if its own can be walked as one.
 std::optional<Tensor> flattened(const Tensor& tensor);
@@ -15,4 +15,4 @@ std::optional<Convolution> as_pointwise(Convolution problem);
 
 inline bool is_planar(const Tensor& flat) { return flat.stride(2) == 1; }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

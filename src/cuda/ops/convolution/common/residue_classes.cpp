@@ -3,7 +3,7 @@
 #include "base/math.h"
 #include "cuda/ops/convolution/common/window_axis.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 
 std::vector<ResidueClass> residue_classes(const Convolution& problem, int axis) {
   const WindowAxis window = WindowAxis::of(problem, axis);
@@ -23,4 +23,4 @@ std::vector<ResidueClass> residue_classes(const Convolution& problem, int axis) 
   return classes;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

@@ -4,7 +4,7 @@
 
 #include "problem/convolution.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 
 // Along one axis, the elements of dx whose positions are equal modulo the stride use the same
 // taps, and depend on dy as in a convolution of stride 1:
@@ -25,4 +25,4 @@ struct ResidueClass {
 // The classes of a data gradient's spatial axis that have positions, by residue.
 std::vector<ResidueClass> residue_classes(const Convolution& problem, int axis);
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

@@ -4,7 +4,7 @@
 
 #include "base/math.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 namespace {
 
 template <class Number>
@@ -53,4 +53,4 @@ Launcher with_resummed_nans(const Convolution& problem, Launcher launcher, Gpu& 
   };
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

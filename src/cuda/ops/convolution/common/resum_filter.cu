@@ -5,6 +5,7 @@
 #include "cuda/ops/convolution/common/pixel_sum.cuh"
 
 using namespace glassdnn::cuda;
+using namespace glassdnn::cuda::convolution;
 
 // Takes the last three digits of `number`.
 __device__ void take_place(i64& number, const int* extents, Point& point) {

@@ -7,7 +7,7 @@
 #include "base/math.h"
 #include "problem/convolution.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 namespace {
 
 // By the extended Euclidean algorithm. The two numbers are coprime.
@@ -63,4 +63,4 @@ WindowAxis WindowAxis::of(const Convolution& problem, int axis) {
   return window;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

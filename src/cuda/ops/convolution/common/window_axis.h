@@ -17,7 +17,7 @@ struct Convolution;
 }
 #endif
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 
 struct Walk {
   int first;
@@ -67,4 +67,4 @@ struct WindowAxis {
 #endif
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

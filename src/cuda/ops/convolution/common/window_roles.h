@@ -7,7 +7,7 @@
 #include "base/math.h"
 #include "cuda/gemm/common/split_sum.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 
 struct WindowRoles {
   bool backward;
@@ -64,4 +64,4 @@ Launcher window_launcher(const Convolution& problem, const Epilogue& epilogue, K
   };
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

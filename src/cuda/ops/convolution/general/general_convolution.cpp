@@ -10,7 +10,7 @@
 #include "cuda/ops/convolution/common/window_roles.h"
 #include "cuda/ops/convolution/general/general_parameters.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 namespace {
 
 using Pass = Convolution::Pass;
@@ -196,4 +196,4 @@ const Engine& general_convolution() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

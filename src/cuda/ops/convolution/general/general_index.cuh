@@ -5,9 +5,9 @@
 #include "cuda/ops/convolution/common/pass.cuh"
 #include "cuda/ops/convolution/general/general_parameters.h"
 
-using glassdnn::cuda::GeneralParameters;
-using glassdnn::cuda::GeneralStrides;
-using glassdnn::cuda::Walk;
+using glassdnn::cuda::convolution::GeneralParameters;
+using glassdnn::cuda::convolution::GeneralStrides;
+using glassdnn::cuda::convolution::Walk;
 
 constexpr Pass kPass = Pass(PASS);
 // A filter gradient that leaves partial sums in the workspace.

@@ -4,7 +4,7 @@
 #include "cuda/gemm/epilogue/epilogue_parameters.h"
 #include "cuda/ops/convolution/common/window_axis.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 
 // In elements. Within a group, a "channel" is one of the source's and a "column" one of the
 // pixels'. A tensor has stride 0 for an index that it lacks.
@@ -38,4 +38,4 @@ struct GeneralParameters {
   EpilogueParameters epilogue;
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

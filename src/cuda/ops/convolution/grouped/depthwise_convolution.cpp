@@ -8,7 +8,7 @@
 #include "cuda/ops/convolution/common/factor_binder.h"
 #include "cuda/ops/convolution/grouped/depthwise_parameters.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 namespace {
 
 using Pass = Convolution::Pass;
@@ -85,7 +85,7 @@ std::optional<std::string> objection(const Convolution& problem, const DeviceDes
       problem.stride[problem.spatial_rank() - 1] > 1) {
     return "the window is both large and strided";
   }
-  if (size_of(problem.type()) == 2 && device.architecture >= 80 && inputs == outputs &&
+  if (is_half(problem.type()) && device.has_async_copies() && inputs == outputs &&
       problem.x.dim(1) % 8 == 0 && inputs * problem.taps() > kMostHeldTaps) {
     return "tensor cores are faster, even on a channels-last copy";
   }
@@ -185,4 +185,4 @@ const Engine& depthwise_convolution() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

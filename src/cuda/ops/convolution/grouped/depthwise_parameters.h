@@ -4,7 +4,7 @@
 #include "cuda/device/divisor.h"
 #include "cuda/ops/convolution/common/factors.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 
 constexpr int kDepthwiseThreads = 128;
 
@@ -20,4 +20,4 @@ struct DepthwiseParameters {
   int patches, units, walkers;
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

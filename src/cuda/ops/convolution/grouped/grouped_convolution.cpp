@@ -9,7 +9,7 @@
 #include "cuda/ops/convolution/common/factor_binder.h"
 #include "cuda/ops/convolution/grouped/grouped_parameters.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 namespace {
 
 using Pass = Convolution::Pass;
@@ -88,10 +88,10 @@ std::optional<std::string> objection(const Roles& roles, const DeviceDescription
   constexpr int kMostWidth = 32;  // Beyond it, the engines for dense layers fill their tiles.
   const Convolution& problem = roles.problem;
   const int64_t sources = roles.source_width, targets = roles.target_width;
-  if (problem.type() != DataType::kFloat16 && problem.type() != DataType::kBFloat16) {
+  if (!is_half(problem.type())) {
     return format("the type is {}", name_of(problem.type()));
   }
-  if (device.architecture < (problem.type() == DataType::kFloat16 ? 75 : 80)) {
+  if (!device.has_mma(problem.type())) {
     return format("sm_{} has no tensor cores for this type", device.architecture);
   }
   const bool shares_chunks = sources == targets && kChunkChannels % sources == 0;
@@ -328,4 +328,4 @@ const Engine& grouped_convolution() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

@@ -4,7 +4,7 @@
 #include "cuda/device/divisor.h"
 #include "cuda/ops/convolution/common/factors.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 
 // A chunk is 8 channels of one pixel: 16 bytes, and one row of an 8x8 matrix.
 constexpr int kChunkChannels = 8;
@@ -17,4 +17,4 @@ struct GroupedParameters : Factors {
   Divisor tiles_across, tiles_down, target_planes;
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

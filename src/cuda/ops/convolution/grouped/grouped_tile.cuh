@@ -15,6 +15,7 @@
 #include "cuda/ops/convolution/grouped/grouped_parameters.h"
 
 using namespace glassdnn::cuda;
+using namespace glassdnn::cuda::convolution;
 
 constexpr int kThreads = 32 * CHUNKS * TEAMS;
 constexpr int kChunkBytes = 16;

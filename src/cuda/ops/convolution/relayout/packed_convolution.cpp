@@ -7,9 +7,10 @@
 #include "cuda/ops/convolution/common/resum_filter.h"
 #include "cuda/ops/convolution/common/window_roles.h"
 #include "cuda/ops/convolution/relayout/packed_routes.h"
+#include "plan/selection.h"
 #include "problem/problem.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 namespace {
 
 // A variant's number is this times the other engine's number, plus that of its variant.
@@ -17,29 +18,23 @@ constexpr int kEngineUnit = 100;
 // Or else it is this, for a filter gradient in two halves.
 constexpr int kInHalves = 0;
 
-std::array<const Engine*, 6> other_engines() {
-  return {&few_channels_convolution(), &grouped_convolution(), &halo_convolution(),
-          &hopper_convolution(),       &planar_convolution(),  &mma_convolution()};
+int number_of(const Candidate& inner) {
+  return kEngineUnit * inner.engine->number() + inner.variant.number;
 }
 
-// In the order of rank_candidates(), for engines that predict their time.
+std::vector<Candidate> candidates_for(const Route& route, const DeviceDescription& device) {
+  return leading_candidates(
+      {&few_channels_convolution(), &grouped_convolution(), &halo_convolution(),
+       &hopper_convolution(), &planar_convolution(), &mma_convolution()},
+      route.packed, device);
+}
+
 std::vector<Variant> variants_for(const Route& route, const DeviceDescription& device) {
   std::vector<Variant> variants;
-  for (const Engine* engine : other_engines()) {
-    if (engine->tier() > settings().tier) continue;
-    const Offer offer = engine->offer(route.packed, device);
-    if (offer.variants.empty()) continue;
-    const bool predicts = offer.variants[0].predicted_microseconds > 0;
-    if (!predicts && !variants.empty()) break;
-    for (Variant variant : offer.variants) {
-      variant.number += kEngineUnit * engine->number();
-      variant.workspace_bytes += packed_bytes(route.packings);
-      if (predicts) variant.predicted_microseconds += packing_microseconds(route.packings);
-      variants.push_back(variant);
-    }
-    if (!predicts) break;
+  for (const Candidate& inner : candidates_for(route, device)) {
+    variants.push_back(with_packings(inner.variant, route.packings));
+    variants.back().number = number_of(inner);
   }
-  std::ranges::stable_sort(variants, {}, &Variant::predicted_microseconds);
   return variants;
 }
 
@@ -65,10 +60,9 @@ std::optional<Choice> choose(const Convolution& problem, size_t room,
 }
 
 Launcher launcher_of(const Convolution& problem, const Route& route, int variant, Gpu& gpu) {
-  const auto engines = other_engines();
-  const Engine* engine = *std::ranges::find(engines, variant / kEngineUnit, &Engine::number);
-  Launcher launcher = packing_launcher(
-      route.packings, engine->prepare(route.packed, variant % kEngineUnit, gpu), gpu);
+  const std::vector<Candidate> candidates = candidates_for(route, gpu.description());
+  const Candidate& inner = *std::ranges::find(candidates, variant, number_of);
+  Launcher launcher = packing_launcher(route.packings, inner.prepare(route.packed, gpu), gpu);
   if (!route.is_mirrored) return launcher;
   Launcher mirrored = [launcher = std::move(launcher)](Arguments arguments) {
     std::swap(arguments.operands[Convolution::kX], arguments.operands[Convolution::kY]);
@@ -205,4 +199,4 @@ const Engine& packed_convolution() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

@@ -7,7 +7,7 @@
 #include "base/math.h"
 #include "cuda/ops/convolution/sm90/hopper_common.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 namespace {
 
 using Pass = Convolution::Pass;
@@ -101,7 +101,7 @@ void pack_channels_last(Route& route, Convolution::Operand operand, const Dims& 
 // Pixels must be multiples of 16 bytes. Whole lines load faster, and are taken if they add little.
 int64_t padded_channels(const Tensor& tensor, DataType factors) {
   const int64_t channels = round_up(tensor.dim(1), chunk_elements(factors));
-  const int64_t in_lines = round_up(channels, hopper::line_elements(factors));
+  const int64_t in_lines = round_up(channels, line_elements(factors));
   return channels > tensor.dim(1) && in_lines <= channels + channels / 8 ? in_lines : channels;
 }
 
@@ -146,7 +146,7 @@ void add_layouts(std::vector<Route>& routes, const Route& start) {
 std::optional<Route> with_folded_rows(const Convolution& problem) {
   const int last = problem.x.rank() - 1;
   const int64_t channels = round_up(problem.x.dim(1), chunk_elements(problem.type()));
-  const int64_t line = hopper::line_elements(problem.type());
+  const int64_t line = line_elements(problem.type());
   const bool to_filter = problem.pass == Pass::kFilterGradient;
   if (problem.pass == Pass::kDataGradient || problem.flips || problem.dilation[last - 2] != 1 ||
       channels > line / 4 || problem.w.dim(last) == 1 || (to_filter && problem.has_epilogue())) {
@@ -233,8 +233,8 @@ std::optional<Route> with_staged_result(const Convolution& problem) {
   constexpr int64_t kLeastFilterElements = 1 << 18;  // Fewer do not repay a launch.
   const Tensor& result = problem.result();
   const bool is_strided = problem.pass == Pass::kDataGradient && !problem.stride.all_equal(1);
-  const bool is_first_layer = problem.pass == Pass::kForward && size_of(problem.type()) == 2 &&
-                              problem.x.dim(1) < kFewChannels;
+  const bool is_first_layer =
+      problem.pass == Pass::kForward && is_half(problem.type()) && problem.x.dim(1) < kFewChannels;
   const bool scatters = problem.pass == Pass::kFilterGradient
                             ? result.elements() >= kLeastFilterElements
                             : is_strided || is_first_layer;
@@ -304,4 +304,4 @@ std::vector<Route> routes_for(const Convolution& problem) {
   return routes;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

@@ -4,7 +4,7 @@
 #include "cuda/gemm/relayout/packing.h"
 #include "problem/convolution.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 
 struct Route {
   Convolution packed;
@@ -15,4 +15,4 @@ struct Route {
 // What to try, in order. docs/kernels/convolution.md lists them.
 std::vector<Route> routes_for(const Convolution& problem);
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

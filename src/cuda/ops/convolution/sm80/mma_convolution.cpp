@@ -11,7 +11,7 @@
 #include "cuda/ops/convolution/common/window_roles.h"
 #include "cuda/ops/convolution/sm80/mma_parameters.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 namespace {
 
 using Pass = Convolution::Pass;
@@ -240,4 +240,4 @@ const Engine& mma_convolution() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

@@ -4,7 +4,7 @@
 #include "cuda/gemm/epilogue/epilogue_parameters.h"
 #include "cuda/ops/convolution/common/window_axis.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 
 // In chunks of 16 bytes, so that 32 bits span 64 GB. Sums of offsets wrap around on the way.
 struct MmaStrides {
@@ -63,4 +63,4 @@ struct MmaParameters {
   EpilogueParameters epilogue;
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

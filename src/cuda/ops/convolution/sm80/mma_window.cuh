@@ -6,8 +6,8 @@
 #include "cuda/ops/convolution/common/pass.cuh"
 #include "cuda/ops/convolution/sm80/mma_parameters.h"
 
-using glassdnn::cuda::MmaParameters;
-using glassdnn::cuda::Walk;
+using glassdnn::cuda::convolution::MmaParameters;
+using glassdnn::cuda::convolution::Walk;
 
 // A pointwise convolution of dense tensors has none: it takes each pixel for an image.
 constexpr int kAxes = AXES;

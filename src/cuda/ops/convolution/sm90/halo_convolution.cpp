@@ -7,7 +7,7 @@
 #include "cuda/ops/convolution/sm90/hopper_common.h"
 #include "cuda/ops/convolution/sm90/hopper_cost.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 namespace {
 
 using namespace hopper;
@@ -177,4 +177,4 @@ const Engine& halo_convolution() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

@@ -3,7 +3,7 @@
 
 #include "cuda/ops/convolution/sm90/hopper_groups.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 
 // The halo kernels cut each image into patches, 8 pixels wide. A patch's halo is the part of the
 // source that its 3x3 windows cover.
@@ -28,4 +28,4 @@ struct HaloShape {
   int parts;  // That a filter gradient's reduction is divided into.
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

@@ -11,6 +11,7 @@
 #include "cuda/ops/convolution/sm90/halo_parameters.h"
 
 using namespace glassdnn::cuda;
+using namespace glassdnn::cuda::convolution;
 
 constexpr int kPatchPixels = PATCH_HEIGHT * kPatchWidth;
 constexpr int kHaloRowBytes = kHaloWidth * kLineBytes;

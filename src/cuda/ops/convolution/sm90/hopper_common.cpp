@@ -4,7 +4,7 @@
 
 #include "cuda/gemm/common/matrix_extents.h"
 
-namespace glassdnn::cuda::hopper {
+namespace glassdnn::cuda::convolution::hopper {
 
 namespace {
 
@@ -90,7 +90,7 @@ int64_t count_splits(int64_t tiles, int64_t steps, int cluster, const DeviceDesc
 
 int64_t most_warpgroup_sums(const Convolution& problem) {
   const Tensor& result = problem.result();
-  const bool rounds_in_place = size_of(result.type()) == 2 && result.is_channels_last();
+  const bool rounds_in_place = is_half(result.type()) && result.is_channels_last();
   const bool holds_filter = problem.type() == DataType::kFloat32 && !filter_is_k_major(problem);
   const bool has_terms = problem.addend.present() || !problem.expression.empty();
   // Terms that are not loaded in whole chunks take more registers, and more addresses.
@@ -143,4 +143,4 @@ const Tensor& source_of(const Convolution& problem) {
   return source_operand(problem) == Convolution::kY ? problem.y : problem.x;
 }
 
-}  // namespace glassdnn::cuda::hopper
+}  // namespace glassdnn::cuda::convolution::hopper

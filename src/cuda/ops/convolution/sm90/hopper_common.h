@@ -8,7 +8,7 @@
 #include "cuda/ops/convolution/sm90/hopper_groups.h"
 #include "cuda/runtime/tensor_mapping.h"
 
-namespace glassdnn::cuda::hopper {
+namespace glassdnn::cuda::convolution::hopper {
 
 // A filter gradient's reduction is divided into splits, whose sums meet in the workspace. This
 // gives as many as run in one wave, if each of `tiles` tiles takes `cluster` blocks for a split.
@@ -66,4 +66,4 @@ Launcher make_launcher(const Convolution& problem, const Epilogue& epilogue, Gpu
   };
 }
 
-}  // namespace glassdnn::cuda::hopper
+}  // namespace glassdnn::cuda::convolution::hopper

@@ -6,7 +6,7 @@
 #include "cuda/ops/convolution/sm90/hopper_geometry.h"
 #include "cuda/ops/convolution/sm90/hopper_tiles.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 namespace {
 
 using namespace hopper;
@@ -86,4 +86,4 @@ const Engine& hopper_convolution() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

@@ -3,7 +3,7 @@
 
 #include "cuda/ops/convolution/sm90/hopper_groups.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 
 // The taps along one axis that a residue class uses.
 struct TapRun {
@@ -48,4 +48,4 @@ struct HopperShape {
   int splits;  // Of a filter gradient's reduction.
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

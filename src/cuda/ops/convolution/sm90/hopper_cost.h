@@ -1,10 +1,10 @@
-// The cost model that ranks the variants of both Hopper engines, without timing anything.
+// Hopper's convolutions in the terms of the GEMM cost model.
 #pragma once
 
 #include "plan/engine.h"
 #include "problem/convolution.h"
 
-namespace glassdnn::cuda::hopper {
+namespace glassdnn::cuda::convolution::hopper {
 
 // What the busiest SM does.
 struct Workload {
@@ -24,4 +24,4 @@ double predict_microseconds(const Convolution& problem, const Workload& work);
 // The time to move the problem's tensors through memory, over the time to multiply them.
 double memory_to_math_ratio(const Convolution& problem);
 
-}  // namespace glassdnn::cuda::hopper
+}  // namespace glassdnn::cuda::convolution::hopper

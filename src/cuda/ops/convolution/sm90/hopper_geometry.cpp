@@ -7,7 +7,7 @@
 #include "cuda/ops/convolution/common/residue_classes.h"
 #include "cuda/ops/convolution/sm90/hopper_common.h"
 
-namespace glassdnn::cuda::hopper {
+namespace glassdnn::cuda::convolution::hopper {
 namespace {
 
 int narrow(int64_t value) { return static_cast<int>(value); }
@@ -119,4 +119,4 @@ TensorMapping Geometry::source_mapping(int pixels_per_copy) const {
       .with_strides(outer_strides(source_));
 }
 
-}  // namespace glassdnn::cuda::hopper
+}  // namespace glassdnn::cuda::convolution::hopper

@@ -6,7 +6,7 @@
 #include "cuda/runtime/tensor_mapping.h"
 #include "problem/convolution.h"
 
-namespace glassdnn::cuda::hopper {
+namespace glassdnn::cuda::convolution::hopper {
 
 // A convolution of 2 or 3 spatial axes, as TMA's im2col mode walks it.
 class Geometry {
@@ -26,4 +26,4 @@ class Geometry {
   Dims lower_, upper_, strides_;  // Innermost first.
 };
 
-}  // namespace glassdnn::cuda::hopper
+}  // namespace glassdnn::cuda::convolution::hopper

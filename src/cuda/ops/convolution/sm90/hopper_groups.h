@@ -3,7 +3,7 @@
 
 #include "cuda/device/divisor.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 
 // A Hopper tile's rows lie in one group, and it sums over that group's channels of the source.
 struct HopperGroups {
@@ -25,4 +25,4 @@ struct HopperGroups {
   }
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

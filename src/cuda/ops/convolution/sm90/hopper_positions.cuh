@@ -7,6 +7,7 @@
 #include "cuda/ops/convolution/sm90/hopper_convolution_parameters.h"
 
 using namespace glassdnn::cuda;
+using namespace glassdnn::cuda::convolution;
 
 __device__ inline Pixel<AXES> origin_of(const HopperShape& shape, int position) {
   Pixel<AXES> origin;

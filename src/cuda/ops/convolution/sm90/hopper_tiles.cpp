@@ -5,7 +5,7 @@
 #include "base/math.h"
 #include "cuda/ops/convolution/sm90/hopper_cost.h"
 
-namespace glassdnn::cuda::hopper {
+namespace glassdnn::cuda::convolution::hopper {
 namespace {
 
 struct Tile {
@@ -101,4 +101,4 @@ std::vector<Tiling> rank_tilings(const Convolution& problem, const HopperShape& 
   return tilings;
 }
 
-}  // namespace glassdnn::cuda::hopper
+}  // namespace glassdnn::cuda::convolution::hopper

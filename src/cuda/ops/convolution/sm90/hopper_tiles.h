@@ -5,7 +5,7 @@
 #include "cuda/ops/convolution/sm90/hopper_common.h"
 #include "cuda/ops/convolution/sm90/hopper_convolution_parameters.h"
 
-namespace glassdnn::cuda::hopper {
+namespace glassdnn::cuda::convolution::hopper {
 
 // A problem's division into tiles of one size.
 struct Tiling {
@@ -23,4 +23,4 @@ struct Tiling {
 std::vector<Tiling> rank_tilings(const Convolution& problem, const HopperShape& shape,
                                  const DeviceDescription& device);
 
-}  // namespace glassdnn::cuda::hopper
+}  // namespace glassdnn::cuda::convolution::hopper

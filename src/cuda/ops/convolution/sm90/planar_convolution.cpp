@@ -9,7 +9,7 @@
 #include "cuda/ops/convolution/sm90/hopper_common.h"
 #include "cuda/ops/convolution/sm90/hopper_geometry.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 namespace {
 
 using namespace hopper;
@@ -138,8 +138,7 @@ Offer offer(const Convolution& problem, const DeviceDescription& device) {
       variant.workspace_bytes =
           std::max(variant.workspace_bytes, lowering->product.workspace_bytes(2) / 2);
     }
-    variant.workspace_bytes += packed_bytes(lowering->packings);
-    variant.predicted_microseconds += packing_microseconds(lowering->packings);
+    variant = with_packings(variant, lowering->packings);
   }
   return offer;
 }
@@ -189,4 +188,4 @@ const Engine& planar_convolution() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

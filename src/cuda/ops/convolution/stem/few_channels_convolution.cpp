@@ -11,7 +11,7 @@
 #include "cuda/ops/convolution/sm90/hopper_common.h"
 #include "cuda/ops/convolution/stem/few_channels_parameters.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 namespace {
 
 using Layout = FewChannelsLayout;
@@ -73,8 +73,7 @@ bool is_narrow_pointwise(const Convolution& problem) {
     return false;
   return channels <= kShortRow ||
          (problem.pass != Pass::kFilterGradient && channels <= kLongestRow &&
-          problem.w.dim(1) % hopper::kLineElements != 0 &&
-          source.elements() / channels >= kManyPixels);
+          problem.w.dim(1) % kLineElements != 0 && source.elements() / channels >= kManyPixels);
 }
 
 // The problem as the rest of this file sees it, with two spatial axes. The data gradient of a 1x1
@@ -97,8 +96,8 @@ std::optional<std::string> objection(const Convolution& problem, const DeviceDes
   const int64_t channels = problem.x.dim(1);
   const int64_t filters = problem.y.dim(1);
   if (problem.pass == Pass::kDataGradient) return "it has a data gradient only for 1x1 filters";
-  if (size_of(problem.type()) != 2) return format("{} is not 16-bit", name_of(problem.type()));
-  if (device.architecture < (problem.type() == DataType::kBFloat16 ? 80 : 75)) {
+  if (!is_half(problem.type())) return format("{} is not 16-bit", name_of(problem.type()));
+  if (!device.has_mma(problem.type())) {
     return format("sm_{} has no mma.sync for {}", device.architecture, name_of(problem.type()));
   }
   if (problem.groups() != 1) return format("there are {} groups", problem.groups());
@@ -207,7 +206,7 @@ std::optional<Schedule> schedule(const Convolution& problem, int variant,
   const int64_t grid_rows = ceil_div(problem.y.dim(1), layout.block_filters);
 
   // Turing's copies pass through registers, of which a third block would leave too few.
-  const int most_blocks = device.architecture < 80 ? 2 : by_registers;
+  const int most_blocks = device.has_async_copies() ? by_registers : 2;
   const int wanted_blocks = std::min({by_registers, aim.resident_blocks, most_blocks});
 
   // Tiles shrink until enough blocks fit, and until there is one for each SM.
@@ -332,4 +331,4 @@ const Engine& few_channels_convolution() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

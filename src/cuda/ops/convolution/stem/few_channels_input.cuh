@@ -11,8 +11,8 @@
 #include "cuda/gemm/epilogue/epilogue.cuh"
 #include "cuda/ops/convolution/stem/few_channels_parameters.h"
 
-using glassdnn::cuda::FewChannelsLayout;
-using glassdnn::cuda::FewChannelsParameters;
+using glassdnn::cuda::convolution::FewChannelsLayout;
+using glassdnn::cuda::convolution::FewChannelsParameters;
 
 constexpr FewChannelsLayout kLayout{CHANNELS,      FILTER_HEIGHT, FILTER_WIDTH, ROW_STRIDE,
                                     COLUMN_STRIDE, TILE_HEIGHT,   TILE_WIDTH,   STAGES,

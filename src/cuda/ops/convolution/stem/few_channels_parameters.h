@@ -3,7 +3,7 @@
 
 #include "cuda/device/divisor.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 
 // What the few-channel kernels learn at run time.
 struct FewChannelsParameters {
@@ -112,4 +112,4 @@ struct FewChannelsLayout {
   }
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

@@ -8,7 +8,7 @@
 #include "cuda/ops/convolution/common/window_roles.h"
 #include "cuda/ops/convolution/stem/thin_parameters.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 namespace {
 
 // Otherwise the tensor cores are faster.
@@ -28,7 +28,7 @@ Offer offer(const Convolution& problem, const DeviceDescription& /*device*/) {
   if (problem.pass == Convolution::Pass::kFilterGradient) {
     return Offer::decline("it has no filter gradient");
   }
-  if (size_of(problem.type()) != 2 && problem.type() != DataType::kFloat32) {
+  if (!is_half(problem.type()) && problem.type() != DataType::kFloat32) {
     return Offer::decline("it needs fp16, bf16 or fp32");
   }
   if (problem.groups() != 1) return Offer::decline("there are {} groups", problem.groups());
@@ -92,4 +92,4 @@ const Engine& thin_convolution() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

@@ -6,7 +6,7 @@
 #include "cuda/gemm/epilogue/epilogue.cuh"
 #include "cuda/ops/convolution/stem/thin_parameters.h"
 
-using glassdnn::cuda::ThinParameters;
+using glassdnn::cuda::convolution::ThinParameters;
 
 constexpr int kWidth = WIDTH, kDepth = DEPTH, kChannels = CHANNELS, kColumns = COLUMNS;
 static_assert(kWidth == 1 || kDepth == 1);

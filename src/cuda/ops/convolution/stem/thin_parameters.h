@@ -4,7 +4,7 @@
 #include "cuda/device/divisor.h"
 #include "cuda/gemm/epilogue/epilogue_parameters.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 
 // In the terms of window_axis.h: the source has channels, and the result has columns.
 struct ThinParameters {
@@ -19,4 +19,4 @@ struct ThinParameters {
   EpilogueParameters epilogue;
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

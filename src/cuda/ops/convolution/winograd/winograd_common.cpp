@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace glassdnn::cuda::winograd {
+namespace glassdnn::cuda::convolution::winograd {
 
 std::string obstacle(const Convolution& problem) {
   constexpr int64_t kMostIndex = 1 << 30;
@@ -20,6 +20,14 @@ std::string obstacle(const Convolution& problem) {
   return {};
 }
 
+Offer offer_with(size_t workspace_bytes, const Convolution& problem,
+                 const DeviceDescription& device) {
+  Offer offer = Offer::only(workspace_bytes);
+  offer.comes_first =
+      problem.allows_tf32 && device.has_mma(problem.type()) && !device.tf32_outruns_fp32();
+  return offer;
+}
+
 WinogradTensor view_of(const Tensor& tensor) {
   WinogradTensor view{};
   for (int axis = 0; axis < 4; ++axis) {
@@ -34,4 +42,4 @@ int aligned_pair(const Tensor& tensor, int left) {
   return tensor.stride(3) == 1 && odd % 2 == 0 && tensor.alignment() >= 8 ? left & 1 : -1;
 }
 
-}  // namespace glassdnn::cuda::winograd
+}  // namespace glassdnn::cuda::convolution::winograd

@@ -7,7 +7,7 @@
 #include "cuda/ops/convolution/sm90/hopper_common.h"
 #include "cuda/ops/convolution/winograd/winograd_common.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 namespace {
 
 using namespace winograd;
@@ -77,7 +77,7 @@ Offer offer(const Convolution& problem, const DeviceDescription& device) {
   if (division.workspace_bytes > workspace_allowance(problem)) {
     return Offer::decline("the transformed filter would be larger than the tensors");
   }
-  return Offer::only(division.workspace_bytes);
+  return offer_with(division.workspace_bytes, problem, device);
 }
 
 WinogradParameters parameters_of(const Convolution& problem, const Division& division) {
@@ -160,4 +160,4 @@ const Engine& winograd_convolution() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

@@ -3,7 +3,7 @@
 
 #include "cuda/device/divisor.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 
 // A tile is 2x2 pixels. Its 4x4 patch of the source is transformed into 16 points, each of which
 // has a matrix product of its own. A block computes kRows x kColumns of all sixteen.
@@ -35,4 +35,4 @@ struct WinogradParameters {
   bool flips;  // Of a filter gradient.
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

@@ -5,6 +5,7 @@
 #include "cuda/ops/convolution/winograd/winograd_parameters.h"
 
 using namespace glassdnn::cuda;
+using namespace glassdnn::cuda::convolution;
 
 template <int kSize, class Real = float>
 struct Line {

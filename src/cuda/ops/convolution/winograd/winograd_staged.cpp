@@ -7,7 +7,7 @@
 #include "cuda/ops/convolution/winograd/winograd_common.h"
 #include "cuda/ops/convolution/winograd/winograd_staged_parameters.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 namespace {
 
 using namespace winograd;
@@ -77,7 +77,7 @@ Offer offer(const Convolution& problem, const DeviceDescription& device) {
   if (2 * static_cast<double>(products) > 0.45 * problem.flops()) {
     return Offer::decline("its blocks would be too empty");
   }
-  return Offer::only(division.workspace_bytes());
+  return offer_with(division.workspace_bytes(), problem, device);
 }
 
 Launcher prepare(const Convolution& problem, int /*variant*/, Gpu& gpu) {
@@ -145,4 +145,4 @@ const Engine& winograd_staged() {
   return kEngine;
 }
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

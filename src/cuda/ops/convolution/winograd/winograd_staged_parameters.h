@@ -3,7 +3,7 @@
 
 #include "cuda/ops/convolution/winograd/winograd_parameters.h"
 
-namespace glassdnn::cuda {
+namespace glassdnn::cuda::convolution {
 
 // A tile is 4x4 pixels of dy. It and its 6x6 patch of x are transformed into 36 points, each of
 // which has a matrix product of its own: filters by channels, with the tiles as its depth.
@@ -38,4 +38,4 @@ struct StagedWinogradParameters {
   float* sums;     // [split][point][filter][channel ^ 1], in whole panels.
 };
 
-}  // namespace glassdnn::cuda
+}  // namespace glassdnn::cuda::convolution

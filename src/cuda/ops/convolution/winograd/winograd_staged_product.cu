@@ -8,6 +8,7 @@
 #include "cuda/ops/convolution/winograd/winograd_staged_parameters.h"
 
 using namespace glassdnn::cuda;
+using namespace glassdnn::cuda::convolution;
 using Staged = StagedWinograd;
 using Quad = Vector<float, 4>;
 

@@ -1,4 +1,4 @@
-#include "cpu/parallel.h"
+#include "base/parallel.h"
 
 #include <algorithm>
 #include <atomic>
@@ -11,11 +11,9 @@
 #include "base/platform.h"
 #include "base/settings.h"
 
-namespace glassdnn::cpu {
+namespace glassdnn {
 namespace {
 
-// Several times what it costs to start a thread.
-constexpr int64_t kLeastCostPerThread = 1 << 15;
 // More than one, so that a slow thread does not hold up the rest.
 constexpr int64_t kRangesPerThread = 4;
 
@@ -27,7 +25,7 @@ int64_t thread_limit() {
 
 // No thread outlives the call, so there is no pool to repair after fork() or to stop at exit.
 void parallel_for(int64_t count, int64_t cost, const std::function<void(int64_t, int64_t)>& body) {
-  const int64_t repaid = count / ceil_div(kLeastCostPerThread, std::max<int64_t>(cost, 1));
+  const int64_t repaid = count / ceil_div(kWorthAThread, std::max<int64_t>(cost, 1));
   const int64_t threads = repaid <= 1 ? 1 : std::min(repaid, thread_limit());
   if (threads == 1) return body(0, count);
 
@@ -56,4 +54,4 @@ void parallel_for(int64_t count, int64_t cost, const std::function<void(int64_t,
   if (failure) std::rethrow_exception(failure);
 }
 
-}  // namespace glassdnn::cpu
+}  // namespace glassdnn

@@ -1,21 +1,10 @@
-// The checks of the problems that compute where to read.
-
-#include <cmath>
-
-#include "base/error.h"
-#include "problem/arithmetic.h"
-#include "problem/indexed_copy.h"
 #include "problem/resample.h"
 
-namespace glassdnn {
-namespace {
+#include "base/error.h"
 
-void require_list(std::string_view name, const Tensor& tensor, int64_t entries) {
-  require_aligned(name, tensor);
-  GLASSDNN_REQUIRE(is_integer(tensor.type()) && tensor.dim(0) >= entries,
-                   "{} ({}) must be integers, at least {} along axis 0", name, to_string(tensor),
-                   entries);
-}
+namespace glassdnn {
+
+namespace {
 
 void require_window(const ResampleWindow& window, int axes) {
   require_per_axis("window", window.extent, axes, 1);
@@ -49,62 +38,6 @@ void require_indices(const Resample& problem) {
 }
 
 }  // namespace
-
-int IndexedCopy::sequence_axis() const {
-  const int last = x.rank() - 1;
-  return last > 1 && ragged().stride(last - 1) >= ragged().stride(last) ? last - 1 : last;
-}
-
-void IndexedCopy::complete() {
-  if (!y.present()) y = x;
-}
-
-void IndexedCopy::validate() const {
-  require_aligned("x", x);
-  require_aligned("y", y);
-  require_same_type("y", y, "x", x);
-  if (mode != Mode::kPack) require_distinct_elements("y", y);
-  if (mode != Mode::kPages) {
-    GLASSDNN_REQUIRE(x.dims() == y.dims() && x.rank() >= 2,
-                     "x ({}) and y ({}) need the same extents, on two axes or more", to_string(x),
-                     to_string(y));
-    GLASSDNN_REQUIRE(multiplier >= 1 && multiplier <= INT32_MAX, "the offsets' multiplier is {}",
-                     multiplier);
-    return require_list("the offsets", offsets, x.dim(0) + 1);
-  }
-  GLASSDNN_REQUIRE(x.rank() == 4 && y.rank() == 4 && x.dim(1) == y.dim(1) && x.dim(3) == y.dim(3),
-                   "the pages of x ({}) cannot fill y ({})", to_string(x), to_string(y));
-  require_list("the table", table, y.dim(0));
-  require_list("the lengths", lengths, y.dim(0));
-  GLASSDNN_REQUIRE(table.rank() == 4, "the table ({}) needs four axes", to_string(table));
-}
-
-double GroupedReduction::of_nothing() const {
-  using enum Reduction::Operation;
-  if (operation == kMin || operation == kMax) return operation == kMin ? HUGE_VAL : -HUGE_VAL;
-  return operation == kMul || operation == kMulNoZeros ? 1 : 0;
-}
-
-void GroupedReduction::complete() {
-  if (!offsets.present() && y.present()) {
-    offsets = Tensor::channels_first(DataType::kInt32, {y.dim(0)});
-  }
-}
-
-void GroupedReduction::validate() const {
-  require_input("x", x);
-  require_output("y", y);
-  GLASSDNN_REQUIRE(x.rank() == 2 && y.rank() == 2 && x.dim(1) == y.dim(1),
-                   "x ({}) and y ({}) must be matrices with the same columns", to_string(x),
-                   to_string(y));
-  GLASSDNN_REQUIRE(compute_type_of(x.type()) == compute_type_of(y.type()),
-                   "x ({}) and y ({}) must both be fp64, or neither", to_string(x), to_string(y));
-  require_int_extents("x", x);
-  require_int_extents("y", y);
-  require_list("the offsets", offsets, y.dim(0));
-  GLASSDNN_REQUIRE(offsets.type() == DataType::kInt32 && offsets.rank() == 1,
-                   "the offsets ({}) must be one axis of int32", to_string(offsets));
-}
 
 int64_t ResampleWindow::start(int axis, int64_t p) const {
   const int64_t edge = 2 * (p * stride[axis] - pad[axis]);
@@ -145,6 +78,15 @@ void Resample::validate() const {
   GLASSDNN_REQUIRE(x.dims() == from, "a maximum's gradient needs indices, or an x of {}",
                    to_string(from));
   require_aligned("x", x);
+}
+
+Uses Resample::uses(ScalarValues /*scalars*/) const {
+  using enum Use::Role;
+  return {{kX, "x", x, kInput},
+          {kY, "y", y, is_forward() ? kOutput : kInput},
+          {kDy, "dy", dy, kInput},
+          {kDx, "dx", dx, kOutput},
+          {kIndices, "indices", indices, is_forward() ? kOutput : kInput}};
 }
 
 }  // namespace glassdnn
