@@ -20,7 +20,7 @@ struct ActivationFunction {
 
   static constexpr auto fields() {
     using Self = ActivationFunction;
-    return std::tuple(Field("", &Self::kind), Field("lower", &Self::lower),
+    return field_list(Field("", &Self::kind), Field("lower", &Self::lower),
                       Field("upper", &Self::upper), Field("coefficient", &Self::coefficient),
                       Field("nan", &Self::propagates_nan));
   }
@@ -40,7 +40,7 @@ struct Activation : Mapping {
   ActivationFunction function;
 
   static constexpr auto fields() {
-    return std::tuple_cat(mapping_fields(), std::tuple(Field("act", &Activation::function)));
+    return joined(mapping_fields(), field_list(Field("act", &Activation::function)));
   }
   void validate() const;
   bool operator==(const Activation&) const = default;

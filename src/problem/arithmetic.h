@@ -25,7 +25,7 @@ struct Arithmetic {
 
   static constexpr auto fields() {
     using Self = Arithmetic;
-    return std::tuple(Field("", &Self::operation), Field("a", &Self::a), Field("b", &Self::b),
+    return field_list(Field("", &Self::operation), Field("a", &Self::a), Field("b", &Self::b),
                       Field("y", &Self::y), Field("nan", &Self::propagates_nan),
                       Field("accumulates", &Self::accumulates));
   }
@@ -74,7 +74,7 @@ struct Reduction {
 
   static constexpr auto fields() {
     using Self = Reduction;
-    return std::tuple(Field("", &Self::operation), Field("x", &Self::x), Field("y", &Self::y),
+    return field_list(Field("", &Self::operation), Field("x", &Self::x), Field("y", &Self::y),
                       Field("indices", &Self::indices), Field("nan", &Self::propagates_nan),
                       Field("accumulates", &Self::accumulates));
   }
@@ -103,7 +103,7 @@ struct GroupedReduction {
 
   static constexpr auto fields() {
     using Self = GroupedReduction;
-    return std::tuple(Field("", &Self::operation), Field("x", &Self::x), Field("y", &Self::y),
+    return field_list(Field("", &Self::operation), Field("x", &Self::x), Field("y", &Self::y),
                       Field("offsets", &Self::offsets));
   }
   // What a group without rows gives: the operation's identity, and 0 for an average.

@@ -85,7 +85,7 @@ struct Attention {
 
     static constexpr auto fields() {
       using Self = EachRagged;
-      return std::tuple(Field("q", &Self::q), Field("k", &Self::k), Field("v", &Self::v),
+      return field_list(Field("q", &Self::q), Field("k", &Self::k), Field("v", &Self::v),
                         Field("o", &Self::o), Field("stats", &Self::stats), Field("do", &Self::d_o),
                         Field("dq", &Self::dq), Field("dk", &Self::dk), Field("dv", &Self::dv),
                         Field("max", &Self::max), Field("sum", &Self::sum),
@@ -99,7 +99,7 @@ struct Attention {
    private:
     static T EachRagged::*member(Operand operand) {
       static constexpr auto kMembers =
-          std::apply([](auto... field) { return std::array{field.member...}; }, fields());
+          fields()([](auto... field) { return std::array{field.member...}; });
       return kMembers.at(operand);
     }
   };
@@ -159,7 +159,7 @@ struct Attention {
 
   static constexpr auto fields() {
     using Self = Attention;
-    return std::tuple(
+    return field_list(
         Field("", &Self::pass), Field("q", &Self::q), Field("k", &Self::k), Field("v", &Self::v),
         Field("o", &Self::o), Field("do", &Self::d_o), Field("dq", &Self::dq),
         Field("dk", &Self::dk), Field("dv", &Self::dv), Field("stats", &Self::stats),

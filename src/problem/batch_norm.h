@@ -54,7 +54,7 @@ struct BatchNorm {
 
   static constexpr auto fields() {
     using Self = BatchNorm;
-    return std::tuple(Field("", &Self::pass), Field("x", &Self::x), Field("y", &Self::y),
+    return field_list(Field("", &Self::pass), Field("x", &Self::x), Field("y", &Self::y),
                       Field("z", &Self::z), Field("dy", &Self::dy), Field("dx", &Self::dx),
                       Field("dz", &Self::dz), Field("per_activation", &Self::per_activation),
                       Field("nhwc_parameters", &Self::channels_last_parameters),

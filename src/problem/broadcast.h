@@ -14,7 +14,7 @@ struct Broadcast {
   bool accumulates = false;
 
   static constexpr auto fields() {
-    return std::tuple(Field("x", &Broadcast::x), Field("y", &Broadcast::y),
+    return field_list(Field("x", &Broadcast::x), Field("y", &Broadcast::y),
                       Field("accumulates", &Broadcast::accumulates));
   }
   Uses uses(ScalarValues scalars) const;

@@ -29,7 +29,7 @@ struct CausalConvolution {
 
   static constexpr auto fields() {
     using Self = CausalConvolution;
-    return std::tuple(Field("", &Self::direction), Field("x", &Self::x), Field("w", &Self::w),
+    return field_list(Field("", &Self::direction), Field("x", &Self::x), Field("w", &Self::w),
                       Field("projection", &Self::projection), Field("silu", &Self::silu));
   }
   bool is_forward() const { return direction == Direction::kForward; }

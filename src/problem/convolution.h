@@ -38,14 +38,13 @@ struct Convolution : Fusion {
 
   static constexpr auto fields() {
     using Self = Convolution;
-    return std::tuple_cat(
-        std::tuple(Field("", &Self::pass), Field("x", &Self::x), Field("w", &Self::w),
-                   Field("y", &Self::y), Field("stride", &Self::stride), Field("pad", &Self::pad),
-                   Field("pad_end", &Self::pad_end), Field("dilation", &Self::dilation),
-                   Field("flips", &Self::flips), Field("tf32", &Self::allows_tf32),
-                   Field("addend", &Self::addend), Field("bias", &Self::bias),
-                   Field("act", &Self::activation)),
-        fusion_fields());
+    return joined(field_list(Field("", &Self::pass), Field("x", &Self::x), Field("w", &Self::w),
+                             Field("y", &Self::y), Field("stride", &Self::stride),
+                             Field("pad", &Self::pad), Field("pad_end", &Self::pad_end),
+                             Field("dilation", &Self::dilation), Field("flips", &Self::flips),
+                             Field("tf32", &Self::allows_tf32), Field("addend", &Self::addend),
+                             Field("bias", &Self::bias), Field("act", &Self::activation)),
+                  fusion_fields());
   }
 
   // Of the factors.

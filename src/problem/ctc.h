@@ -32,7 +32,7 @@ struct Ctc {
   bool skips_infeasible = false;
 
   static constexpr auto fields() {
-    return std::tuple(Field("x", &Ctc::x), Field("dx", &Ctc::dx), Field("labels", &Ctc::max_labels),
+    return field_list(Field("x", &Ctc::x), Field("dx", &Ctc::dx), Field("labels", &Ctc::max_labels),
                       Field("softmax", &Ctc::softmax), Field("skips", &Ctc::skips_infeasible));
   }
   int64_t frames() const { return x.dim(0); }

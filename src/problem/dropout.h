@@ -40,7 +40,7 @@ struct Dropout {
   double probability = 0.5;  // Of dropping.
 
   static constexpr auto fields() {
-    return std::tuple(Field("", &Dropout::direction), Field("x", &Dropout::x),
+    return field_list(Field("", &Dropout::direction), Field("x", &Dropout::x),
                       Field("y", &Dropout::y), Field("p", &Dropout::probability));
   }
   // From 0 to 65536.

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string_view>
-#include <tuple>
 
 #include "base/tensor.h"
 #include "problem/uses.h"
@@ -26,6 +25,18 @@ struct Field {
   Value Owner::*member;
 };
 
+// A function that hands the fields to its argument. A std::tuple of them would take longer to
+// compile than most files that include a problem.
+constexpr auto field_list(auto... fields) {
+  return [=](auto use) { return use(fields...); };
+}
+
+constexpr auto joined(auto first, auto second) {
+  return first([=](auto... early) {
+    return second([=](auto... late) { return field_list(early..., late...); });
+  });
+}
+
 template <class Value>
 concept Record = requires {
   Value::fields();
@@ -33,7 +44,7 @@ concept Record = requires {
 
 template <Record Value, class Visit>
 void for_each_field(Visit visit) {
-  std::apply([&](auto... field) { (visit(field), ...); }, Value::fields());
+  Value::fields()([&](auto... field) { (visit(field), ...); });
 }
 
 // Checks that problems share. `name` and `model_name` go into the message.

@@ -23,7 +23,7 @@ struct Fusion {
   std::vector<Tensor> side_outputs;
 
   static constexpr auto fusion_fields() {
-    return std::tuple(Field("f", &Fusion::expression), Field("in", &Fusion::inputs),
+    return field_list(Field("f", &Fusion::expression), Field("in", &Fusion::inputs),
                       Field("out", &Fusion::side_outputs));
   }
   Uses with_fusion(Uses uses) const;

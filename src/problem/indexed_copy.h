@@ -26,7 +26,7 @@ struct IndexedCopy {
 
   static constexpr auto fields() {
     using Self = IndexedCopy;
-    return std::tuple(Field("", &Self::mode), Field("x", &Self::x), Field("y", &Self::y),
+    return field_list(Field("", &Self::mode), Field("x", &Self::x), Field("y", &Self::y),
                       Field("offsets", &Self::offsets), Field("multiplier", &Self::multiplier),
                       Field("table", &Self::table), Field("lengths", &Self::lengths));
   }

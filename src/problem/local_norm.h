@@ -23,10 +23,9 @@ struct LocalNorm : Mapping {
  protected:
   static constexpr auto local_norm_fields() {
     using Self = LocalNorm;
-    return std::tuple_cat(
-        mapping_fields(),
-        std::tuple(Field("window", &Self::window), Field("strength", &Self::strength),
-                   Field("power", &Self::power), Field("bias", &Self::bias)));
+    return joined(mapping_fields(),
+                  field_list(Field("window", &Self::window), Field("strength", &Self::strength),
+                             Field("power", &Self::power), Field("bias", &Self::bias)));
   }
 };
 
@@ -57,8 +56,8 @@ struct Lcn : LocalNorm {
   Tensor means, dmeans;
 
   static constexpr auto fields() {
-    return std::tuple_cat(local_norm_fields(),
-                          std::tuple(Field("means", &Lcn::means), Field("dmeans", &Lcn::dmeans)));
+    return joined(local_norm_fields(),
+                  field_list(Field("means", &Lcn::means), Field("dmeans", &Lcn::dmeans)));
   }
   Uses uses(ScalarValues scalars) const;
   void validate() const;

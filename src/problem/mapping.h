@@ -27,7 +27,7 @@ struct Mapping {
 
  protected:
   static constexpr auto mapping_fields() {
-    return std::tuple(Field("", &Mapping::direction), Field("x", &Mapping::x),
+    return field_list(Field("", &Mapping::direction), Field("x", &Mapping::x),
                       Field("y", &Mapping::y), Field("dy", &Mapping::dy), Field("dx", &Mapping::dx),
                       Field("accumulates", &Mapping::accumulates));
   }

@@ -31,8 +31,8 @@ struct Matmul : Fusion {
 
   static constexpr auto fields() {
     using Self = Matmul;
-    return std::tuple_cat(
-        std::tuple(Field("a", &Self::a), Field("b", &Self::b), Field("c", &Self::c),
+    return joined(
+        field_list(Field("a", &Self::a), Field("b", &Self::b), Field("c", &Self::c),
                    Field("tf32", &Self::allows_tf32), Field("accumulates", &Self::accumulates),
                    Field("m", &Self::row_limits), Field("n", &Self::column_limits),
                    Field("k", &Self::depth_limits), Field("padding", &Self::padding)),

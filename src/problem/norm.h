@@ -50,7 +50,7 @@ struct Norm {
 
   static constexpr auto fields() {
     using Self = Norm;
-    return std::tuple(Field("", &Self::direction), Field("x", &Self::x),
+    return field_list(Field("", &Self::direction), Field("x", &Self::x),
                       Field("groups", &Self::groups), Field("rms", &Self::rms),
                       Field("scale", &Self::scale), Field("bias", &Self::bias),
                       Field("mean", &Self::mean), Field("inverse", &Self::inverse_deviation),

@@ -22,7 +22,7 @@ struct Pointwise {
 
   static constexpr auto fields() {
     using Self = Pointwise;
-    return std::tuple(Field("f", &Self::expression), Field("x", &Self::inputs),
+    return field_list(Field("f", &Self::expression), Field("x", &Self::inputs),
                       Field("y", &Self::outputs));
   }
   const Dims& dims() const { return outputs[0].dims(); }

@@ -14,11 +14,10 @@ struct Pooling : Mapping {
   bool propagates_nan = false;
 
   static constexpr auto fields() {
-    return std::tuple_cat(
-        mapping_fields(),
-        std::tuple(Field("mode", &Pooling::mode), Field("window", &Pooling::window),
-                   Field("stride", &Pooling::stride), Field("pad", &Pooling::pad),
-                   Field("nan", &Pooling::propagates_nan)));
+    return joined(mapping_fields(),
+                  field_list(Field("mode", &Pooling::mode), Field("window", &Pooling::window),
+                             Field("stride", &Pooling::stride), Field("pad", &Pooling::pad),
+                             Field("nan", &Pooling::propagates_nan)));
   }
   // The extents that x and the window imply. y's spatial ones may be smaller.
   Dims output_dims() const;

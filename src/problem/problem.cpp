@@ -49,6 +49,17 @@ void require_bounded_size(std::string_view name, const Value& value) {
 
 }  // namespace
 
+Problem::Problem() = default;
+Problem::Problem(const Problem& other) = default;
+Problem::Problem(Problem&& other) noexcept = default;
+Problem& Problem::operator=(const Problem& other) = default;
+Problem& Problem::operator=(Problem&& other) noexcept = default;
+Problem::~Problem() = default;
+
+bool Problem::operator==(const Problem& other) const {
+  return static_cast<const ProblemKinds&>(*this) == static_cast<const ProblemKinds&>(other);
+}
+
 const void* kind_named(const Problem& problem, std::string_view name) {
   const auto address = [&](const auto& typed) -> const void* {
     return typed.kName == name ? &typed : nullptr;

@@ -37,7 +37,15 @@ using ProblemKinds = VariantAfter<void GLASSDNN_PROBLEM_KINDS(GLASSDNN_LIST)>;
 // What to compute, without the data or the scaling factors.
 struct Problem : ProblemKinds {
   using ProblemKinds::ProblemKinds;
-  using ProblemKinds::operator=;
+
+  // Defined once, because each would otherwise be compiled for all kinds in every file.
+  Problem();
+  Problem(const Problem& other);
+  Problem(Problem&& other) noexcept;
+  Problem& operator=(const Problem& other);
+  Problem& operator=(Problem&& other) noexcept;
+  ~Problem();
+  bool operator==(const Problem& other) const;
 };
 
 void validate(const Problem& problem);

@@ -29,7 +29,7 @@ struct ResampleWindow {
 
   static constexpr auto fields() {
     using Self = ResampleWindow;
-    return std::tuple(Field("", &Self::mode), Field("padding", &Self::padding),
+    return field_list(Field("", &Self::mode), Field("padding", &Self::padding),
                       Field("extent", &Self::extent), Field("stride", &Self::stride),
                       Field("pad", &Self::pad), Field("denominator", &Self::denominator),
                       Field("nan", &Self::propagates_nan));
@@ -65,7 +65,7 @@ struct Resample {
 
   static constexpr auto fields() {
     using Self = Resample;
-    return std::tuple(Field("", &Self::direction), Field("window", &Self::window),
+    return field_list(Field("", &Self::direction), Field("window", &Self::window),
                       Field("x", &Self::x), Field("y", &Self::y), Field("dy", &Self::dy),
                       Field("dx", &Self::dx), Field("indices", &Self::indices));
   }

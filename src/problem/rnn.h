@@ -79,7 +79,7 @@ struct Rnn {
   int64_t alignment = kFullAlignment;
 
   static constexpr auto fields() {
-    return std::tuple(Field("", &Rnn::pass), Field("cell", &Rnn::cell), Field("type", &Rnn::type),
+    return field_list(Field("", &Rnn::pass), Field("cell", &Rnn::cell), Field("type", &Rnn::type),
                       Field("steps", &Rnn::steps), Field("batch", &Rnn::batch),
                       Field("inputs", &Rnn::inputs), Field("hidden", &Rnn::hidden),
                       Field("projection", &Rnn::projection), Field("layers", &Rnn::layers),

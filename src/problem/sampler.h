@@ -17,7 +17,7 @@ struct AffineGrid {
   Tensor theta, grid;
 
   static constexpr auto fields() {
-    return std::tuple(Field("", &AffineGrid::direction), Field("theta", &AffineGrid::theta),
+    return field_list(Field("", &AffineGrid::direction), Field("theta", &AffineGrid::theta),
                       Field("grid", &AffineGrid::grid));
   }
   Uses uses(ScalarValues scalars) const;
@@ -43,8 +43,8 @@ struct Sampler : Mapping {
   Tensor grid, dgrid;
 
   static constexpr auto fields() {
-    return std::tuple_cat(mapping_fields(), std::tuple(Field("grid", &Sampler::grid),
-                                                       Field("dgrid", &Sampler::dgrid)));
+    return joined(mapping_fields(),
+                  field_list(Field("grid", &Sampler::grid), Field("dgrid", &Sampler::dgrid)));
   }
   // The layout that y implies for grid and dgrid.
   Tensor dense_grid() const;

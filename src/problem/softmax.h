@@ -13,8 +13,8 @@ struct Softmax : Mapping {
   bool per_instance = false;
 
   static constexpr auto fields() {
-    return std::tuple_cat(mapping_fields(), std::tuple(Field("log", &Softmax::logarithm),
-                                                       Field("instance", &Softmax::per_instance)));
+    return joined(mapping_fields(), field_list(Field("log", &Softmax::logarithm),
+                                               Field("instance", &Softmax::per_instance)));
   }
   Uses uses(ScalarValues scalars) const;
   void validate() const;

@@ -21,7 +21,7 @@ struct Transform {
   bool accumulates = false;
 
   static constexpr auto fields() {
-    return std::tuple(Field("x", &Transform::x), Field("y", &Transform::y),
+    return field_list(Field("x", &Transform::x), Field("y", &Transform::y),
                       Field("pad", &Transform::pad), Field("accumulates", &Transform::accumulates));
   }
   bool pads() const { return x.dims() != y.dims(); }
@@ -45,7 +45,7 @@ struct Im2Col {
 
   static constexpr auto fields() {
     using Self = Im2Col;
-    return std::tuple(Field("x", &Self::x), Field("y", &Self::y), Field("window", &Self::window),
+    return field_list(Field("x", &Self::x), Field("y", &Self::y), Field("window", &Self::window),
                       Field("stride", &Self::stride), Field("pad", &Self::pad),
                       Field("dilation", &Self::dilation), Field("flips", &Self::flips));
   }
