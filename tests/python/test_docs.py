@@ -19,7 +19,7 @@ def anchors_of(page):
 
 def test_links_lead_somewhere():
     broken = []
-    for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]:
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]:
         for path, anchor in re.findall(r"\]\(([^:)# ]*)#?([\w-]*)\)", page.read_text()):
             target = page.parent / path if path else page
             if not target.exists() or (anchor and anchor not in anchors_of(target)):
