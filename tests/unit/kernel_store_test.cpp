@@ -31,7 +31,7 @@ constexpr Target kAmpere{80};
 KernelSpec small_kernel(int width) {
   const Problem problem = parse_problem("conv wgrad x=fp32:1x1x4 w=fp32:1x1x4");
   return Epilogue(std::get<Convolution>(problem))
-      .kernel("gemm/common", "split_sum")
+      .kernel("gemm/common", "split_k_reduction")
       .with("VECTOR_IS_SPAN", 0)
       .with("THREADS", 64)
       .with("WIDTH", width);
@@ -66,7 +66,7 @@ TEST_F(KernelStore, LooksInThePackThenOnDiskThenCompiles) {
 TEST_F(KernelStore, GivesPtxToAGpuNewerThanTheCompiler) {
   if (!compiler_is_present()) GTEST_SKIP() << "NVRTC is not installed";
   EXPECT_THAT(find_image(small_kernel(1), Target{990}, {}, cache).bytes,
-              HasSubstr(".entry split_sum"));
+              HasSubstr(".entry split_k_reduction"));
 }
 
 TEST_F(KernelStore, ReportsTheCompilersMessage) {

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "cuda/device/divisor.h"
-#include "cuda/ops/convolution/common/residue_classes.h"
+#include "cuda/ops/convolution/common/im2col_phases.h"
 
 namespace glassdnn {
 namespace {
@@ -123,23 +123,22 @@ Triples by_definition(const Convolution& problem) {
   return triples;
 }
 
-Triples by_classes(const Convolution& problem) {
+Triples by_phases(const Convolution& problem) {
   Triples triples;
-  for (const cuda::convolution::ResidueClass& each :
-       cuda::convolution::residue_classes(problem, 0)) {
+  for (const cuda::convolution::Im2colPhase& each : cuda::convolution::im2col_phases(problem, 0)) {
     for (int64_t i = 0; i < each.count; ++i) {
       for (int64_t j = 0; j < each.taps; ++j) {
         const int64_t y = i + each.first_source + j * each.source_step;
         if (y < 0 || y >= problem.y.dim(2)) continue;
         triples.insert(
-            {each.residue + i * problem.stride[0], y, each.first_tap + j * each.tap_step});
+            {each.first_pixel + i * problem.stride[0], y, each.first_tap + j * each.tap_step});
       }
     }
   }
   return triples;
 }
 
-TEST(ResidueClasses, ConnectWhatTheDefinitionDoes) {
+TEST(Im2colPhases, ConnectWhatTheDefinitionDoes) {
   for (int index = 0; index < 2 * 5 * 6 * 4 * 3 * 2; ++index) {
     auto pick = [rest = index](int choices) mutable {
       return std::exchange(rest, rest / choices) % choices;
@@ -150,7 +149,7 @@ TEST(ResidueClasses, ConnectWhatTheDefinitionDoes) {
         format("conv dgrad x=fp32:1x1x{} w=fp32:1x1x{} stride={} dilation={} pad={} flips={}",
                values[0], values[1], values[2], values[3], values[4], values[5]);
     const auto problem = std::get<Convolution>(parse_problem(line));
-    ASSERT_EQ(by_classes(problem), by_definition(problem)) << line;
+    ASSERT_EQ(by_phases(problem), by_definition(problem)) << line;
   }
 }
 

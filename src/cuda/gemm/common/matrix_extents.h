@@ -13,7 +13,7 @@ namespace glassdnn::cuda {
 
 // Why the kernels cannot count so many rows, columns or terms of a sum, or empty if they can.
 // Their indices are ints, and run past their end by less than a pair of tiles.
-inline std::string obstacle_to_indices(std::initializer_list<int64_t> extents) {
+inline std::string why_unsupported_extents(std::initializer_list<int64_t> extents) {
   constexpr int64_t kMostExtent = INT_MAX - 1024;
   const int64_t largest = std::max(extents);
   if (largest <= kMostExtent) return {};

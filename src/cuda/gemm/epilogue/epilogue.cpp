@@ -81,7 +81,7 @@ Epilogue::Epilogue(const Matmul& problem, const Dims& order)
   lay_out(order);
 }
 
-Epilogue Epilogue::of_sums(DataType element, int64_t pixels, int64_t channels) {
+Epilogue Epilogue::of_partials(DataType element, int64_t pixels, int64_t channels) {
   Epilogue partial(element);
   partial.ports_ = {{kWorkspace, Tensor::channels_first(sum_type_of(element), {pixels, channels})}};
   partial.lay_out(natural_order(2));

@@ -36,7 +36,7 @@ class Epilogue {
   // should then take those.
   static constexpr bool kRunsAlongPixels = RUNS_ALONG_PIXELS;
   // Whether there is one output, which takes whole chunks of 16 bytes, and whether a sum and its
-  // channel are all that it depends on. A kernel can then use value() and store_chunk().
+  // channel are all that it depends on. A kernel can then use value() and store_vector().
   static constexpr bool kIsChannelwise = OUTPUT_COUNT == 1 && kVaryingBytes == 0 &&
                                          COORDINATE_COUNT == 0 &&
                                          ResultPort::kMostLanes * sizeof(Result) == 16;
@@ -122,8 +122,8 @@ class Epilogue {
   }
 
   // Likewise: stores 16 bytes of rounded results.
-  __device__ void store_chunk(int pixel, int channel, uint4 chunk) const {
-    const Packet<u16, 8> bits{{chunk.x, chunk.y, chunk.z, chunk.w}};
+  __device__ void store_vector(int pixel, int channel, uint4 vector) const {
+    const Packet<u16, 8> bits{{vector.x, vector.y, vector.z, vector.w}};
     bits.store_if(
         (pixel >= 0) & (channel < p_.channels),
         static_cast<Result*>(ResultPort::data(p_)) + ResultPort::offset(p_, pixel, channel), 0,

@@ -25,7 +25,7 @@ class Epilogue {
   Epilogue(const Matmul& problem, const Dims& order);
 
   // One that stores the bare sums of factors of this type in the workspace, densely.
-  static Epilogue of_sums(DataType element, int64_t pixels, int64_t channels);
+  static Epilogue of_partials(DataType element, int64_t pixels, int64_t channels);
 
   DataType element() const { return element_; }
   int64_t pixels() const { return pixels_; }

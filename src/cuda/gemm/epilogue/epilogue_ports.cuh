@@ -73,8 +73,8 @@ struct Span {
   template <class Pixel>
   __device__ void load(const EpilogueParameters& p, Pixel pixel, int channel) {
     if constexpr (Which::kVaries) {
-      walk(p, pixel, channel,
-           [&](int run, bool exists, T* at) { runs[run].load_if(exists, at, 0); });
+      for_each_run(p, pixel, channel,
+                   [&](int run, bool exists, T* at) { runs[run].load_if(exists, at, 0); });
     } else {
 #pragma unroll
       for (int run = 0; run < kRuns; ++run, channel += kLanes) {
@@ -98,14 +98,15 @@ struct Span {
   template <class Pixel>
   __device__ void store(const EpilogueParameters& p, Pixel pixel, int channel,
                         CachePolicy policy) const {
-    walk(p, pixel, channel,
-         [&](int run, bool exists, T* at) { runs[run].store_if(exists, at, 0, policy); });
+    for_each_run(p, pixel, channel,
+                 [&](int run, bool exists, T* at) { runs[run].store_if(exists, at, 0, policy); });
   }
 
  private:
   // One moving pointer spares the registers that an offset for each run would take.
   template <class Pixel, class Visit>
-  __device__ static void walk(const EpilogueParameters& p, Pixel pixel, int channel, Visit visit) {
+  __device__ static void for_each_run(const EpilogueParameters& p, Pixel pixel, int channel,
+                                      Visit visit) {
     T* at = static_cast<T*>(Which::data(p)) + Which::offset(p, pixel, channel);
     const int room = pixel >= 0 ? p.channels - channel : 0;
 #pragma unroll

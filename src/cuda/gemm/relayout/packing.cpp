@@ -37,15 +37,15 @@ Launcher copy_launcher(Kernel kernel, int64_t threads, const Parameters& paramet
 Launcher unfolder(const Tensor& source, const Windows& windows, const Tensor& copy, Gpu& gpu) {
   constexpr int64_t kMostPixelsPerThread = 16;
   const int64_t pixels = copy.elements() / copy.dim(1);
-  const int64_t chunks = copy.dim(1) * size_of(copy.type()) / kFullAlignment;
+  const int64_t vectors = copy.dim(1) * size_of(copy.type()) / kFullAlignment;
   const int64_t enough_threads = int64_t{8} * kPackingThreads * gpu.description().multiprocessors;
   const int64_t sweep = ceil_div(
-      pixels, std::clamp<int64_t>(pixels * chunks / enough_threads, 1, kMostPixelsPerThread));
+      pixels, std::clamp<int64_t>(pixels * vectors / enough_threads, 1, kMostPixelsPerThread));
   UnfoldParameters parameters{.image_stride = static_cast<unsigned>(source.stride(0)),
                               .channel_stride = static_cast<unsigned>(source.stride(1)),
                               .channels = Divisor::of(source.dim(1)),
                               .taps = Divisor::of(windows.extents.product()),
-                              .chunks = Divisor::of(chunks),
+                              .vectors = Divisor::of(vectors),
                               .pixels = static_cast<int>(pixels),
                               .sweep = static_cast<int>(sweep)};
   const int axes = windows.extents.size();
@@ -65,7 +65,7 @@ Launcher unfolder(const Tensor& source, const Windows& windows, const Tensor& co
                                      .with("BITS", bits_of(copy))
                                      .with("AXES", axes)
                                      .with("CHANNELS_ARE_INNER", windows.channels_are_inner));
-  return copy_launcher(kernel, sweep * chunks, parameters);
+  return copy_launcher(kernel, sweep * vectors, parameters);
 }
 
 Launcher spreader(const Tensor& copy, const Dims& spacing, const Tensor& result, Gpu& gpu) {

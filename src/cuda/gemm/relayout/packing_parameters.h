@@ -19,7 +19,7 @@ struct UnfoldParameters {
   Axis axes[3];  // Innermost first.
   unsigned image_stride, channel_stride;
   Divisor channels, taps;
-  Divisor chunks;  // Of one pixel of the result.
+  Divisor vectors;  // Of one pixel of the result.
   int pixels;
   int sweep;  // The pixels that the grid takes at once.
 };

@@ -49,11 +49,11 @@ extern "C" __global__ __launch_bounds__(kPackingThreads,
                                                        Vector<BITS, kLanes>* result,
                                                        const __grid_constant__ UnfoldParameters p) {
   int first_pixel = blockIdx.x * kPackingThreads + threadIdx.x;
-  const int chunk = p.chunks.divmod(first_pixel);
+  const int vector = p.vectors.divmod(first_pixel);
   Place places[kLanes];
 #pragma unroll
   for (int lane = 0; lane < kLanes; ++lane) {
-    places[lane] = place_in_window(p, chunk * kLanes + lane);
+    places[lane] = place_in_window(p, vector * kLanes + lane);
   }
   wait_for_prior_kernels();
   if (first_pixel >= p.sweep) return;
@@ -72,6 +72,6 @@ extern "C" __global__ __launch_bounds__(kPackingThreads,
       }
       values.at[lane] = is_inside ? source[origin.offset + places[lane].offset] : 0;
     }
-    result[i64(pixel) * p.chunks.value + chunk] = values;
+    result[i64(pixel) * p.vectors.value + vector] = values;
   }
 }

@@ -2,9 +2,9 @@
 // COLUMN_PATCHES.
 #pragma once
 
-#include "cuda/gemm/simt/general_factor.cuh"
+#include "cuda/gemm/simt/general_operand.cuh"
 
-constexpr int kRows = ROWS, kColumns = COLUMNS, kDepth = 16;
+constexpr int kRows = ROWS, kColumns = COLUMNS, kTileK = 16;
 // Threads hold their sums in patches of 4 x 4. The block's patches of one index make up a sheet.
 constexpr int kRowPatches = ROW_PATCHES, kColumnPatches = COLUMN_PATCHES;
 constexpr int kSheetRows = kRows / kRowPatches, kSheetColumns = kColumns / kColumnPatches;
@@ -13,60 +13,60 @@ static_assert(kSheetRows * kSheetColumns == 16 * kThreads);
 // One step of the left or the right matrix, on its way through registers to shared memory.
 template <int kLines, bool kIsKMajor>
 struct Staged {
-  using Tile = Sum[kDepth][kLines + 4];
-  static constexpr int kCount = kLines * kDepth / kThreads;
+  using Tile = Sum[kTileK][kLines + 4];
+  static constexpr int kCount = kLines * kTileK / kThreads;
   Sum values[kCount];
 
   __device__ static int line(int index) {
-    return kIsKMajor ? threadIdx.x / kDepth + index * (kThreads / kDepth) : threadIdx.x % kLines;
+    return kIsKMajor ? threadIdx.x / kTileK + index * (kThreads / kTileK) : threadIdx.x % kLines;
   }
-  __device__ static int depth(int index) {
-    return kIsKMajor ? threadIdx.x % kDepth : threadIdx.x / kLines + index * (kThreads / kLines);
+  __device__ static int k_of(int index) {
+    return kIsKMajor ? threadIdx.x % kTileK : threadIdx.x / kLines + index * (kThreads / kLines);
   }
 
   template <class Element>
   __device__ void fetch(Element element) {
 #pragma unroll
-    for (int index = 0; index < kCount; ++index) values[index] = element(line(index), depth(index));
+    for (int index = 0; index < kCount; ++index) values[index] = element(line(index), k_of(index));
   }
 
   __device__ void put(Tile& tile) const {
 #pragma unroll
-    for (int index = 0; index < kCount; ++index) tile[depth(index)][line(index)] = values[index];
+    for (int index = 0; index < kCount; ++index) tile[k_of(index)][line(index)] = values[index];
   }
 };
 
-using Sums = Sum[4 * kRowPatches][4 * kColumnPatches];
+using Accumulators = Sum[4 * kRowPatches][4 * kColumnPatches];
 
 // One step of both matrices, in shared memory.
 struct Operands {
-  alignas(32) Sum left[kDepth][kRows + 4];
-  alignas(32) Sum right[kDepth][kColumns + 4];
+  alignas(32) Sum left[kTileK][kRows + 4];
+  alignas(32) Sum right[kTileK][kColumns + 4];
 };
 
 __device__ inline int patch_row() { return threadIdx.x / (kSheetColumns / 4) * 4; }
 __device__ inline int patch_column() { return threadIdx.x % (kSheetColumns / 4) * 4; }
 
-__device__ void multiply_step(const Operands& operands, Sums& sums) {
+__device__ void multiply_step(const Operands& operands, Accumulators& acc) {
   using Four = Vector<Sum, 4>;
 #pragma unroll
-  for (int depth = 0; depth < kDepth; ++depth) {
+  for (int k = 0; k < kTileK; ++k) {
     Four left[kRowPatches], right[kColumnPatches];
 #pragma unroll
     for (int patch = 0; patch < kRowPatches; ++patch) {
       left[patch] =
-          reinterpret_cast<const Four&>(operands.left[depth][patch * kSheetRows + patch_row()]);
+          reinterpret_cast<const Four&>(operands.left[k][patch * kSheetRows + patch_row()]);
     }
 #pragma unroll
     for (int patch = 0; patch < kColumnPatches; ++patch) {
-      right[patch] = reinterpret_cast<const Four&>(
-          operands.right[depth][patch * kSheetColumns + patch_column()]);
+      right[patch] =
+          reinterpret_cast<const Four&>(operands.right[k][patch * kSheetColumns + patch_column()]);
     }
 #pragma unroll
     for (int row = 0; row < 4 * kRowPatches; ++row) {
 #pragma unroll
       for (int column = 0; column < 4 * kColumnPatches; ++column) {
-        sums[row][column] += left[row / 4].at[row % 4] * right[column / 4].at[column % 4];
+        acc[row][column] += left[row / 4].at[row % 4] * right[column / 4].at[column % 4];
       }
     }
   }
@@ -76,35 +76,35 @@ __device__ void multiply_step(const Operands& operands, Sums& sums) {
 // elements, and zeros past the end. The next step is fetched during each product.
 template <bool kLeftIsKMajor, bool kRightIsKMajor, class LeftAt, class RightAt>
 __device__ void multiply_stretch(int length, LeftAt left_at, RightAt right_at, Operands& operands,
-                                 Sums& sums) {
+                                 Accumulators& acc) {
   Staged<kRows, kLeftIsKMajor> left;
   Staged<kColumns, kRightIsKMajor> right;
   const auto fetch = [&](int first) {
-    left.fetch([&](int row, int depth) { return left_at(row, first + depth); });
-    right.fetch([&](int column, int depth) { return right_at(column, first + depth); });
+    left.fetch([&](int row, int k) { return left_at(row, first + k); });
+    right.fetch([&](int column, int k) { return right_at(column, first + k); });
   };
-  const auto run = [&](Sums& totals) {
+  const auto run = [&](Accumulators& totals) {
     fetch(0);
 #pragma unroll 1
-    for (int first = 0; first < length; first += kDepth) {
+    for (int first = 0; first < length; first += kTileK) {
       left.put(operands.left);
       right.put(operands.right);
       __syncthreads();
-      if (first + kDepth < length) fetch(first + kDepth);
+      if (first + kTileK < length) fetch(first + kTileK);
       multiply_step(operands, totals);
       __syncthreads();
     }
   };
   if constexpr (kRowPatches * kColumnPatches == 1) {
     // Where registers allow, each stretch is summed apart, which keeps long sums accurate.
-    Sums stretch = {};
+    Accumulators stretch = {};
     run(stretch);
 #pragma unroll
     for (int index = 0; index < 16; ++index) {
-      sums[index / 4][index % 4] += stretch[index / 4][index % 4];
+      acc[index / 4][index % 4] += stretch[index / 4][index % 4];
     }
   } else {
-    run(sums);
+    run(acc);
   }
 }
 
@@ -113,14 +113,14 @@ using Sheet = Sum[kSheetRows][kSheetColumns + 1];
 // Calls store(row, column, sum) for every element of the tile. Sheets pass through shared memory,
 // so that neighbouring threads follow the result's own order.
 template <bool kRunsAlongRows, class Store>
-__device__ void store_sheets(const Sums& sums, Sheet& sheet, Store store) {
+__device__ void store_sheets(const Accumulators& acc, Sheet& sheet, Store store) {
 #pragma unroll
   for (int patch = 0; patch < kRowPatches * kColumnPatches; ++patch) {
     const int down = patch / kColumnPatches, across = patch % kColumnPatches;
 #pragma unroll
     for (int index = 0; index < 16; ++index) {
       sheet[patch_row() + index / 4][patch_column() + index % 4] =
-          sums[4 * down + index / 4][4 * across + index % 4];
+          acc[4 * down + index / 4][4 * across + index % 4];
     }
     __syncthreads();
 #pragma unroll 2

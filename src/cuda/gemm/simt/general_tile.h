@@ -10,7 +10,7 @@ namespace glassdnn::cuda {
 struct GeneralTile {
   // As in the kernels.
   static constexpr int kThreads = 256;
-  static constexpr int kStepDepth = 16;
+  static constexpr int kTileK = 16;
 
   int rows, columns;
   int row_patches, column_patches;

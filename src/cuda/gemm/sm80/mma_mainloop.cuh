@@ -1,25 +1,25 @@
 // The main loop of matrix products and convolutions on mma.sync:
-// sums (kRows x kColumns) = A * B, in steps of kDepth.
+// sums (kRows x kColumns) = A * B, in steps of kTileK.
 #pragma once
 
 #include "cuda/gemm/sm80/mma_tile.cuh"
 
 // One instruction's share of a step.
-constexpr int kSliceDepth = 2 * kChunkElements;
-constexpr int kSlices = kDepth / kSliceDepth;
+constexpr int kSliceK = 2 * kVectorElements;
+constexpr int kSlices = kTileK / kSliceK;
 static_assert(kSlices % 2 == 0, "slices alternate between two sets of B's fragments");
 
 enum Side { kLeft, kRight };
 
 // One step's part of A (kLeft) or B (kRight). It keeps the order that it has in global memory.
-template <Side kSide, bool kDepthIsContiguous>
+template <Side kSide, bool kIsKMajor>
 struct Operand {
   static constexpr int kExtent = kSide == kLeft ? kRows : kColumns;
   static constexpr int kBlocks = (kSide == kLeft ? kWarpRows : kWarpColumns) / 16;
   // ldmatrix can transpose 16-bit elements only.
-  static constexpr bool kIsReadByElement = kIsTf32 && !kDepthIsContiguous;
-  using Tile = SwizzledTile<kDepthIsContiguous ? kExtent : kDepth,
-                            kDepthIsContiguous ? kDepth : kExtent, kIsReadByElement>;
+  static constexpr bool kIsReadByElement = kIsTf32 && !kIsKMajor;
+  using Tile =
+      SwizzledTile<kIsKMajor ? kExtent : kTileK, kIsKMajor ? kTileK : kExtent, kIsReadByElement>;
   static constexpr int kCopies = Tile::kPasses * Tile::kPanels;
 
   // A warp's part of one slice. A block is one fragment of A, or two of B.
@@ -29,24 +29,24 @@ struct Operand {
   __device__ static u32 lane_address(u32 tile) {
     const int start = kSide == kLeft ? warp_row() : warp_column();
     if constexpr (kIsReadByElement) return tile + Tile::offset(lane() % 4, start + lane() / 4);
-    const int across = start + across_to(lane() / 8), deep = depth_to(lane() / 8);
-    return tile + (kDepthIsContiguous ? Tile::offset(across + lane() % 8, deep)
-                                      : Tile::offset(deep + lane() % 8, across));
+    const int across = start + across_to(lane() / 8), k = k_to(lane() / 8);
+    return tile + (kIsKMajor ? Tile::offset(across + lane() % 8, k)
+                             : Tile::offset(k + lane() % 8, across));
   }
 
   // `stage` is in bytes, and `address` is the lane's in stage 0.
   __device__ static void load(u32 (&quarters)[4], u32 address, u32 stage, int slice, int block) {
     const int across = kSide == kLeft ? rows_to(2 * block) : columns_to(2 * block);
-    const int deep = slice * kSliceDepth;
-    if constexpr (kDepthIsContiguous) {
-      load_matrices(quarters, Tile::moved(address, across, deep) + stage);
+    const int k = slice * kSliceK;
+    if constexpr (kIsKMajor) {
+      load_matrices(quarters, Tile::moved(address, across, k) + stage);
     } else if constexpr (!kIsReadByElement) {
-      load_matrices<true>(quarters, Tile::moved(address, deep, across) + stage);
+      load_matrices<true>(quarters, Tile::moved(address, k, across) + stage);
     } else {
 #pragma unroll
       for (int quarter = 0; quarter < 4; ++quarter) {
         quarters[quarter] = load_shared_word(
-            Tile::moved(address, deep + depth_to(quarter), across + across_to(quarter)) + stage);
+            Tile::moved(address, k + k_to(quarter), across + across_to(quarter)) + stage);
       }
     }
   }
@@ -59,8 +59,8 @@ struct Operand {
   }
 
   // A block's four registers are its quarters, in the order in which mma.sync takes them.
-  __device__ static int depth_to(int quarter) {
-    return (kSide == kLeft ? quarter / 2 : quarter % 2) * kChunkElements;
+  __device__ static int k_to(int quarter) {
+    return (kSide == kLeft ? quarter / 2 : quarter % 2) * kVectorElements;
   }
   __device__ static int across_to(int quarter) {
     return (kSide == kLeft ? quarter % 2 : quarter / 2) * 8;
@@ -68,8 +68,8 @@ struct Operand {
 };
 
 // Where a chunk of an operand comes from. One that is not valid is zero, and is never read.
-struct ChunkSource {
-  const Chunk* address;
+struct VectorSource {
+  const Vector128* address;
   bool valid;
 };
 
@@ -80,11 +80,11 @@ struct ChunkSource {
 // loaded the last fragments of the step before, whose stage is then refilled.
 //
 // `Reader` has the Operand types A and B, and says where this thread's chunks of them come from:
-//   Step at(int step), then ChunkSource a(Step, int pass, int panel), and b() likewise.
+//   Step at(int step), then VectorSource a(Step, int pass, int panel), and b() likewise.
 template <class Reader>
 class Mainloop {
  public:
-  __device__ Mainloop(const Reader& reader, Sums& sums) : reader_(reader), sums_(sums) {}
+  __device__ Mainloop(const Reader& reader, Accumulators& acc) : reader_(reader), acc_(acc) {}
 
   // Adds `steps` steps, at least 1, to the sums. Shared memory is free after one more barrier.
   __device__ void run(int steps) {
@@ -152,11 +152,11 @@ class Mainloop {
     }
   }
 
-  __device__ static void start_copy(u32 destination, ChunkSource source, Chunk& held) {
+  __device__ static void start_copy(u32 destination, VectorSource source, Vector128& held) {
     if constexpr (kCopiesAreAsync) {
       copy_async(destination, source.address, source.valid);
     } else {
-      held = source.valid ? *source.address : Chunk{};
+      held = source.valid ? *source.address : Vector128{};
     }
   }
 
@@ -199,7 +199,7 @@ class Mainloop {
         // Back and forth, so that each instruction can reuse an operand of the one before.
         const int column = row % 2 == 0 ? index : kFragments - 1 - index;
         const u32* pair = &b[column / 2][column % 2 * 2];
-        multiply_add<Element>(sums_[row][column], a_[row], pair[0], pair[1]);
+        multiply_add<Element>(acc_[row][column], a_[row], pair[0], pair[1]);
       }
       if constexpr (kLoads) A::load(a_[row], a_address_, stage_, slice, row);
     }
@@ -213,11 +213,11 @@ class Mainloop {
   }
 
   const Reader& reader_;
-  Sums& sums_;
+  Accumulators& acc_;
   const u32 a_address_ = pinned(A::lane_address(a_tile(0)));
   const u32 b_address_ = pinned(B::lane_address(b_tile(0)));
   u32 stage_ = 0;  // In bytes.
   typename A::Fragments a_;
   typename B::Fragments b_[2];
-  Chunk held_a_[A::kCopies], held_b_[B::kCopies];
+  Vector128 held_a_[A::kCopies], held_b_[B::kCopies];
 };

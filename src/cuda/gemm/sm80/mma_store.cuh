@@ -5,20 +5,20 @@
 #include "cuda/gemm/sm80/mma_tile.cuh"
 
 // Where a chunk of the tile's columns belongs. Its pixel is added to the row's.
-struct ChunkPlace {
+struct VectorPlace {
   int pixel, channel;
 };
 
 // The pixel of a row or a chunk that lies beyond the result.
 constexpr int kNoPixel = -1;
 
-__device__ inline int join_pixels(int of_row, int of_chunk) {
-  return (of_row | of_chunk) < 0 ? kNoPixel : of_row + of_chunk;
+__device__ inline int join_pixels(int of_row, int of_vector) {
+  return (of_row | of_vector) < 0 ? kNoPixel : of_row + of_vector;
 }
 
 // The whole tile is staged, already rounded.
 template <class PixelOf, class PlaceOf>
-__device__ void store_rounded(const Sums& sums, const Epilogue& epilogue, PixelOf pixel_of,
+__device__ void store_rounded(const Accumulators& acc, const Epilogue& epilogue, PixelOf pixel_of,
                               PlaceOf place_of) {
   using Tile = SwizzledTile<kRows, kColumns, kIsTf32>;
   u32 pixels[Tile::kPasses];
@@ -30,11 +30,11 @@ __device__ void store_rounded(const Sums& sums, const Epilogue& epilogue, PixelO
 #pragma unroll
   for (int across = 0; across < kWarpColumns / 8; ++across) {
     const int column = first_column + columns_to(across);
-    const auto terms = epilogue.channel_terms<2>(place_of(column / kChunkElements).channel +
-                                                 column % kChunkElements);
+    const auto terms = epilogue.channel_terms<2>(place_of(column / kVectorElements).channel +
+                                                 column % kVectorElements);
 #pragma unroll
     for (int down = 0; down < kWarpRows / 8; ++down) {
-      const Sum* pair = &sums[down / 2][across][down % 2 * 2];
+      const Sum* pair = &acc[down / 2][across][down % 2 * 2];
       using Pair = Packet<Epilogue::Result, 2>;
       *reinterpret_cast<Pair*>(shared_memory +
                                Tile::moved(first_pair, rows_to(down), columns_to(across))) =
@@ -45,27 +45,27 @@ __device__ void store_rounded(const Sums& sums, const Epilogue& epilogue, PixelO
 
 #pragma unroll
   for (int panel = 0; panel < Tile::kPanels; ++panel) {
-    const ChunkPlace place = place_of(Tile::chunk(panel));
+    const VectorPlace place = place_of(Tile::vector(panel));
 #pragma unroll
     for (int pass = 0; pass < Tile::kPasses; ++pass) {
-      epilogue.store_chunk(
+      epilogue.store_vector(
           join_pixels(pixels[pass], place.pixel), place.channel,
-          *reinterpret_cast<const Chunk*>(shared_memory + Tile::own_offset(pass, panel)));
+          *reinterpret_cast<const Vector128*>(shared_memory + Tile::own_offset(pass, panel)));
     }
   }
 }
 
 // The sums are staged as they are, one block of 16 rows from each warp at a time.
 template <class PixelOf, class PlaceOf>
-__device__ void store_spans(const Sums& sums, const Epilogue& epilogue, PixelOf pixel_of,
+__device__ void store_spans(const Accumulators& acc, const Epilogue& epilogue, PixelOf pixel_of,
                             PlaceOf place_of) {
   constexpr int kWidth = sizeof(Epilogue::Result) <= 2 && !kIsTf32 ? 8 : 4;
   constexpr int kSheetRows = 16 * ROW_WARPS, kRowSpans = kColumns / kWidth;
-  constexpr int kTurns = kSheetRows * kRowSpans / kThreads;
+  constexpr int kPasses = kSheetRows * kRowSpans / kThreads;
   constexpr int kPitch = kColumns + 8;  // Four rows of a half-warp then lie in different banks.
   static_assert(kSheetRows * kRowSpans % kThreads == 0);
   static_assert(kSheetRows * kPitch * sizeof(Sum) <=
-                kStages * (kRows + kColumns) * kDepth * sizeof(Element));
+                kStages * (kRows + kColumns) * kTileK * sizeof(Element));
   Sum* const sheet = reinterpret_cast<Sum*>(shared_memory);
 
 #pragma unroll
@@ -73,35 +73,35 @@ __device__ void store_spans(const Sums& sums, const Epilogue& epilogue, PixelOf 
     __syncthreads();  // The main loop's fragments, or the sheet before, have been read.
 #pragma unroll
     for (int i = 0; i < kWarpColumns / 4; ++i) {
-      const Sum* pair = &sums[block][i / 2][i % 2 * 2];
+      const Sum* pair = &acc[block][i / 2][i % 2 * 2];
       *reinterpret_cast<Vector<Sum, 2>*>(
           &sheet[(warp_row() + lane() / 4 + i % 2 * 8) * kPitch + warp_column() +
                  columns_to(i / 2) + lane() % 4 * 2]) = {pair[0], pair[1]};
     }
     __syncthreads();
 #pragma unroll 2
-    for (int turn = 0; turn < kTurns; ++turn) {
-      const u32 span = turn * kThreads + threadIdx.x;
+    for (int pass = 0; pass < kPasses; ++pass) {
+      const u32 span = pass * kThreads + threadIdx.x;
       const int row = Epilogue::kRunsAlongPixels ? span % kSheetRows : span / kRowSpans;
       const int column =
           (Epilogue::kRunsAlongPixels ? span / kSheetRows : span % kRowSpans) * kWidth;
-      const ChunkPlace place = place_of(column / kChunkElements);
+      const VectorPlace place = place_of(column / kVectorElements);
       const auto values =
           *reinterpret_cast<const Vector<Sum, kWidth>*>(&sheet[row * kPitch + column]);
       epilogue.finish(join_pixels(pixel_of(block * kSheetRows + row), place.pixel),
-                      place.channel + column % kChunkElements, values.at);
+                      place.channel + column % kVectorElements, values.at);
     }
   }
 }
 
-// `pixel_of(row)` is a row's pixel, and `place_of(chunk)` a ChunkPlace.
+// `pixel_of(row)` is a row's pixel, and `place_of(chunk)` a VectorPlace.
 template <class PixelOf, class PlaceOf>
-__device__ void store_tile(const Sums& sums, const Epilogue& epilogue, PixelOf pixel_of,
+__device__ void store_tile(const Accumulators& acc, const Epilogue& epilogue, PixelOf pixel_of,
                            PlaceOf place_of) {
   if constexpr (Epilogue::kIsChannelwise && sizeof(Epilogue::Result) == sizeof(Element) &&
                 !kSame<Epilogue::Result, int> && !kSame<Sum, int>) {
-    store_rounded(sums, epilogue, pixel_of, place_of);
+    store_rounded(acc, epilogue, pixel_of, place_of);
   } else {
-    store_spans(sums, epilogue, pixel_of, place_of);
+    store_spans(acc, epilogue, pixel_of, place_of);
   }
 }

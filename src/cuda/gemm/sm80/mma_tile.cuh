@@ -4,18 +4,18 @@
 #include "cuda/device/mma.cuh"
 #include "cuda/gemm/epilogue/epilogue.cuh"
 
-constexpr int kRows = ROWS, kColumns = COLUMNS, kDepth = DEPTH, kStages = STAGES;
+constexpr int kRows = ROWS, kColumns = COLUMNS, kTileK = TILE_K, kStages = STAGES;
 constexpr int kWarpRows = kRows / ROW_WARPS, kWarpColumns = kColumns / COLUMN_WARPS;
 constexpr int kThreads = 32 * ROW_WARPS * COLUMN_WARPS;
 
 // Everything moves in chunks of 16 bytes.
-using Chunk = uint4;
-constexpr int kChunkElements = sizeof(Chunk) / sizeof(Element);
+using Vector128 = uint4;
+constexpr int kVectorElements = sizeof(Vector128) / sizeof(Element);
 
 constexpr bool kIsTf32 = kSame<Element, float>;
 
 // A warp's sums, as 16 x 8 fragments.
-using Sums = Sum[kWarpRows / 16][kWarpColumns / 8][4];
+using Accumulators = Sum[kWarpRows / 16][kWarpColumns / 8][4];
 
 __device__ inline int lane() { return threadIdx.x % 32; }
 
@@ -44,22 +44,23 @@ extern __shared__ __align__(128) u8 shared_memory[];
 // The block moves a panel in passes. In each, adjacent threads take the chunks of one line.
 template <int kLines, int kWidth, bool kIsReadByElement = false>
 struct SwizzledTile {
-  static constexpr int kChunks = kWidth / kChunkElements;
-  static constexpr int kPanelChunks = kChunks % 8 == 0 ? 8 : 4;
-  static constexpr int kPanels = kChunks / kPanelChunks;
-  static constexpr int kPitch = kPanelChunks * sizeof(Chunk);
+  static constexpr int kVectors = kWidth / kVectorElements;
+  static constexpr int kPanelVectors = kVectors % 8 == 0 ? 8 : 4;
+  static constexpr int kPanels = kVectors / kPanelVectors;
+  static constexpr int kPitch = kPanelVectors * sizeof(Vector128);
   static constexpr int kPanelBytes = kLines * kPitch;
   static constexpr int kBytes = kPanels * kPanelBytes;
-  static constexpr int kPassLines = kThreads / kPanelChunks;
+  static constexpr int kPassLines = kThreads / kPanelVectors;
   static constexpr int kPasses = kLines / kPassLines;
-  static_assert(kChunks % kPanelChunks == 0 && kLines % kPassLines == 0);
-  static_assert(kPanelChunks == 8 || !kIsReadByElement);
+  static_assert(kVectors % kPanelVectors == 0 && kLines % kPassLines == 0);
+  static_assert(kPanelVectors == 8 || !kIsReadByElement);
 
   // In bytes.
   __device__ static u32 offset(u32 line, u32 element) {
-    const u32 swizzle = kIsReadByElement ? line % 4 * 2 : line % 8 * kPanelChunks / 8;
+    const u32 swizzle = kIsReadByElement ? line % 4 * 2 : line % 8 * kPanelVectors / 8;
     const u32 byte = element * sizeof(Element);
-    return byte / kPitch * kPanelBytes + line * kPitch + (byte % kPitch ^ swizzle * sizeof(Chunk));
+    return byte / kPitch * kPanelBytes + line * kPitch +
+           (byte % kPitch ^ swizzle * sizeof(Vector128));
   }
 
   // An offset or address, moved by whole periods of the swizzle and by a count of elements that
@@ -70,12 +71,12 @@ struct SwizzledTile {
   }
 
   // What this thread moves.
-  __device__ static int line(int pass) { return threadIdx.x / kPanelChunks + pass * kPassLines; }
-  __device__ static int chunk(int panel) {
-    return threadIdx.x % kPanelChunks + panel * kPanelChunks;
+  __device__ static int line(int pass) { return threadIdx.x / kPanelVectors + pass * kPassLines; }
+  __device__ static int vector(int panel) {
+    return threadIdx.x % kPanelVectors + panel * kPanelVectors;
   }
   __device__ static u32 own_offset(int pass, int panel) {
-    return offset(line(0), chunk(0) * kChunkElements) + pass * kPassLines * kPitch +
+    return offset(line(0), vector(0) * kVectorElements) + pass * kPassLines * kPitch +
            panel * kPanelBytes;
   }
 
@@ -83,11 +84,11 @@ struct SwizzledTile {
   template <class Function>
   __device__ static void tabulate(u32 (&values)[kPasses], Function of_line) {
 #pragma unroll
-    for (int first = 0; first < kPasses; first += kPanelChunks) {
-      const u32 value = of_line(line(first + chunk(0)));
+    for (int first = 0; first < kPasses; first += kPanelVectors) {
+      const u32 value = of_line(line(first + vector(0)));
 #pragma unroll
-      for (int pass = first; pass < min(first + kPanelChunks, kPasses); ++pass) {
-        values[pass] = __shfl_sync(~0U, value, pass - first, kPanelChunks);
+      for (int pass = first; pass < min(first + kPanelVectors, kPasses); ++pass) {
+        values[pass] = __shfl_sync(~0U, value, pass - first, kPanelVectors);
       }
     }
   }

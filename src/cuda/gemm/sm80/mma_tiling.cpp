@@ -44,7 +44,7 @@ bool fit_device(MmaTiling& tiling, const MmaWork& work, const DeviceDescription&
   const bool is_turing = !device.has_async_copies();
   if (tile.gpus == (is_turing ? MmaTile::kFromAmpere : MmaTile::kTuring)) return false;
   const int element_bytes = size_of(work.type);
-  const int stage_bytes = (tile.rows + tile.columns) * tile.depth_bytes;
+  const int stage_bytes = (tile.rows + tile.columns) * tile.k_bytes;
   const int reserved_bytes = is_turing ? 0 : 1024;
   // A third stage is worth more than another resident block, and a fourth is worth less. Turing's
   // copies finish within their step, so two serve it.
@@ -74,7 +74,7 @@ void spread_blocks(MmaTiling& tiling, const DeviceDescription& device) {
 // The time of the SM that gets the most blocks. The constants are fitted to an H100.
 double predict_cycles(const MmaTiling& tiling, const MmaWork& work,
                       const DeviceDescription& device) {
-  constexpr double kProductsPerCycle = 2100;
+  constexpr double kMultiplyAddsPerCycle = 2100;
   constexpr double kSharedBytesPerCycle = 228;
   constexpr double kBarrierCycles = 60;
   constexpr double kResultsPerCycle = 10;
@@ -84,13 +84,13 @@ double predict_cycles(const MmaTiling& tiling, const MmaWork& work,
 
   const MmaTile& tile = tiling.tile;
   const double area = tile.rows * tile.columns;
-  const double products = area * tile.depth_bytes / 2;  // TF32's count twice.
-  const double shared_bytes = tile.depth_bytes * (tile.rows * (1 + tile.column_warps) +
-                                                  tile.columns * (1 + tile.row_warps));
-  const double step =
-      std::max(products / kProductsPerCycle + shared_bytes / kSharedBytesPerCycle + kBarrierCycles,
-               products / device.rates().mma_multiply_adds);
-  const double steps = ceil_div(ceil_div(work.depth, tiling.depth), tiling.splits);
+  const double multiply_adds = area * tile.k_bytes / 2;  // TF32's count twice.
+  const double shared_bytes =
+      tile.k_bytes * (tile.rows * (1 + tile.column_warps) + tile.columns * (1 + tile.row_warps));
+  const double step = std::max(
+      multiply_adds / kMultiplyAddsPerCycle + shared_bytes / kSharedBytesPerCycle + kBarrierCycles,
+      multiply_adds / device.rates().mma_multiply_adds);
+  const double steps = ceil_div(ceil_div(work.size_k, tiling.tile_k), tiling.splits);
 
   // A block keeps its SM busy for part of its life. Others can fill the rest.
   const double busy = steps * step + area / kResultsPerCycle;
@@ -110,7 +110,8 @@ double predict_cycles(const MmaTiling& tiling, const MmaWork& work,
 
 }  // namespace
 
-std::string mma_obstacle(DataType type, bool allows_tf32, const DeviceDescription& device) {
+std::string why_unsupported_by_mma(DataType type, bool allows_tf32,
+                                   const DeviceDescription& device) {
   if (type == DataType::kFloat32 && !allows_tf32) return "TF32 is not allowed";
   if (!device.has_mma(type))
     return format("sm_{} has no mma.sync for {}", device.architecture, name_of(type));
@@ -120,7 +121,7 @@ std::string mma_obstacle(DataType type, bool allows_tf32, const DeviceDescriptio
 KernelSpec MmaTiling::configure(KernelSpec spec) const {
   return spec.with("ROWS", tile.rows)
       .with("COLUMNS", tile.columns)
-      .with("DEPTH", depth)
+      .with("TILE_K", tile_k)
       .with("ROW_WARPS", tile.row_warps)
       .with("COLUMN_WARPS", tile.column_warps)
       .with("STAGES", stages)
@@ -131,7 +132,7 @@ std::vector<MmaTiling> rank_mma_tilings(const MmaWork& work, const DeviceDescrip
   std::vector<MmaTiling> tilings;
   for (int variant = 0; variant < static_cast<int>(kTiles.size()); ++variant) {
     MmaTiling tiling{variant, kTiles[variant]};
-    tiling.depth = tiling.tile.depth_bytes / size_of(work.type);
+    tiling.tile_k = tiling.tile.k_bytes / size_of(work.type);
     if (!fit_device(tiling, work, device)) continue;
     tiling.row_tiles = ceil_div(work.rows, tiling.tile.rows);
     tiling.column_tiles = ceil_div(work.columns, tiling.tile.columns);
@@ -140,7 +141,7 @@ std::vector<MmaTiling> rank_mma_tilings(const MmaWork& work, const DeviceDescrip
 
     // The split counts worth trying give every SM the same number of blocks.
     const int64_t limit =
-        std::clamp<int64_t>(ceil_div(work.depth, tiling.depth) / 2, 1, work.most_splits);
+        std::clamp<int64_t>(ceil_div(work.size_k, tiling.tile_k) / 2, 1, work.most_splits);
     MmaTiling best;
     for (int rounds = 0; rounds <= 4; ++rounds) {
       tiling.splits = std::clamp<int64_t>(rounds * device.multiprocessors / tiles, 1, limit);

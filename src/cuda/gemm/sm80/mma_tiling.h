@@ -12,7 +12,7 @@ struct MmaTile {
   enum Gpus : uint8_t { kFromAmpere, kTuring, kAll };
 
   int rows, columns;
-  int depth_bytes;
+  int k_bytes;
   int row_warps, column_warps;
   // How many blocks an SM has registers for.
   int resident_blocks;
@@ -25,7 +25,7 @@ struct MmaTile {
 struct MmaTiling {
   int variant = 0;
   MmaTile tile{};
-  int depth = 0;  // Of a step, in elements.
+  int tile_k = 0;  // Of a step, in elements.
   int stages = 0;
   int shared_bytes = 0;
   int resident_blocks = 0;  // As shared memory also allows.
@@ -45,7 +45,7 @@ struct MmaTiling {
 // `count` matrix products of one size.
 struct MmaWork {
   DataType type;
-  int64_t rows, columns, depth;
+  int64_t rows, columns, size_k;
   int64_t count;
   double bytes;  // Of all their tensors.
   // Whether the kernel needs no registers for a window's coordinates or for an epilogue.
@@ -54,7 +54,8 @@ struct MmaWork {
 };
 
 // Why mma.sync cannot multiply this type, or empty if it can.
-std::string mma_obstacle(DataType type, bool allows_tf32, const DeviceDescription& device);
+std::string why_unsupported_by_mma(DataType type, bool allows_tf32,
+                                   const DeviceDescription& device);
 
 // The tilings that fit, the fastest first.
 std::vector<MmaTiling> rank_mma_tilings(const MmaWork& work, const DeviceDescription& device);

@@ -52,14 +52,14 @@ __device__ inline void load_tf32_fragment(u32 (&fragment)[4], u32 square, int sl
 // wgmma cannot transpose TF32, so such a left operand goes through registers, half a step at a
 // time. Each half's are reloaded while the other half runs.
 template <class T, LineOrder kLeft, LineOrder kRight, int kSlices = 4, int kBlocks, int kColumns>
-__device__ void multiply_stage(Accumulator<kColumns> (&sums)[kBlocks], u32 left, u32 right,
+__device__ void multiply_stage(Accumulator<kColumns> (&acc)[kBlocks], u32 left, u32 right,
                                bool is_first) {
   wgmma_begin();
   if constexpr (sizeof(T) == 2 || kLeft == kKMajor) {
 #pragma unroll
     for (int i = 0; i < kSlices * kBlocks; ++i) {
       const int slice = i / kBlocks, block = i % kBlocks;
-      wgmma<T>(sums[block], Operand<kLeft>{left}.plus(block * kSquareBytes).slice(slice),
+      wgmma<T>(acc[block], Operand<kLeft>{left}.plus(block * kSquareBytes).slice(slice),
                Operand<kRight>{right}.slice(slice), slice > 0 || !is_first);
     }
   } else {
@@ -78,7 +78,7 @@ __device__ void multiply_stage(Accumulator<kColumns> (&sums)[kBlocks], u32 left,
 #pragma unroll
       for (int i = 0; i < 2 * kBlocks; ++i) {
         const int slice = 2 * half + i / kBlocks;
-        wgmma<T>(sums[i % kBlocks], fragments[i], Operand<kRight>{right}.slice(slice),
+        wgmma<T>(acc[i % kBlocks], fragments[i], Operand<kRight>{right}.slice(slice),
                  slice > 0 || !is_first);
       }
     }

@@ -1,12 +1,12 @@
-// Matrix products on Hopper: hopper_product.cuh, with a left operand that is a matrix too.
+// Matrix products on Hopper: hopper_gemm.cuh, with a left operand that is a matrix too.
 
-#include "cuda/gemm/sm90/hopper_product.cuh"
+#include "cuda/gemm/sm90/hopper_gemm.cuh"
 
 extern "C" __global__ __launch_bounds__(3 * kWarpgroupThreads, 1) void hopper_matmul(
     const __grid_constant__ TensorMap left, const __grid_constant__ TensorMap right,
     const __grid_constant__ HopperMatmulParameters p,
     const __grid_constant__ EpilogueParameters epilogue) {
-  run_product(left, right, p, epilogue, [&](const Tile& tile) {
-    return MatrixLoader<kChannelFactor, LEFT_ORDER, TILE_ROWS, 1>(left, p, tile.batch, tile.row);
+  run_gemm(left, right, p, epilogue, [&](const Tile& tile) {
+    return MatrixLoader<kNOperand, LEFT_ORDER, TILE_ROWS, 1>(left, p, tile.batch, tile.row);
   });
 }

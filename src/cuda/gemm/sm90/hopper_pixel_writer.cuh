@@ -12,11 +12,13 @@
 // In every function, `pixel_of(column)` is that column's pixel, or negative if it has none.
 class PixelWriter {
  public:
-  static constexpr int kChunkBytes = 4096;
-  static constexpr int kSharedBytes = 2 * 2 * kChunkBytes;  // For two warpgroups.
+  static constexpr int kSubtileBytes = 4096;
+  static constexpr int kSharedBytes = 2 * 2 * kSubtileBytes;  // For two warpgroups.
 
   __device__ PixelWriter(u32 shared, int warpgroup, const Epilogue& epilogue)
-      : buffer_(shared + warpgroup * 2 * kChunkBytes), warpgroup_(warpgroup), epilogue_(epilogue) {}
+      : buffer_(shared + warpgroup * 2 * kSubtileBytes),
+        warpgroup_(warpgroup),
+        epilogue_(epilogue) {}
 
   // Call before a tile's main loop. Its terms then come from memory while the tensor cores work.
   template <int kBlocks, int kColumns, class PixelOf>
@@ -30,12 +32,12 @@ class PixelWriter {
   }
 
   template <int kBlocks, int kColumns, class PixelOf>
-  __device__ void write(const Accumulator<kColumns> (&sums)[kBlocks], int first_channel,
+  __device__ void write(const Accumulator<kColumns> (&acc)[kBlocks], int first_channel,
                         PixelOf pixel_of) {
     if constexpr (Epilogue::kIsChannelwise && sizeof(Epilogue::Result) == 2) {
-      write_rounded(sums, first_channel, pixel_of);
+      write_rounded(acc, first_channel, pixel_of);
     } else {
-      write_spans(sums, first_channel, pixel_of);
+      write_spans(acc, first_channel, pixel_of);
     }
   }
 
@@ -54,7 +56,7 @@ class PixelWriter {
   // A chunk is 32 pixels of 16-bit results. In global memory, a thread owns channels
   // 8 * (thread % 8) and on, of pixels `thread / 8` and 16 further on.
   template <int kBlocks, int kColumns, class PixelOf>
-  __device__ void write_rounded(const Accumulator<kColumns> (&sums)[kBlocks], int first_channel,
+  __device__ void write_rounded(const Accumulator<kColumns> (&acc)[kBlocks], int first_channel,
                                 PixelOf pixel_of) {
     Epilogue::Terms<1> terms[kBlocks][2];
 #pragma unroll
@@ -70,7 +72,7 @@ class PixelWriter {
       for (int block = 0; block < kBlocks; ++block) {
 #pragma unroll
         for (int half = 0; half < halves; ++half) {
-          stage_rounded(&sums[block].at[column / 2 + 8 * half], terms[block], 16 * half);
+          stage_rounded(&acc[block].at[column / 2 + 8 * half], terms[block], 16 * half);
         }
         sync_warpgroup(warpgroup_);
         uint4 octets[2];
@@ -80,8 +82,8 @@ class PixelWriter {
         }
 #pragma unroll
         for (int half = 0; half < halves; ++half) {
-          epilogue_.store_chunk(pixels[half], first_channel + 64 * block + thread() % 8 * 8,
-                                octets[half]);
+          epilogue_.store_vector(pixels[half], first_channel + 64 * block + thread() % 8 * 8,
+                                 octets[half]);
         }
         switch_buffers();
       }
@@ -94,14 +96,14 @@ class PixelWriter {
   }
 
   // Applies the epilogue to 16 pixels, and puts them into the buffer.
-  __device__ void stage_rounded(const float* sums, const Epilogue::Terms<1> (&terms)[2],
+  __device__ void stage_rounded(const float* acc, const Epilogue::Terms<1> (&terms)[2],
                                 int first_pixel) const {
     const int warp = thread() / 32, lane = thread() % 32;
     u32 pairs[4];
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
-      pairs[i] = narrow_pair<Epilogue::Result>(epilogue_.value(sums[2 * i], terms[i % 2]),
-                                               epilogue_.value(sums[2 * i + 1], terms[i % 2]));
+      pairs[i] = narrow_pair<Epilogue::Result>(epilogue_.value(acc[2 * i], terms[i % 2]),
+                                               epilogue_.value(acc[2 * i + 1], terms[i % 2]));
     }
     asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
                      octet_at(first_pixel + lane / 16 * 8 + lane % 8, 2 * warp + lane / 8 % 2)),
@@ -112,80 +114,80 @@ class PixelWriter {
   // A chunk is 16 pixels of bare sums. A thread finishes one span of 8 channels, or two of 4, so
   // that a span is at most 16 bytes of the result. Terms are loaded some chunks ahead.
   template <int kBlocks, int kColumns, class PixelOf>
-  __device__ void write_spans(const Accumulator<kColumns> (&sums)[kBlocks], int first_channel,
+  __device__ void write_spans(const Accumulator<kColumns> (&acc)[kBlocks], int first_channel,
                               PixelOf pixel_of) {
     constexpr int kWidth = kAlongPixels || sizeof(Epilogue::Result) <= 2 ? 8 : 4;
     constexpr int kSpans = 8 / kWidth;
-    constexpr int kChunks = kBlocks * kColumns / 16;
+    constexpr int kSubtiles = kBlocks * kColumns / 16;
     constexpr int kSpareRegisters = kBlocks * kColumns <= 256 && !kAlongPixels ? 32 : 8;
     constexpr int kFitting =
         kSpareRegisters / (Epilogue::kVaryingBytes == 0 ? 1 : 2 * Epilogue::kVaryingBytes);
-    constexpr int kAhead = kFitting < 1 ? 1 : kFitting < kChunks ? kFitting : kChunks;
+    constexpr int kAhead = kFitting < 1 ? 1 : kFitting < kSubtiles ? kFitting : kSubtiles;
     const int own_channel = (kAlongPixels ? thread() / 16 : thread() % (64 / kWidth)) * kWidth;
-    const auto channel = [&](int chunk) {
-      return first_channel + chunk % kBlocks * 64 + own_channel;
+    const auto channel = [&](int subtile) {
+      return first_channel + subtile % kBlocks * 64 + own_channel;
     };
     const auto own_pixel = [&](int span) {
       return kAlongPixels ? thread() % 16 : thread() / (64 / kWidth) + 8 * span;
     };
-    const auto pixel = [&](int chunk, int span) {
-      return pixel_of(chunk / kBlocks * 16 + own_pixel(span));
+    const auto pixel = [&](int subtile, int span) {
+      return pixel_of(subtile / kBlocks * 16 + own_pixel(span));
     };
 
     Epilogue::Terms<kWidth> of_channel[kBlocks], of_pixel[kAhead][kSpans];
-    const auto load_terms = [&](int chunk) {
+    const auto load_terms = [&](int subtile) {
 #pragma unroll
       for (int span = 0; span < kSpans; ++span) {
-        of_pixel[chunk % kAhead][span] =
-            epilogue_.pixel_terms<kWidth>(pixel(chunk, span), channel(chunk));
+        of_pixel[subtile % kAhead][span] =
+            epilogue_.pixel_terms<kWidth>(pixel(subtile, span), channel(subtile));
       }
     };
 #pragma unroll
-    for (int chunk = 0; chunk < kAhead; ++chunk) load_terms(chunk);
+    for (int subtile = 0; subtile < kAhead; ++subtile) load_terms(subtile);
 #pragma unroll
     for (int block = 0; block < kBlocks; ++block) {
       of_channel[block] = epilogue_.channel_terms<kWidth>(channel(block));
     }
 
 #pragma unroll
-    for (int chunk = 0; chunk < kChunks; ++chunk) {
-      stage_sums(&sums[chunk % kBlocks].at[chunk / kBlocks * 8]);
+    for (int subtile = 0; subtile < kSubtiles; ++subtile) {
+      stage_accumulators(&acc[subtile % kBlocks].at[subtile / kBlocks * 8]);
       sync_warpgroup(warpgroup_);
       float values[kSpans][kWidth];
 #pragma unroll
       for (int quad = 0; quad < 2; ++quad) {
         const int span = quad % kSpans, first = quad / kSpans * 4;
-        const uint4 bits = load_shared_vector(sum_at(own_pixel(span), own_channel + first));
+        const uint4 bits = load_shared_vector(accumulator_at(own_pixel(span), own_channel + first));
         memcpy(&values[span][first], &bits, sizeof bits);
       }
 #pragma unroll
       for (int span = 0; span < kSpans; ++span) {
-        epilogue_.finish(pixel(chunk, span), channel(chunk), values[span],
-                         of_channel[chunk % kBlocks], of_pixel[chunk % kAhead][span]);
+        epilogue_.finish(pixel(subtile, span), channel(subtile), values[span],
+                         of_channel[subtile % kBlocks], of_pixel[subtile % kAhead][span]);
       }
-      if (chunk + kAhead < kChunks) load_terms(chunk + kAhead);
+      if (subtile + kAhead < kSubtiles) load_terms(subtile + kAhead);
       switch_buffers();
     }
   }
 
   // The address of a bare sum. The four pixels of a warp's store lie in different banks, and so do
   // the spans of eight neighbouring threads.
-  __device__ u32 sum_at(u32 pixel, u32 channel) const {
+  __device__ u32 accumulator_at(u32 pixel, u32 channel) const {
     const u32 swizzle = pixel / 2 % 4 * 8 + (kAlongPixels ? pixel % 2 : channel / 32) * 4;
     return buffer_ + (pixel * 64 + (channel ^ swizzle)) * sizeof(float);
   }
 
-  __device__ void stage_sums(const float* sums) const {
+  __device__ void stage_accumulators(const float* acc) const {
 #pragma unroll
     for (int i = 0; i < 8; ++i) {
-      const u32 address = sum_at(thread() % 4 * 2 + i % 2, own_row() + i / 2 % 2 * 8) +
+      const u32 address = accumulator_at(thread() % 4 * 2 + i % 2, own_row() + i / 2 % 2 * 8) +
                           i / 4 * 8 * 64 * sizeof(float);
-      asm volatile("st.shared.f32 [%0], %1;" ::"r"(address), "f"(sums[i]) : "memory");
+      asm volatile("st.shared.f32 [%0], %1;" ::"r"(address), "f"(acc[i]) : "memory");
     }
   }
 
   u32 buffer_;
-  int other_buffer_ = kChunkBytes;
+  int other_buffer_ = kSubtileBytes;
   int warpgroup_;
   Epilogue epilogue_;
 };

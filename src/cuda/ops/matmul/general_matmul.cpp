@@ -4,8 +4,8 @@
 
 #include "base/math.h"
 #include "cuda/engines.h"
-#include "cuda/gemm/common/product.h"
-#include "cuda/gemm/common/split_launcher.h"
+#include "cuda/gemm/common/gemm.h"
+#include "cuda/gemm/common/split_k_launcher.h"
 #include "cuda/gemm/simt/general_tile.h"
 
 namespace glassdnn::cuda::matmul {
@@ -22,54 +22,53 @@ struct Division {
   double microseconds = 0;
 };
 
-Division divide(const Product& product, int number, const DeviceDescription& device) {
+Division divide(const Gemm& gemm, int number, const DeviceDescription& device) {
   constexpr int64_t kLeastLength = 64;
   const GeneralTile& tile = kGeneralTiles.at(number % kSplit);
-  const int64_t tiles = ceil_div(product.pixels(), tile.rows) *
-                        ceil_div(product.channels(), tile.columns) * product.batches;
+  const int64_t tiles =
+      ceil_div(gemm.m(), tile.rows) * ceil_div(gemm.n(), tile.columns) * gemm.batches;
   const int64_t wanted = number < kSplit ? 1
                                          : std::min(int64_t{2} * device.multiprocessors / tiles,
-                                                    product.depth / kLeastLength);
-  const int64_t length =
-      round_up(ceil_div(product.depth, std::clamp<int64_t>(wanted, 1, product.most_splits)),
-               GeneralTile::kStepDepth);
-  const int64_t splits = ceil_div(product.depth, length);
-  return {number, tiles * splits, splits, std::min(length, product.depth),
+                                                    gemm.k / kLeastLength);
+  const int64_t length = round_up(
+      ceil_div(gemm.k, std::clamp<int64_t>(wanted, 1, gemm.most_splits)), GeneralTile::kTileK);
+  const int64_t splits = ceil_div(gemm.k, length);
+  return {number, tiles * splits, splits, std::min(length, gemm.k),
           general_microseconds(ceil_div(tiles * splits, device.multiprocessors),
                                tile.step_cost() * static_cast<double>(length), splits > 1)};
 }
 
 Offer offer(const Matmul& problem, const DeviceDescription& device) {
-  const Product product(problem);
+  const Gemm gemm(problem);
   const int tiles = problem.type() == DataType::kFloat64 ? 1 : kGeneralTiles.size();
   std::vector<Division> divisions;
   for (int number = 0; number < tiles; ++number) {
-    divisions.push_back(divide(product, number, device));
-    const Division split = divide(product, number + kSplit, device);
+    divisions.push_back(divide(gemm, number, device));
+    const Division split = divide(gemm, number + kSplit, device);
     if (split.splits > 1) divisions.push_back(split);
   }
   std::ranges::stable_sort(divisions, {}, &Division::microseconds);
   while (divisions.back().splits > 1) divisions.pop_back();
   Offer offer;
   for (const Division& division : divisions) {
-    offer.variants.push_back({division.number, product.workspace_bytes(division.splits)});
+    offer.variants.push_back({division.number, gemm.workspace_bytes(division.splits)});
   }
   return offer;
 }
 
-bool has_k_major_layout(const Product::Factor& factor) {
-  return factor.stride == 0 || (factor.depth_stride != 0 && factor.depth_stride < factor.stride);
+bool has_k_major_layout(const Gemm::Operand& operand) {
+  return operand.stride == 0 || (operand.k_stride != 0 && operand.k_stride < operand.stride);
 }
 
 Launcher prepare(const Matmul& problem, int variant, Gpu& gpu) {
-  const Product product(problem);
-  const Division division = divide(product, variant, gpu.description());
+  const Gemm gemm(problem);
+  const Division division = divide(gemm, variant, gpu.description());
   const GeneralMatmulParameters fixed{
-      .factors = {product.matrix_of(kPixelFactor), product.matrix_of(kChannelFactor)},
-      .batch = product.batch,
-      .batches = product.batches,
+      .operands = {gemm.matrix_of(kMOperand), gemm.matrix_of(kNOperand)},
+      .batch = gemm.batch,
+      .batches = gemm.batches,
       .blocks = division.blocks,
-      .depth = static_cast<int>(product.depth),
+      .size_k = static_cast<int>(gemm.k),
       .split_length = static_cast<int>(division.split_length),
       .padding = problem.padding};
   const LaunchShape shape{.grid = {std::min<int64_t>(division.blocks, INT_MAX), 1, 1},
@@ -79,21 +78,21 @@ Launcher prepare(const Matmul& problem, int variant, Gpu& gpu) {
   const auto configure = [&](const Epilogue& epilogue) {
     return kGeneralTiles.at(variant % kSplit)
         .configure(epilogue.kernel("ops/matmul", "general_matmul"))
-        .with("PIXELS_RUN_ALONG_DEPTH", has_k_major_layout(product.factors[kPixelFactor]))
-        .with("CHANNELS_RUN_ALONG_DEPTH", has_k_major_layout(product.factors[kChannelFactor]));
+        .with("A_IS_K_MAJOR", has_k_major_layout(gemm.operands[kMOperand]))
+        .with("B_IS_K_MAJOR", has_k_major_layout(gemm.operands[kNOperand]));
   };
   const auto launch = [=](const Kernel& kernel, const Arguments& run,
                           const EpilogueParameters& epilogue) {
     GeneralMatmulParameters bound = fixed;
-    for (int i = 0; i < 2; ++i) bound.factors[i].data = run.operands[product.factors[i].operand];
+    for (int i = 0; i < 2; ++i) bound.operands[i].data = run.operands[gemm.operands[i].id];
     for (int i = 0; i < 3; ++i) {
-      const int operand = product.limit_operands[i];
-      if (has_limits[operand - Matmul::kRowLimits])
-        bound.limits[i] = static_cast<const int*>(run.operands[operand]);
+      const int id = gemm.limit_ids[i];
+      if (has_limits[id - Matmul::kRowLimits])
+        bound.limits[i] = static_cast<const int*>(run.operands[id]);
     }
     kernel.launch(shape, run.stream, bound, epilogue);
   };
-  return split_launcher(Epilogue(problem, product.order), division.splits, gpu, configure, launch);
+  return split_k_launcher(Epilogue(problem, gemm.order), division.splits, gpu, configure, launch);
 }
 
 }  // namespace

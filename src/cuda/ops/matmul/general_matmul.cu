@@ -3,7 +3,7 @@
 // Macros: those of general_tile.cuh, and for each factor whether neighbouring threads should fetch
 // along the depth.
 #include "cuda/device/launch_order.cuh"
-#include "cuda/gemm/common/product_parameters.h"
+#include "cuda/gemm/common/gemm_parameters.h"
 #include "cuda/gemm/simt/general_tile.cuh"
 
 using namespace glassdnn::cuda;
@@ -13,35 +13,35 @@ constexpr int kStretch = 256;
 
 // What one block computes.
 struct Share {
-  const Element* factors[2];  // At the tile's first row or column, and at depth 0.
+  const Element* operands[2];  // At the tile's first row or column, and at depth 0.
   int first[2];
   int inside[2];   // How many of the tile's rows and columns lie within the limits, or more.
   i64 begin, end;  // Of the depth.
   i64 first_pixel;
 
   __device__ Share(const GeneralMatmulParameters& p, i64 block) {
-    const auto tiles = [&](int factor, int size) {
-      return (i64(p.factors[factor].extent) + size - 1) / size;
+    const auto tiles = [&](int which, int size) {
+      return (i64(p.operands[which].extent) + size - 1) / size;
     };
-    first[kChannelFactor] = divmod(block, tiles(kChannelFactor, kColumns)) * kColumns;
-    first[kPixelFactor] = divmod(block, tiles(kPixelFactor, kRows)) * kRows;
-    first_pixel = block * p.factors[kPixelFactor].extent + first[kPixelFactor];
+    first[kNOperand] = divmod(block, tiles(kNOperand, kColumns)) * kColumns;
+    first[kMOperand] = divmod(block, tiles(kMOperand, kRows)) * kRows;
+    first_pixel = block * p.operands[kMOperand].extent + first[kMOperand];
     const i64 batch = divmod(block, p.batches);
     const auto limit = [&](int tensor, int extent) {
-      const int* limits = p.limits[tensor - kPixelLimits];
+      const int* limits = p.limits[tensor - kMLimits];
       return limits == nullptr ? extent
                                : max(0, min(limits[p.batch.offset(tensor, batch)], extent));
     };
 #pragma unroll
-    for (int factor = 0; factor < 2; ++factor) {
-      const FactorMatrix& matrix = p.factors[factor];
-      factors[factor] = static_cast<const Element*>(matrix.data) + p.batch.offset(factor, batch) +
-                        first[factor] * matrix.stride;
-      inside[factor] = limit(kPixelLimits + factor, matrix.extent) - first[factor];
+    for (int which = 0; which < 2; ++which) {
+      const OperandMatrix& matrix = p.operands[which];
+      operands[which] = static_cast<const Element*>(matrix.data) + p.batch.offset(which, batch) +
+                        first[which] * matrix.stride;
+      inside[which] = limit(kMLimits + which, matrix.extent) - first[which];
     }
     begin = block * p.split_length;
     end = inside[0] > 0 && inside[1] > 0
-              ? min(begin + p.split_length, i64(limit(kDepthLimits, p.depth)))
+              ? min(begin + p.split_length, i64(limit(kKLimits, p.size_k)))
               : 0;
   }
 };
@@ -61,29 +61,28 @@ extern "C" __global__ void __launch_bounds__(kThreads, 2)
   for (i64 block = blockIdx.x; block < p.blocks; block += gridDim.x) {
     if (threadIdx.x == 0) share = Share(p, block);
     __syncthreads();
-    Sums sums = {};
+    Accumulators acc = {};
     for (i64 first = share.begin; first < share.end; first += kStretch) {
       const int length = min(share.end - first, i64(kStretch));
-      const auto reader_of = [&](int factor) {
-        const FactorMatrix& matrix = p.factors[factor];
-        const Element* stretch = share.factors[factor] + first * matrix.depth_stride;
-        return [&matrix, stretch, length, inside = share.inside[factor]](int line, int depth) {
-          return line < inside && depth < length
-                     ? load(stretch, line * matrix.stride + depth * matrix.depth_stride)
+      const auto reader_of = [&](int which) {
+        const OperandMatrix& matrix = p.operands[which];
+        const Element* stretch = share.operands[which] + first * matrix.k_stride;
+        return [&matrix, stretch, length, inside = share.inside[which]](int line, int k) {
+          return line < inside && k < length
+                     ? load(stretch, line * matrix.stride + k * matrix.k_stride)
                      : 0;
         };
       };
-      multiply_stretch<PIXELS_RUN_ALONG_DEPTH, CHANNELS_RUN_ALONG_DEPTH>(
-          length, reader_of(kPixelFactor), reader_of(kChannelFactor), shared.operands, sums);
+      multiply_stretch<A_IS_K_MAJOR, B_IS_K_MAJOR>(length, reader_of(kMOperand),
+                                                   reader_of(kNOperand), shared.operands, acc);
     }
-    store_sheets<false>(sums, shared.sheet, [&](int row, int column, Sum sum) {
-      if (row >= p.factors[kPixelFactor].extent - share.first[kPixelFactor] ||
-          column >= p.factors[kChannelFactor].extent - share.first[kChannelFactor]) {
+    store_sheets<false>(acc, shared.sheet, [&](int row, int column, Sum sum) {
+      if (row >= p.operands[kMOperand].extent - share.first[kMOperand] ||
+          column >= p.operands[kNOperand].extent - share.first[kNOperand]) {
         return;
       }
-      const bool is_inside =
-          row < share.inside[kPixelFactor] && column < share.inside[kChannelFactor];
-      Epilogue(epilogue).finish<1>(share.first_pixel + row, share.first[kChannelFactor] + column,
+      const bool is_inside = row < share.inside[kMOperand] && column < share.inside[kNOperand];
+      Epilogue(epilogue).finish<1>(share.first_pixel + row, share.first[kNOperand] + column,
                                    {is_inside ? sum : Sum(p.padding)});
     });
   }

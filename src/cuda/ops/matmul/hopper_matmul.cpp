@@ -1,30 +1,29 @@
 // Matrix products in fp16, bf16 and TF32 on Hopper.
 #include "cuda/engines.h"
-#include "cuda/gemm/sm90/hopper_product.h"
+#include "cuda/gemm/sm90/hopper_gemm.h"
 
 namespace glassdnn::cuda::matmul {
 namespace {
 
 // In TF32, the pixel factor must be K-major, even if the result is then written across its
 // channels.
-Product product_of(const Matmul& problem) {
-  const Product usual(problem);
-  const bool swaps =
-      problem.type() == DataType::kFloat32 && !usual.has_k_major_layout(kPixelFactor);
-  return swaps ? Product(problem, /*swaps_factors=*/true) : usual;
+Gemm gemm_of(const Matmul& problem) {
+  const Gemm usual(problem);
+  const bool swaps = problem.type() == DataType::kFloat32 && !usual.has_k_major_layout(kMOperand);
+  return swaps ? Gemm(problem, /*swaps_operands=*/true) : usual;
 }
 
 Offer offer(const Matmul& problem, const DeviceDescription& device) {
-  if (std::string reason = type_obstacle(problem.type(), problem.allows_tf32, device);
+  if (std::string reason = why_unsupported_by_wgmma(problem.type(), problem.allows_tf32, device);
       !reason.empty())
     return {{}, reason};
   if (problem.has_limits()) return Offer::decline("it takes no overrides of M, N or K");
-  return offer_product(product_of(problem), device);
+  return offer_gemm(gemm_of(problem), device);
 }
 
 Launcher prepare(const Matmul& problem, int variant, Gpu& gpu) {
-  const Product product = product_of(problem);
-  return prepare_product(product, Epilogue(problem, product.order), variant, gpu);
+  const Gemm gemm = gemm_of(problem);
+  return prepare_gemm(gemm, Epilogue(problem, gemm.order), variant, gpu);
 }
 
 }  // namespace

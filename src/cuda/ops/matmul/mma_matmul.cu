@@ -3,7 +3,7 @@
 //
 // Macros: those of mma_tile.cuh, and for each factor whether its chunks run along the depth.
 #include "cuda/device/launch_order.cuh"
-#include "cuda/gemm/common/product_parameters.h"
+#include "cuda/gemm/common/gemm_parameters.h"
 #include "cuda/gemm/common/range.cuh"
 #include "cuda/gemm/sm80/mma_mainloop.cuh"
 #include "cuda/gemm/sm80/mma_store.cuh"
@@ -12,29 +12,27 @@ using namespace glassdnn::cuda;
 
 // This thread's chunks of one factor. Offsets are in chunks.
 template <Side kSide, bool kKMajor>
-class FactorReader {
+class OperandReader {
  public:
   using Which = Operand<kSide, kKMajor>;
 
-  __device__ FactorReader(const MmaMatmulParameters& p, int batch, int first) : p_(p) {
-    const FactorMatrix& matrix = p.factors[kSide];
-    matrix_ =
-        static_cast<const Chunk*>(matrix.data) + u64(p.batch.offset(kSide, batch)) / kChunkElements;
-    pitch_ = u64(kKMajor ? matrix.stride : matrix.depth_stride) / kChunkElements;
+  __device__ OperandReader(const MmaMatmulParameters& p, int batch, int first) : p_(p) {
+    const OperandMatrix& matrix = p.operands[kSide];
+    matrix_ = static_cast<const Vector128*>(matrix.data) +
+              u64(p.batch.offset(kSide, batch)) / kVectorElements;
+    pitch_ = u64(kKMajor ? matrix.stride : matrix.k_stride) / kVectorElements;
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
-      const int within = kKMajor ? Tile::line(i) : Tile::chunk(i) * kChunkElements;
+      const int within = kKMajor ? Tile::line(i) : Tile::vector(i) * kVectorElements;
       const u32 across = min(first + within, matrix.extent - 1);
-      across_[i] = pinned(kKMajor ? across * pitch_ : across / kChunkElements);
+      across_[i] = pinned(kKMajor ? across * pitch_ : across / kVectorElements);
     }
   }
 
-  __device__ ChunkSource at(int first_depth, int pass, int panel) const {
-    const u32 depth =
-        first_depth + (kKMajor ? Tile::chunk(panel) * kChunkElements : Tile::line(pass));
-    const u32 offset =
-        kKMajor ? across_[pass] + depth / kChunkElements : across_[panel] + depth * pitch_;
-    return {matrix_ + offset, depth < u32(p_.depth)};
+  __device__ VectorSource at(int first_k, int pass, int panel) const {
+    const u32 k = first_k + (kKMajor ? Tile::vector(panel) * kVectorElements : Tile::line(pass));
+    const u32 offset = kKMajor ? across_[pass] + k / kVectorElements : across_[panel] + k * pitch_;
+    return {matrix_ + offset, k < u32(p_.size_k)};
   }
 
  private:
@@ -42,27 +40,27 @@ class FactorReader {
   static constexpr int kCount = kKMajor ? Tile::kPasses : Tile::kPanels;
 
   const MmaMatmulParameters& p_;
-  const Chunk* matrix_;
+  const Vector128* matrix_;
   u32 pitch_;
   u32 across_[kCount];
 };
 
-static_assert(int(kLeft) == kPixelFactor && int(kRight) == kChannelFactor);
+static_assert(int(kLeft) == kMOperand && int(kRight) == kNOperand);
 
 struct MatrixReader {
-  FactorReader<kLeft, PIXELS_RUN_ALONG_DEPTH> left;
-  FactorReader<kRight, CHANNELS_RUN_ALONG_DEPTH> right;
+  OperandReader<kLeft, A_IS_K_MAJOR> left;
+  OperandReader<kRight, B_IS_K_MAJOR> right;
   int first_step;
 
   using A = decltype(left)::Which;
   using B = decltype(right)::Which;
   using Step = int;  // Its first depth.
 
-  __device__ Step at(int step) const { return (first_step + step) * kDepth; }
-  __device__ ChunkSource a(Step step, int pass, int panel) const {
+  __device__ Step at(int step) const { return (first_step + step) * kTileK; }
+  __device__ VectorSource a(Step step, int pass, int panel) const {
     return left.at(step, pass, panel);
   }
-  __device__ ChunkSource b(Step step, int pass, int panel) const {
+  __device__ VectorSource b(Step step, int pass, int panel) const {
     return right.at(step, pass, panel);
   }
 };
@@ -72,20 +70,20 @@ extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
                const __grid_constant__ EpilogueParameters epilogue) {
   const TileOrder::Place place = p.order.place_of(blockIdx.x);
   const int first_row = place.along * kRows, first_column = place.across * kColumns;
-  const Range steps = Range::part((p.depth + kDepth - 1) / kDepth, place.split, p.splits);
+  const Range steps = Range::part((p.size_k + kTileK - 1) / kTileK, place.split, p.splits);
   const MatrixReader reader{
       {p, place.batch, first_row}, {p, place.batch, first_column}, steps.first};
 
-  Sums sums = {};
+  Accumulators acc = {};
   wait_for_prior_kernels();
-  Mainloop(reader, sums).run(steps.count);
+  Mainloop(reader, acc).run(steps.count);
 
-  const int pixels = p.factors[kPixelFactor].extent;
-  const int first_pixel = p.order.product_tiles.quotient(blockIdx.x) * pixels + first_row;
+  const int size_m = p.operands[kMOperand].extent;
+  const int first_pixel = p.order.gemm_tiles.quotient(blockIdx.x) * size_m + first_row;
   store_tile(
-      sums, Epilogue(epilogue),
-      [&](int row) { return first_row + row < pixels ? first_pixel + row : kNoPixel; },
-      [&](int chunk) {
-        return ChunkPlace{0, first_column + chunk * kChunkElements};
+      acc, Epilogue(epilogue),
+      [&](int row) { return first_row + row < size_m ? first_pixel + row : kNoPixel; },
+      [&](int vector) {
+        return VectorPlace{0, first_column + vector * kVectorElements};
       });
 }

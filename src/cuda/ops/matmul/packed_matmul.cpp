@@ -20,23 +20,23 @@ struct Route {
 };
 
 // A dense factor, whose lines run along the depth and start at multiples of 16 bytes.
-Tensor packed_like(const Tensor& factor, int depth_axis, bool pads_depth) {
-  const int across_axis = 2 * factor.rank() - 3 - depth_axis;
-  Dims dims = factor.dims();
+Tensor packed_like(const Tensor& operand, int k_axis, bool pads_k) {
+  const int across_axis = 2 * operand.rank() - 3 - k_axis;
+  Dims dims = operand.dims();
   Dims strides = dims;
-  strides[depth_axis] = 1;
-  strides[across_axis] = round_up(dims[depth_axis], kFullAlignment / size_of(factor.type()));
-  if (pads_depth) dims[depth_axis] = strides[across_axis];
+  strides[k_axis] = 1;
+  strides[across_axis] = round_up(dims[k_axis], kFullAlignment / size_of(operand.type()));
+  if (pads_k) dims[k_axis] = strides[across_axis];
   int64_t stride = strides[across_axis] * dims[across_axis];
-  for (int axis = factor.rank() - 3; axis >= 0; stride *= dims[axis--]) strides[axis] = stride;
-  return {factor.type(), dims, strides};
+  for (int axis = operand.rank() - 3; axis >= 0; stride *= dims[axis--]) strides[axis] = stride;
+  return {operand.type(), dims, strides};
 }
 
 // The least copying after which `engine` accepts the problem. That may be none.
 std::optional<Route> route_to(const Engine& engine, const Matmul& problem,
                               const DeviceDescription& device) {
   struct Attempt {
-    bool packs_a, packs_b, pads_depth;
+    bool packs_a, packs_b, pads_k;
   };
   const bool a_is_smaller = problem.a.elements() <= problem.b.elements();
   for (const Attempt& attempt : {Attempt{},
@@ -46,11 +46,11 @@ std::optional<Route> route_to(const Engine& engine, const Matmul& problem,
                                  {true, true, true}}) {
     Route route{.packed = problem};
     if (attempt.packs_a) {
-      route.packed.a = packed_like(problem.a, problem.column_axis(), attempt.pads_depth);
+      route.packed.a = packed_like(problem.a, problem.column_axis(), attempt.pads_k);
       route.packings.push_back({Matmul::kA, problem.a, route.packed.a});
     }
     if (attempt.packs_b) {
-      route.packed.b = packed_like(problem.b, problem.row_axis(), attempt.pads_depth);
+      route.packed.b = packed_like(problem.b, problem.row_axis(), attempt.pads_k);
       route.packings.push_back({Matmul::kB, problem.b, route.packed.b});
     }
     route.candidates = leading_candidates({&engine}, route.packed, device);
@@ -74,7 +74,7 @@ Offer offer(const Matmul& problem, const DeviceDescription& device) {
       to_hopper ? to_hopper : route_to(mma_matmul(), problem, device);
   if (!route) return Offer::decline("no layout would suit the tensor cores");
   if (route->packings.empty() || (mma_accepts && !repays(*route))) {
-    return Offer::decline("the factors can be read where they are");
+    return Offer::decline("the operands can be read where they are");
   }
   Offer offer;
   for (const Candidate& inner : route->candidates) {

@@ -1,7 +1,7 @@
 #include "cuda/ops/rnn/fused_step.h"
 
+#include "cuda/ops/rnn/gemm.h"
 #include "cuda/ops/rnn/layers.h"
-#include "cuda/ops/rnn/product.h"
 #include "cuda/runtime/tensor_mapping.h"
 
 namespace glassdnn::cuda::rnn {
@@ -17,7 +17,7 @@ constexpr int kOtherSharedBytes = 2048;
 bool FusedStep::suits(const Rnn& problem, const DeviceDescription& device) {
   return device.has_wgmma() && device.largest_cluster() >= FusedTile::kCluster &&
          settings().tier >= Tier::kHopper && problem.is_forward() && problem.projection == 0 &&
-         has_short_factors(problem) && weight_alignment(problem) == kFullAlignment;
+         has_low_precision_operands(problem) && weight_alignment(problem) == kFullAlignment;
 }
 
 FusedStep::FusedStep(const Rnn& problem, Arena& arena)
@@ -58,7 +58,7 @@ void FusedStep::launch_all(StepParameters parameters, char* workspace, void* str
                            {weights.at(parameters.sweeps[0].recurrent_weights),
                             weights.at(parameters.sweeps[1].recurrent_weights)}};
   for (int turn = 0; turn < parameters.sequences.steps; ++turn) {
-    parameters.recurrent.factor = states_before(turn + 1, workspace);
+    parameters.recurrent.a = states_before(turn + 1, workspace);
     kernel_.launch(shape_, stream, maps, parameters, states_before(turn, workspace), turn,
                    fast_tiles_);
   }

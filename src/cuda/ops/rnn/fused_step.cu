@@ -34,7 +34,7 @@ struct Tile {
   }
 
   // Turns go to and fro, so that weights too large for L2 are first read where they still are.
-  __device__ int depth(int step) const { return (descends ? steps - 1 - step : step) * kLine; }
+  __device__ int first_k(int step) const { return (descends ? steps - 1 - step : step) * kLine; }
 };
 
 template <class Target>
@@ -44,7 +44,7 @@ __device__ void load_weights(Target& stages, const TensorMap& weights, const Til
   for (int i = 0; i < kRuns; i += kBlocks) {
     const int run = i + blockIdx.x % kBlocks;
     load_box(stages.template at<kBlocks>(kStateBytes + run * kColumns / kRuns * kLineBytes),
-             weights, tile.depth(step), 0, (tile.first_unit + run * FusedTile::kRunUnits) / LANES,
+             weights, tile.first_k(step), 0, (tile.first_unit + run * FusedTile::kRunUnits) / LANES,
              0, 0);
   }
 }
@@ -62,7 +62,7 @@ __device__ void produce(const TensorMap& states, const TensorMap& weights, const
 #pragma unroll 1
   for (int step = 0; step < tile.steps; ++step, stages.advance()) {
     stages.begin_filling();
-    load_box(stages.at<kBlocks>(line * kLineBytes), states, tile.depth(step),
+    load_box(stages.at<kBlocks>(line * kLineBytes), states, tile.first_k(step),
              tile.first_sequence + line, source * gridDim.y + blockIdx.y);
     load_weights(stages, weights, tile, step);
   }
@@ -70,7 +70,7 @@ __device__ void produce(const TensorMap& states, const TensorMap& weights, const
 }
 
 // Where the accumulator has lane `i` of a run, in the thread's upper or lower row.
-__device__ constexpr int sum_index(int row, int run, int gate, int i) {
+__device__ constexpr int accumulator_index(int row, int run, int gate, int i) {
   return (run * kGates + gate) * 8 + i / 2 * 4 + row * 2 + i % 2;
 }
 
@@ -92,7 +92,7 @@ __device__ void consume(const StepParameters& p, const Tile& tile, int turn,
     if (step < place.length) cells[both / kRuns][both % kRuns].load(place, step);
   }
   // The sums start as the recurrent biases. Plain stores would put them on the stack.
-  Accumulator<kColumns> sums[1];
+  Accumulator<kColumns> acc[1];
   Lanes input_biases[kRuns][kGates];
 #pragma unroll
   for (int run = 0; run < kRuns; ++run) {
@@ -103,7 +103,7 @@ __device__ void consume(const StepParameters& p, const Tile& tile, int turn,
       const Lanes bias = place.bias(place.sweep.recurrent_bias, gate);
 #pragma unroll
       for (int i = 0; i < 2 * LANES; ++i) {
-        float& sum = sums[0].at[sum_index(i / LANES, run, gate, i % LANES)];
+        float& sum = acc[0].at[accumulator_index(i / LANES, run, gate, i % LANES)];
         asm volatile("mov.b32 %0, %1;" : "=f"(sum) : "f"(bias.at[i % LANES]));
       }
     }
@@ -112,11 +112,11 @@ __device__ void consume(const StepParameters& p, const Tile& tile, int turn,
   consume_stages<kCluster>(
       stages, tile.steps,
       [&](u32 data, bool) {
-        multiply_stage<ELEMENT, kKMajor, kKMajor>(sums, data + warpgroup * kSquareBytes,
+        multiply_stage<ELEMENT, kKMajor, kKMajor>(acc, data + warpgroup * kSquareBytes,
                                                   data + kStateBytes, false);
       },
       [] {});
-  sums[0].pin();
+  acc[0].pin();
 
 #pragma unroll
   for (int both = 0; both < 2 * kRuns; ++both) {
@@ -126,12 +126,12 @@ __device__ void consume(const StepParameters& p, const Tile& tile, int turn,
       Lanes r[kGates];
 #pragma unroll
       for (int i = 0; i < kGates * LANES; ++i) {
-        r[i / LANES].at[i % LANES] = sums[0].at[sum_index(row, run, i / LANES, i % LANES)];
+        r[i / LANES].at[i % LANES] = acc[0].at[accumulator_index(row, run, i / LANES, i % LANES)];
       }
       cells[row][run].finish(place, step, input_biases[run], r);
     } else if (place.exists) {
       const i64 offset = place.in_workspace(p.hidden);
-      Lanes::load(earlier_states, offset).store(p.recurrent.factor, offset);
+      Lanes::load(earlier_states, offset).store(p.recurrent.a, offset);
     }
   }
 }

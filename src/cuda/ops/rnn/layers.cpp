@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "cuda/ops/rnn/product.h"
+#include "cuda/ops/rnn/gemm.h"
 #include "cuda/ops/rnn/rows.h"
 
 namespace glassdnn::cuda::rnn {
@@ -19,18 +19,17 @@ class Layers {
         group_(std::min<int64_t>(needs.layers, problem.layers)),
         units_(problem.gates() * problem.hidden),
         gate_stride_(is_inference() ? units_ : problem.saved_values() * problem.hidden) {
-    size_t product_bytes = 0;
+    size_t gemm_bytes = 0;
     for (const int layer : {0, 1}) {
       const bool is_needed = layer == 0 ? !problem.skips_input : problem.layers > group_;
       if (!is_needed || problem.rows() == 0) continue;
       for (int direction = 0; direction < problem.directions(); ++direction) {
-        products_[layer][direction] =
-            plan_product({device, needs.copies_factors}, layer, direction);
-        product_bytes = std::max(product_bytes, products_[layer][direction].workspace_bytes());
+        gemms_[layer][direction] = plan_gemm({device, needs.copies_operands}, layer, direction);
+        gemm_bytes = std::max(gemm_bytes, gemms_[layer][direction].workspace_bytes());
       }
     }
     arena_.take(needs.workspace_bytes);
-    scratch_ = arena_.take(product_bytes);
+    scratch_ = arena_.take(gemm_bytes);
     const int64_t row_bytes = problem.rows() * size_of(problem.type);
     gate_bytes_ = is_inference() ? round_up(row_bytes * units_, kWorkspaceAlignment) : 0;
     output_bytes_ = round_up(row_bytes * problem.outputs(), kWorkspaceAlignment);
@@ -49,8 +48,8 @@ class Layers {
 
   void load(Gpu& gpu, Recurrence recurrence) {
     recurrence_ = std::move(recurrence);
-    for (auto& of_layer : products_) {
-      for (RnnProduct& product : of_layer) product.load(gpu);
+    for (auto& of_layer : gemms_) {
+      for (RnnGemm& gemm : of_layer) gemm.load(gpu);
     }
     if (problem_.drops()) take_key_ = load_row_kernel(problem_, "take_dropout_key", gpu);
     if (problem_.drops() || problem_.has_padding() || problem_.skips_input) {
@@ -72,7 +71,7 @@ class Layers {
  private:
   bool is_inference() const { return problem_.pass == Rnn::Pass::kInference; }
 
-  RnnProduct plan_product(const ProductTarget& device, int layer, int direction) const {
+  RnnGemm plan_gemm(const GemmTarget& device, int layer, int direction) const {
     const DataType type = problem_.type;
     const int64_t inputs = problem_.inputs_of(layer);
     const Tensor x = matrix(type, problem_.rows(), inputs, inputs, problem_.alignment);
@@ -116,7 +115,7 @@ class Layers {
                      const Sweep& sweep) const {
     if (problem_.rows() == 0) return;
     if (sweep.input_weights != nullptr) {
-      return product_for(layer, sweep)
+      return gemm_for(layer, sweep)
           .launch(x, sweep.input_weights, sweep.gates, memory.workspace(scratch_), memory.stream());
     }
     std::vector<RowCopy> copies;
@@ -131,7 +130,7 @@ class Layers {
                           void* dx) const {
     if (problem_.rows() == 0) return;
     if (sweep.input_weights != nullptr) {
-      return product_for(layer, sweep)
+      return gemm_for(layer, sweep)
           .launch(sweep.gates, sweep.input_weights, dx, memory.workspace(scratch_),
                   memory.stream());
     }
@@ -173,8 +172,8 @@ class Layers {
     copy_rows(copy_, problem_, memory, copies);
   }
 
-  const RnnProduct& product_for(int64_t layer, const Sweep& sweep) const {
-    return products_[layer == 0 ? 0 : 1][sweep.reversed ? 1 : 0];
+  const RnnGemm& gemm_for(int64_t layer, const Sweep& sweep) const {
+    return gemms_[layer == 0 ? 0 : 1][sweep.reversed ? 1 : 0];
   }
 
   // A product has read a group's input before the next group overwrites it.
@@ -233,7 +232,7 @@ class Layers {
   RnnWeights weights_;
   int64_t group_, units_, gate_stride_;
   // For the first layer and for the others, by direction.
-  std::array<std::array<RnnProduct, 2>, 2> products_;
+  std::array<std::array<RnnGemm, 2>, 2> gemms_;
   Recurrence recurrence_;
   Kernel copy_, take_key_;
 
@@ -250,7 +249,8 @@ class Layers {
 
 Variant layers_variant(const Rnn& problem, const DeviceDescription& device, int number,
                        const RecurrenceNeeds& needs) {
-  return {number, Layers(problem, device, needs).workspace_bytes(), has_short_factors(problem)};
+  return {number, Layers(problem, device, needs).workspace_bytes(),
+          has_low_precision_operands(problem)};
 }
 
 Launcher prepare_layers(const Rnn& problem, const RecurrenceNeeds& needs, Recurrence recurrence,
@@ -265,7 +265,7 @@ Clip clip_of(const Rnn& problem) {
   return problem.clips ? Clip{problem.lower_clip, problem.upper_clip} : Clip{-kInfinity, kInfinity};
 }
 
-bool has_short_factors(const Rnn& problem) {
+bool has_low_precision_operands(const Rnn& problem) {
   return is_half(problem.type) || (problem.type == DataType::kFloat32 && problem.allows_tf32);
 }
 

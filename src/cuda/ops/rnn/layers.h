@@ -16,7 +16,7 @@ struct RecurrenceNeeds {
   // is unidirectional. Within a group the recurrence applies output_mask and input_weights itself:
   // only the lowest layer's gates come filled, or backward the highest layer's output_gradients.
   int layers = 1;
-  bool copies_factors = true;  // See ProductTarget.
+  bool copies_operands = true;  // See GemmTarget.
 };
 
 // Enqueues the time loops of `sweeps`, which are in the problem's order in both passes: both
@@ -33,6 +33,6 @@ Launcher prepare_layers(const Rnn& problem, const RecurrenceNeeds& needs, Recurr
 
 Clip clip_of(const Rnn& problem);
 // Whether the products' factors have at most 11 bits, so that a Cell may be quick.
-bool has_short_factors(const Rnn& problem);
+bool has_low_precision_operands(const Rnn& problem);
 
 }  // namespace glassdnn::cuda::rnn

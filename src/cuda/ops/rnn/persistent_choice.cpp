@@ -50,7 +50,7 @@ bool place_weights(PersistentShape& shape, const DeviceDescription& device) {
 // The parts of a step follow each other. The constants are fitted to an H100, to within a tenth.
 double step_cycles(const PersistentShape& shape) {
   const double message_bytes =
-      shape.scatters() ? shape.sum_bytes() : shape.depth() * shape.columns * shape.element_bytes;
+      shape.scatters() ? shape.sum_bytes() : shape.size_k() * shape.columns * shape.element_bytes;
   // From a mailbox, each row of warps fetches the vector for itself.
   const double travel = shape.route == ExchangeRoute::kNone ? 0
                         : shape.route == ExchangeRoute::kCluster
@@ -171,12 +171,12 @@ bool beats_launching_each_step(const PersistentChoice& choice, const Rnn& proble
                                const DeviceDescription& device) {
   constexpr double kLaunchCycles = 9000, kStartCycles = 12000;
   const PersistentShape& shape = choice.shape;
-  const double products_per_cycle =
+  const double multiply_adds_per_cycle =
       device.multiprocessors * (shape.tensor_cores ? 2000.0 / shape.element_bytes : 64);
-  const double products = static_cast<double>(problem.batch) * problem.directions() * shape.gates *
-                          static_cast<double>(problem.hidden * problem.hidden);
+  const double multiply_adds = static_cast<double>(problem.batch) * problem.directions() *
+                               shape.gates * static_cast<double>(problem.hidden * problem.hidden);
   return choice.step_cycles + kStartCycles / static_cast<double>(problem.steps) <
-         kLaunchCycles + products / products_per_cycle;
+         kLaunchCycles + multiply_adds / multiply_adds_per_cycle;
 }
 
 }  // namespace glassdnn::cuda::rnn

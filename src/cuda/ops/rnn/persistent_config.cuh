@@ -28,7 +28,7 @@ constexpr int kGates = kShape.gates;
 constexpr ExchangeRoute kRoute = kShape.route;
 constexpr bool kScatters = kShape.scatters();
 constexpr int kMembers = kShape.members, kUnits = kShape.units, kColumns = kShape.columns;
-constexpr int kRows = kShape.rows(), kDepth = kShape.depth();
+constexpr int kRows = kShape.rows(), kSizeK = kShape.size_k();
 constexpr int kTiles = kShape.tiles(), kChunks = kShape.chunks();
 constexpr int kTileColumns = kShape.tile_columns(), kColumnTiles = kShape.column_tiles();
 constexpr int kCells = kShape.cells(), kColumnStride = kShape.column_stride();
@@ -63,14 +63,14 @@ __device__ T* shared_at(u32 address) {
 // A thread's place in the product.
 struct Lane {
   int group = threadIdx.x % 32 / 4, quarter = threadIdx.x % 4;
-  int row_warp = threadIdx.x / 32 % ROW_WARPS, depth_warp = threadIdx.x / 32 / ROW_WARPS;
+  int row_warp = threadIdx.x / 32 % ROW_WARPS, k_warp = threadIdx.x / 32 / ROW_WARPS;
 
   // The lane has this row of a tile and the next, which the instruction calls group and group + 8.
   __device__ int row(int tile) const { return (row_warp * kTiles + tile) * kTileRows + 2 * group; }
   // The lane has 16 bytes of a chunk's depth, from here. Weights and vectors agree on that, so it
   // does not matter that the instruction counts the depth in another order.
-  __device__ int depth(int chunk) const {
-    return (depth_warp * kChunks + chunk) * kChunkElements + quarter * 4 * kWordElements;
+  __device__ int first_k(int chunk) const {
+    return (k_warp * kChunks + chunk) * kChunkElements + quarter * 4 * kWordElements;
   }
   // In the first tile of columns: whose vector the lane holds, and whose sums it gets.
   __device__ int vector_column() const { return TENSOR_CORES ? group : 0; }

@@ -7,7 +7,7 @@
 
 #include "cuda/device/pipeline.cuh"
 #include "cuda/device/remote.cuh"
-#include "cuda/ops/rnn/persistent_product.cuh"
+#include "cuda/ops/rnn/persistent_gemm.cuh"
 
 constexpr int kVectorBytes = kShape.vector_bytes();
 constexpr int kValues = kShape.values_per_unit();
@@ -16,7 +16,7 @@ constexpr int kValues = kShape.values_per_unit();
 class VectorPlaces {
  public:
   __device__ explicit VectorPlaces(u32 base)
-      : read_(pinned(base + offset(Lane().depth(0), Lane().vector_column()))) {
+      : read_(pinned(base + offset(Lane().first_k(0), Lane().vector_column()))) {
     const Seat seat;
     const int first = (kScatters ? 0 : seat.member * kValues * kUnits) + seat.unit;
 #pragma unroll
@@ -33,22 +33,22 @@ class VectorPlaces {
   // from first_read().
   template <class Visit>
   __device__ static void for_window(Window& window, int first_chunk, Visit visit) {
-    constexpr bool kWholeChunks = kShape.depth_warps() * kChunks * kChunkElements == kDepth;
+    constexpr bool kWholeChunks = kShape.k_warps() * kChunks * kChunkElements == kSizeK;
     const Lane lane;
 #pragma unroll
     for (int i = 0; i < kWindowChunks * kColumnTiles; ++i) {
       const int chunk = first_chunk + i / kColumnTiles, column = i % kColumnTiles * kTileColumns;
-      visit(
-          window[i / kColumnTiles][i % kColumnTiles], (chunk * kColumns + column) * kChunkBytes,
-          (kWholeChunks || lane.depth(chunk) < kDepth) && lane.vector_column() < kColumns - column);
+      visit(window[i / kColumnTiles][i % kColumnTiles], (chunk * kColumns + column) * kChunkBytes,
+            (kWholeChunks || lane.first_k(chunk) < kSizeK) &&
+                lane.vector_column() < kColumns - column);
     }
   }
   __device__ u32 first_read() const { return read_; }
 
  private:
-  __device__ static u32 offset(u32 depth, u32 column) {
-    return (depth / kChunkElements * kColumns + column) * kChunkBytes +
-           depth % kChunkElements * sizeof(Element);
+  __device__ static u32 offset(u32 k, u32 column) {
+    return (k / kChunkElements * kColumns + column) * kChunkBytes +
+           k % kChunkElements * sizeof(Element);
   }
 
   u32 read_, written_[kValues];
@@ -115,7 +115,7 @@ class SharedVectors {
 
   __device__ void await(u32 round) const {
     if constexpr (kGathers) {
-      arrivals_.wait_for(kDepth * kColumns * sizeof(Element), round);
+      arrivals_.wait_for(kSizeK * kColumns * sizeof(Element), round);
     } else {
       __syncthreads();
     }
@@ -213,11 +213,11 @@ class PartialSums {
   };
 
   __device__ PartialSums() {
-    constexpr int kOffset = kShape.sums_offset(), kDepthWarps = kShape.depth_warps();
+    constexpr int kOffset = kShape.sums_offset(), kWarpsAlongK = kShape.k_warps();
     const Lane lane;
     const Seat seat;
     const u32 base = shared_base() + kOffset;
-    const int part = (kScatters ? seat.member * kDepthWarps : 0) + lane.depth_warp;
+    const int part = (kScatters ? seat.member * kWarpsAlongK : 0) + lane.k_warp;
     written_ = pinned(base + offset(part, lane.sum_column(), kScatters ? 0 : lane.row(0)));
 #pragma unroll
     for (int cell = 0; cell < kCells; ++cell) {
@@ -280,8 +280,8 @@ class PartialSums {
 class Exchange {
  public:
   __device__ Exchange(const PersistentParameters& p, Job job)
-      : product_(static_cast<const uint4*>(p.fragments) +
-                 (job.stage * kMembers + Seat().member) * kFragments * kPersistentThreads),
+      : gemm_(static_cast<const uint4*>(p.fragments) +
+              (job.stage * kMembers + Seat().member) * kFragments * kPersistentThreads),
         vectors_(static_cast<char*>(p.mailboxes) +
                  i64(job.stage * p.teams + job.team) * kMailboxBytes) {
     if constexpr (kRoute == ExchangeRoute::kCluster) Arrivals().initialize();
@@ -307,7 +307,7 @@ class Exchange {
   __device__ void multiply(u32 round, Meanwhile meanwhile) const {
     if constexpr (!kScatters) meanwhile();
     vectors_.await(round);
-    product_.multiply(vectors_, round, [&](int tile, int column, float2 pair) {
+    gemm_.multiply(vectors_, round, [&](int tile, int column, float2 pair) {
       sums_.send(round, tile, column, pair);
     });
     if constexpr (kScatters) meanwhile();
@@ -321,7 +321,7 @@ class Exchange {
  private:
   static constexpr int kMailboxBytes = kShape.mailbox_bytes();
 
-  const Product product_;
+  const Gemm gemm_;
 #if ROUTE == 2  // ExchangeRoute::kMailbox
   const MailedVectors vectors_;
 #else

@@ -13,18 +13,18 @@ __device__ inline Job take_job(const PersistentParameters& p) {
   if constexpr (!kShape.overlaps || kRoute == ExchangeRoute::kMailbox) {
     return {int(blockIdx.y), int(blockIdx.x / kMembers)};
   } else {
-    constexpr int kOffset = kShape.ticket_offset();
+    constexpr int kOffset = kShape.job_offset();
     const u32 address = shared_base() + kOffset;
     if (threadIdx.x == 0 && Seat().member == 0) *shared_at<int>(address) = atomicAdd(p.counts, 1);
-    int ticket;
+    int job_index;
     if constexpr (kRoute == ExchangeRoute::kCluster) {
       sync_cluster_memory();
-      ticket = load_from(0, address);
+      job_index = load_from(0, address);
     } else {
       __syncthreads();
-      ticket = *shared_at<int>(address);
+      job_index = *shared_at<int>(address);
     }
-    return {ticket / p.teams, ticket % p.teams};
+    return {job_index / p.teams, job_index % p.teams};
   }
 }
 

@@ -1,22 +1,22 @@
 // A whole sweep in one launch, with the recurrent weights on chip. See persistent_shape.h.
 #include "cuda/device/launch_order.cuh"
 #include "cuda/ops/rnn/mask.cuh"
+#include "cuda/ops/rnn/persistent_cursor.cuh"
 #include "cuda/ops/rnn/persistent_exchange.cuh"
 #include "cuda/ops/rnn/persistent_handover.cuh"
-#include "cuda/ops/rnn/persistent_walk.cuh"
 
 constexpr int kSaved = UnitCell::kSaved;
 
 // What every stage holds from start to end.
 struct Stage {
   const Exchange exchange;
-  Walk walk;
+  TimeCursor cursor;
   Handover handover;
   const bool has_cells = warp_has_cells();
 
   __device__ Stage(const PersistentParameters& p, Job job)
       : exchange(p, job),
-        walk(p.sequences, job.team, p.sweeps[job.sweep()].reversed != BACKWARD),
+        cursor(p.sequences, job.team, p.sweeps[job.sweep()].reversed != BACKWARD),
         handover(p, job) {
     handover.await(1);
   }
@@ -29,7 +29,7 @@ struct Stage {
   // same arithmetic as the others, and discard it.
   template <class Meanwhile, class Take>
   __device__ __forceinline__ void run(Meanwhile meanwhile, Take take) {
-    for (u32 round = 0; round < walk.rounds(); ++round) {
+    for (u32 round = 0; round < cursor.rounds(); ++round) {
       exchange.multiply(round, [&] {
         if (!has_cells) return;
         handover.pass(round, round + 2);
@@ -37,14 +37,14 @@ struct Stage {
       });
       if (!has_cells) continue;
       take(round);
-      walk.advance();
+      cursor.advance();
     }
     handover.finish();
   }
 
   template <class Value>
   __device__ void send(u32 round, Value value) const {
-    exchange.send_if(round < walk.rounds(), round, value);
+    exchange.send_if(round < cursor.rounds(), round, value);
   }
 };
 
@@ -64,7 +64,7 @@ __device__ inline void load_bias(float (&values)[kGates], const void* bias) {
 
 __device__ inline void run_layer(const PersistentParameters& p, Job job) {
   Stage stage(p, job);
-  const Walk& walk = stage.walk;
+  const TimeCursor& cursor = stage.cursor;
   const Sweep& sweep = p.sweeps[job.sweep()];
   const UnitColumn gates(sweep.gates, sweep.gate_stride);
   const UnitColumn outputs(sweep.outputs, sweep.output_stride);
@@ -73,16 +73,16 @@ __device__ inline void run_layer(const PersistentParameters& p, Job job) {
   float input_bias[kGates], recurrent_bias[kGates], h[kCells], carry[kCells];
   load_bias(input_bias, sweep.input_bias);
   load_bias(recurrent_bias, sweep.recurrent_bias);
-  walk.load(h, sweep.first_state);
-  walk.load(carry, CELL == kLstmCell ? sweep.first_cell : sweep.first_state);
+  cursor.load(h, sweep.first_state);
+  cursor.load(carry, CELL == kLstmCell ? sweep.first_cell : sweep.first_state);
 
   Element inputs[kCells][kGates] = {};
   const auto begin = [&](u32 round, int ahead) {
     stage.send(round, [&](int cell, int) { return h[cell]; });
-    for_cells([&](int cell) { gates.load(walk.row(cell, ahead), inputs[cell]); });
+    for_cells([&](int cell) { gates.load(cursor.row(cell, ahead), inputs[cell]); });
   };
   const auto meanwhile = [&] {
-    for_cells([&](int cell) { gates.prefetch<kGates>(walk.row(cell, Walk::kHorizon)); });
+    for_cells([&](int cell) { gates.prefetch<kGates>(cursor.row(cell, TimeCursor::kHorizon)); });
   };
   const auto take = [&](u32 round) {
     float saved[kCells][kSaved];
@@ -95,12 +95,12 @@ __device__ inline void run_layer(const PersistentParameters& p, Job job) {
         r[i] = sums.at[i] + recurrent_bias[i];
       }
       const float next_h = mathematics.forward(a, r, next_carry, saved[cell]);
-      h[cell] = walk.row(cell).exists ? next_h : h[cell];
-      carry[cell] = walk.row(cell).exists ? next_carry : carry[cell];
+      h[cell] = cursor.row(cell).exists ? next_h : h[cell];
+      carry[cell] = cursor.row(cell).exists ? next_carry : carry[cell];
     });
     begin(round + 1, 1);
     for_cells([&](int cell) {
-      const Row row = walk.row(cell);
+      const Row row = cursor.row(cell);
       outputs.store(row, {h[cell]});
       gates.store({row.index, row.exists && saves}, saved[cell]);
     });
@@ -108,26 +108,26 @@ __device__ inline void run_layer(const PersistentParameters& p, Job job) {
   if (stage.has_cells) begin(0, 0);
   stage.run(meanwhile, take);
 
-  walk.store(h, sweep.last_state);
-  if (CELL == kLstmCell) walk.store(carry, sweep.last_cell);
+  cursor.store(h, sweep.last_state);
+  if (CELL == kLstmCell) cursor.store(carry, sweep.last_cell);
 }
 #else
 __device__ inline void run_layer(const PersistentParameters& p, Job job) {
   Stage stage(p, job);
-  const Walk& walk = stage.walk;
+  const TimeCursor& cursor = stage.cursor;
   const Sweep& sweep = p.sweeps[job.sweep()];
   const UnitColumn gates(sweep.gates, sweep.gate_stride);
   const UnitColumn outputs(sweep.outputs, sweep.output_stride);
   const UnitColumn output_gradients(sweep.output_gradients, sweep.output_stride);
   const UnitCell mathematics = cell_of(p);
   float dh[kCells], carry[kCells];
-  walk.load(dh, sweep.first_state);
-  walk.load(carry, CELL == kLstmCell ? sweep.first_cell : nullptr);
+  cursor.load(dh, sweep.first_state);
+  cursor.load(carry, CELL == kLstmCell ? sweep.first_cell : nullptr);
 
   Element saved[kCells][kSaved] = {}, dy[kCells][1] = {}, h[kCells][1] = {};
   const auto load = [&](int ahead) {
     for_cells([&](int cell) {
-      const Row row = walk.row(cell, ahead);
+      const Row row = cursor.row(cell, ahead);
       gates.load(row, saved[cell]);
       output_gradients.load(row, dy[cell]);
       if (CELL == kGruCell) outputs.load(row, h[cell]);
@@ -142,17 +142,17 @@ __device__ inline void run_layer(const PersistentParameters& p, Job job) {
       for (int i = 0; i < kSaved; ++i) values[cell][i] = widen(saved[cell][i]);
       mathematics.backward(dh[cell] + widen(dy[cell][0]), widen(h[cell][0]), next_carry,
                            values[cell]);
-      carry[cell] = walk.row(cell, ahead).exists ? next_carry : carry[cell];
+      carry[cell] = cursor.row(cell, ahead).exists ? next_carry : carry[cell];
     });
     stage.send(round, [&](int cell, int gate) {
-      return walk.row(cell, ahead).exists ? values[cell][UnitCell::recurrent_slot(gate)] : 0;
+      return cursor.row(cell, ahead).exists ? values[cell][UnitCell::recurrent_slot(gate)] : 0;
     });
     load(ahead + 1);
   };
   const auto meanwhile = [&] {
     for_cells([&](int cell) {
-      gates.store(walk.row(cell), values[cell]);
-      const Row later = walk.row(cell, Walk::kHorizon);
+      gates.store(cursor.row(cell), values[cell]);
+      const Row later = cursor.row(cell, TimeCursor::kHorizon);
       gates.prefetch<kSaved>(later);
       output_gradients.prefetch<1>(later);
       if (CELL == kGruCell) outputs.prefetch<1>(later);
@@ -161,7 +161,7 @@ __device__ inline void run_layer(const PersistentParameters& p, Job job) {
   const auto take = [&](u32 round) {
     for_cells([&](int cell) {
       const float sum = stage.exchange.sums(round, cell).at[0];
-      dh[cell] = walk.row(cell).exists ? sum : dh[cell];
+      dh[cell] = cursor.row(cell).exists ? sum : dh[cell];
     });
     begin(round + 1, 1);
   };
@@ -170,8 +170,8 @@ __device__ inline void run_layer(const PersistentParameters& p, Job job) {
   stage.run(meanwhile, take);
 
   if (CELL == kGruCell) for_cells([&](int cell) { dh[cell] += carry[cell]; });
-  walk.store(dh, sweep.last_state);
-  if (CELL == kLstmCell) walk.store(carry, sweep.last_cell);
+  cursor.store(dh, sweep.last_state);
+  if (CELL == kLstmCell) cursor.store(carry, sweep.last_cell);
 }
 #endif
 
@@ -179,7 +179,7 @@ __device__ inline void run_layer(const PersistentParameters& p, Job job) {
 // gradients of the outputs below. That is a layer's round without its cells.
 __device__ inline void run_relay(const PersistentParameters& p, Job job) {
   Stage stage(p, job);
-  const Walk& walk = stage.walk;
+  const TimeCursor& cursor = stage.cursor;
   const Sweep& lower = p.sweeps[job.sweep() + BACKWARD];
   const Sweep& upper = p.sweeps[job.sweep() + !BACKWARD];
   const UnitColumn gates(upper.gates, upper.gate_stride);
@@ -191,13 +191,14 @@ __device__ inline void run_relay(const PersistentParameters& p, Job job) {
 
   Element inputs[kCells][kValues] = {};
   const auto load = [&](int ahead) {
-    for_cells(
-        [&](int cell) { (BACKWARD ? gates : outputs).load(walk.row(cell, ahead), inputs[cell]); });
+    for_cells([&](int cell) {
+      (BACKWARD ? gates : outputs).load(cursor.row(cell, ahead), inputs[cell]);
+    });
   };
   const auto begin = [&](u32 round, int ahead) {
     stage.send(round, [&](int cell, int i) {
       const float value = widen(inputs[cell][i]);
-      return !BACKWARD && drops ? dropped(value, walk.row(cell, ahead)) : value;
+      return !BACKWARD && drops ? dropped(value, cursor.row(cell, ahead)) : value;
     });
     load(ahead + 1);
   };
@@ -206,8 +207,8 @@ __device__ inline void run_relay(const PersistentParameters& p, Job job) {
     for_cells([&](int cell) { sums[cell] = stage.exchange.sums(round, cell); });
     begin(round + 1, 1);
     for_cells([&](int cell) {
-      if (BACKWARD && drops) sums[cell].at[0] = dropped(sums[cell].at[0], walk.row(cell));
-      (BACKWARD ? outputs : gates).store(walk.row(cell), sums[cell].at);
+      if (BACKWARD && drops) sums[cell].at[0] = dropped(sums[cell].at[0], cursor.row(cell));
+      (BACKWARD ? outputs : gates).store(cursor.row(cell), sums[cell].at);
     });
   };
   load(0);
@@ -219,7 +220,7 @@ __device__ inline void run_relay(const PersistentParameters& p, Job job) {
 // The grid is fragments x members x stages.
 extern "C" __global__ void __launch_bounds__(kPersistentThreads)
     persistent_rnn_setup(const __grid_constant__ PersistentParameters p) {
-  constexpr int kMailboxPackets = kShape.mailbox_bytes() / sizeof(uint4);
+  constexpr int kMailboxStores = kShape.mailbox_bytes() / sizeof(uint4);
   constexpr u32 kEmpty = MailedVectors::kEmpty;
   const int block = (blockIdx.z * kMembers + blockIdx.y) * kFragments + blockIdx.x;
   const int thread = block * kPersistentThreads + threadIdx.x;
@@ -233,7 +234,7 @@ extern "C" __global__ void __launch_bounds__(kPersistentThreads)
       gather_fragment(static_cast<const Element*>(weights), blockIdx.y, blockIdx.x);
   const int counts = OVERLAPS ? 1 + gridDim.z * p.teams * kMembers * kPersistentWarps : 0;
   for (int i = thread; i < counts; i += threads) p.counts[i] = 0;
-  for (int i = thread; i < int(gridDim.z) * p.teams * kMailboxPackets; i += threads) {
+  for (int i = thread; i < int(gridDim.z) * p.teams * kMailboxStores; i += threads) {
     static_cast<uint4*>(p.mailboxes)[i] = {kEmpty, kEmpty, kEmpty, kEmpty};
   }
 }

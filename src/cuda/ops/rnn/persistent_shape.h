@@ -16,7 +16,7 @@ enum class ExchangeRoute : unsigned char {
 };
 
 // A team of `members` blocks runs `columns` sequences. Each member owns `units` hidden units, and
-// at each step multiplies a matrix of rows() x depth() weights by a vector for each sequence:
+// at each step multiplies a matrix of rows() x size_k() weights by a vector for each sequence:
 //
 //               a row is                     the vector is
 //   forward     a gate of an own unit        h of all units
@@ -42,21 +42,19 @@ struct PersistentShape {
   int members;
   int units;  // A multiple of 8.
   int columns;
-  int row_warps;  // The warps form a grid of row_warps x depth_warps().
+  int row_warps;  // The warps form a grid of row_warps x k_warps().
   int held;       // Fragments in registers. The others are in shared memory.
 
   constexpr bool scatters() const { return backward && route == ExchangeRoute::kCluster; }
   constexpr int values_per_unit() const { return backward ? gates : 1; }
   constexpr int sums_per_unit() const { return backward ? 1 : gates; }
   constexpr int rows() const { return (scatters() ? members : 1) * units * sums_per_unit(); }
-  constexpr int depth() const { return (scatters() ? 1 : members) * units * values_per_unit(); }
+  constexpr int size_k() const { return (scatters() ? 1 : members) * units * values_per_unit(); }
 
   // One warp's share of the product.
-  constexpr int depth_warps() const { return kPersistentWarps / row_warps; }
+  constexpr int k_warps() const { return kPersistentWarps / row_warps; }
   constexpr int tiles() const { return pieces(rows(), kTileRows * row_warps); }
-  constexpr int chunks() const {
-    return pieces(depth() * element_bytes, kChunkBytes * depth_warps());
-  }
+  constexpr int chunks() const { return pieces(size_k() * element_bytes, kChunkBytes * k_warps()); }
   constexpr int fragments() const { return 2 * tiles() * chunks(); }
   constexpr int tile_columns() const { return tensor_cores ? 8 : 1; }
   constexpr int column_tiles() const { return pieces(columns, tile_columns()); }
@@ -74,10 +72,10 @@ struct PersistentShape {
   constexpr int cells() const { return pieces(columns, column_stride()); }
 
   // Partial sums are stored as [part][column][sum_pitch()]. The padding avoids bank conflicts.
-  constexpr int parts() const { return (scatters() ? members : 1) * depth_warps(); }
+  constexpr int parts() const { return (scatters() ? members : 1) * k_warps(); }
   constexpr int sum_pitch() const { return (scatters() ? units : rows()) + 4; }
   constexpr int sum_bytes() const { return pieces(parts() * columns * sum_pitch(), 4) * 16; }
-  constexpr int vector_bytes() const { return depth_warps() * chunks() * columns * kChunkBytes; }
+  constexpr int vector_bytes() const { return k_warps() * chunks() * columns * kChunkBytes; }
 
   // Shared memory holds weights, vectors, partial sums, two barriers and a ticket.
   constexpr int vectors_offset() const { return (fragments() - held) * kFragmentBytes; }
@@ -87,8 +85,8 @@ struct PersistentShape {
   constexpr int barriers_offset() const {
     return sums_offset() + (scatters() ? 2 : 1) * sum_bytes();
   }
-  constexpr int ticket_offset() const { return barriers_offset() + 16; }
-  constexpr int shared_bytes() const { return ticket_offset() + 4; }
+  constexpr int job_offset() const { return barriers_offset() + 16; }
+  constexpr int shared_bytes() const { return job_offset() + 4; }
 
   // A mailbox is a pipeline of vectors. A longer one needs fewer fences.
   constexpr int mailbox_slots() const { return vector_bytes() <= 32768 ? 32 : 16; }

@@ -10,10 +10,10 @@ namespace glassdnn::cuda::rnn {
 constexpr int kStepThreads = 128;
 
 // A product in every step: the kernels write its left factor, and read its sums.
-struct StepProduct {
-  void* factor;      // [direction][batch][depth]
-  const void* sums;  // [direction][part][batch][columns], in the compute type.
-  int parts;         // Of the depth. The kernels add them up.
+struct StepGemm {
+  void* a;               // [direction][batch][depth]
+  const void* partials;  // [direction][part][batch][columns], in the compute type.
+  int parts;             // Of the depth. The kernels add them up.
 };
 
 struct StepParameters {
@@ -24,9 +24,9 @@ struct StepParameters {
   bool saves;
   void* carries;  // [direction][batch][hidden], in the compute type.
   // Forward, h times R's transpose; backward, the gradients of r times R.
-  StepProduct recurrent;
+  StepGemm recurrent;
   // Forward, the cells' h times the projection's transpose; backward, dh times the projection.
-  StepProduct projection;
+  StepGemm projection;
 };
 
 // What a block of fused_step.cu computes.

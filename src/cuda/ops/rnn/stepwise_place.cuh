@@ -63,27 +63,27 @@ struct Place {
 
   // The product's rows have kCount groups of `width` columns.
   template <int kCount>
-  __device__ void add_sums(const StepProduct& product, int width, Lanes (&totals)[kCount]) const {
+  __device__ void add_sums(const StepGemm& gemm, int width, Lanes (&totals)[kCount]) const {
     const i64 part_size = i64(p.sequences.batch) * kCount * width;
-    const i64 first = blockIdx.y * product.parts * part_size + in_state(kCount * width);
+    const i64 first = blockIdx.y * gemm.parts * part_size + in_state(kCount * width);
 #pragma unroll(kCount == 1 ? 4 : 2)
-    for (int part = 0; part < product.parts; ++part) {
+    for (int part = 0; part < gemm.parts; ++part) {
 #pragma unroll
       for (int i = 0; i < kCount; ++i) {
         totals[i] =
-            totals[i] + Lanes::load<Real>(product.sums, first + part * part_size + i * width);
+            totals[i] + Lanes::load<Real>(gemm.partials, first + part * part_size + i * width);
       }
     }
   }
 
-  __device__ Lanes sums(const StepProduct& product, int width) const {
+  __device__ Lanes sums(const StepGemm& gemm, int width) const {
     Lanes total[1];
-    add_sums(product, width, total);
+    add_sums(gemm, width, total);
     return total[0];
   }
 
   __device__ void emit(const Lanes& h, int step) const {
-    h.store(p.recurrent.factor, in_workspace(p.state_size));
+    h.store(p.recurrent.a, in_workspace(p.state_size));
     h.store(sweep.outputs, in_outputs(step));
   }
 
@@ -124,7 +124,7 @@ struct ForwardStep {
     }
     const i64 in_gates = place.in_gates(step);
     if constexpr (PROJECTS) {
-      h.store(p.projection.factor, place.in_workspace(p.hidden));
+      h.store(p.projection.a, place.in_workspace(p.hidden));
     } else {
       place.emit(h, step);
     }

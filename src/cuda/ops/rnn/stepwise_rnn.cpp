@@ -7,8 +7,8 @@
 
 #include "cuda/engines.h"
 #include "cuda/ops/rnn/fused_step.h"
+#include "cuda/ops/rnn/gemm.h"
 #include "cuda/ops/rnn/layers.h"
-#include "cuda/ops/rnn/product.h"
 #include "cuda/ops/rnn/rows.h"
 #include "cuda/ops/rnn/stepwise_parameters.h"
 #include "cuda/ops/rnn/weight_gradient.h"
@@ -19,85 +19,85 @@ namespace {
 // The last alternates too. With it, misaligned pointers fit the workspace that aligned ones need.
 enum StepVariant : uint8_t { kAlternating, kFused, kWithoutCopies };
 
-ProductTarget target_of(const DeviceDescription& device, int variant) {
+GemmTarget target_of(const DeviceDescription& device, int variant) {
   return {device, variant != kWithoutCopies};
 }
 
 // A step has few rows, so its product may need a split depth to fill the GPU. The kernel that
 // follows adds the parts, which saves the launch that the product would need for that.
-int parts_for(const Rnn& problem, const DeviceDescription& device, int64_t columns, int64_t depth) {
+int parts_for(const Rnn& problem, const DeviceDescription& device, int64_t columns,
+              int64_t size_k) {
   constexpr int64_t kTile = 128;
-  constexpr int64_t kLeastDepth = 256;
-  constexpr int64_t kDepthUnit = 64;
+  constexpr int64_t kLeastK = 256;
+  constexpr int64_t kUnitK = 64;
   constexpr int64_t kMostParts = 8;
   const int64_t tiles =
       problem.directions() * ceil_div(problem.batch, kTile) * ceil_div(columns, kTile);
-  int64_t parts = std::min({device.multiprocessors / tiles, depth / kLeastDepth, kMostParts});
-  while (parts > 1 && depth % (parts * kDepthUnit) != 0) --parts;
+  int64_t parts = std::min({device.multiprocessors / tiles, size_k / kLeastK, kMostParts});
+  while (parts > 1 && size_k % (parts * kUnitK) != 0) --parts;
   return static_cast<int>(std::max<int64_t>(parts, 1));
 }
 
-// The host's side of a StepProduct, for a weight matrix of `rows` x `columns`.
-class WeightProduct {
+// The host's side of a StepGemm, for a weight matrix of `rows` x `columns`.
+class WeightGemm {
  public:
-  WeightProduct() = default;
-  WeightProduct(const Rnn& problem, const ProductTarget& device, int64_t rows, int64_t columns,
-                Arena& arena) {
+  WeightGemm() = default;
+  WeightGemm(const Rnn& problem, const GemmTarget& device, int64_t rows, int64_t columns,
+             Arena& arena) {
     const int64_t batch = problem.batch;
     const int64_t directions = problem.directions();
-    const int64_t depth = problem.is_forward() ? columns : rows;
+    const int64_t size_k = problem.is_forward() ? columns : rows;
     const int64_t width = problem.is_forward() ? rows : columns;
-    parts_ = parts_for(problem, device, width, depth);
-    const int64_t part = depth / parts_;
-    const int64_t depth_stride = problem.is_forward() ? 1 : columns;
-    const Tensor factor(problem.type, {directions, parts_, batch, part},
-                        {batch * depth, part, depth, 1});
-    const Tensor sums =
+    parts_ = parts_for(problem, device, width, size_k);
+    const int64_t part = size_k / parts_;
+    const int64_t k_stride = problem.is_forward() ? 1 : columns;
+    const Tensor a(problem.type, {directions, parts_, batch, part},
+                   {batch * size_k, part, size_k, 1});
+    const Tensor partials =
         Tensor::channels_first(compute_type_of(problem.type), {directions, parts_, batch, width});
-    factor_ = arena.take(factor.span_bytes());
-    sums_ = arena.take(sums.span_bytes());
+    a_ = arena.take(a.span_bytes());
+    partials_ = arena.take(partials.span_bytes());
     // The two directions' matrices are nearer or further apart in the first layer.
     const RnnWeights layout(problem);
     for (int layer = 0; layer < std::min<int64_t>(problem.layers, 2); ++layer) {
       const int64_t first = layer * directions;
       distances_[layer] = layout.of(first + directions - 1).recurrent - layout.of(first).recurrent;
-      const Tensor weights(problem.type, {directions, parts_, part, width},
-                           {distances_[layer], part * depth_stride, depth_stride,
-                            problem.is_forward() ? columns : 1},
-                           weight_alignment(problem));
-      products_[layer] = RnnProduct(problem, device, factor, weights, sums);
+      const Tensor weights(
+          problem.type, {directions, parts_, part, width},
+          {distances_[layer], part * k_stride, k_stride, problem.is_forward() ? columns : 1},
+          weight_alignment(problem));
+      gemms_[layer] = RnnGemm(problem, device, a, weights, partials);
     }
-    workspace_ =
-        arena.take(std::max(products_[0].workspace_bytes(), products_[1].workspace_bytes()));
+    workspace_ = arena.take(std::max(gemms_[0].workspace_bytes(), gemms_[1].workspace_bytes()));
   }
 
   void load(Gpu& gpu) {
-    for (RnnProduct& product : products_) product.load(gpu);
+    for (RnnGemm& gemm : gemms_) gemm.load(gpu);
   }
 
-  StepProduct in(char* workspace) const { return {workspace + factor_, workspace + sums_, parts_}; }
+  StepGemm in(char* workspace) const { return {workspace + a_, workspace + partials_, parts_}; }
 
   // `distance` is from direction 0's matrix to the last direction's, in elements.
   void launch(const void* weights, int64_t distance, char* workspace, void* stream) const {
-    products_[distance == distances_[0] ? 0 : 1].launch(
-        workspace + factor_, weights, workspace + sums_, workspace + workspace_, stream);
+    gemms_[distance == distances_[0] ? 0 : 1].launch(workspace + a_, weights, workspace + partials_,
+                                                     workspace + workspace_, stream);
   }
 
  private:
-  std::array<RnnProduct, 2> products_;
+  std::array<RnnGemm, 2> gemms_;
   std::array<int64_t, 2> distances_{};
   int parts_ = 0;
-  size_t factor_ = 0, sums_ = 0, workspace_ = 0;
+  size_t a_ = 0, partials_ = 0, workspace_ = 0;
 };
 
 class Steps {
  public:
   Steps(const Rnn& problem, const DeviceDescription& device, int variant)
       : problem_(problem),
-        copies_factors_(variant != kWithoutCopies),
+        copies_operands_(variant != kWithoutCopies),
         carries_(arena_.take(problem.directions() * problem.batch * problem.hidden *
                              size_of(compute_type_of(problem.type)))) {
-    const ProductTarget target = target_of(device, variant);
+    const GemmTarget target = target_of(device, variant);
     if (variant == kFused) {
       fused_.emplace(problem, arena_);
     } else {
@@ -112,7 +112,7 @@ class Steps {
   }
 
   RecurrenceNeeds needs() const {
-    return {.workspace_bytes = arena_.bytes, .copies_factors = copies_factors_};
+    return {.workspace_bytes = arena_.bytes, .copies_operands = copies_operands_};
   }
 
   void load(Gpu& gpu) {
@@ -141,11 +141,11 @@ class Steps {
                               .carries = memory + carries_,
                               .recurrent = recurrent_.in(memory),
                               .projection = projection_.in(memory)};
-    if (fused_) parameters.recurrent.factor = fused_->states_before(0, memory);
+    if (fused_) parameters.recurrent.a = fused_->states_before(0, memory);
     begin_.launch(shape_for(problem_.hidden), stream, parameters);
     if (fused_) {
       fused_->launch_all(parameters, memory, stream);
-      parameters.recurrent.factor = fused_->states_before(sequences.steps, memory);
+      parameters.recurrent.a = fused_->states_before(sequences.steps, memory);
     } else {
       alternate(parameters, memory, stream);
     }
@@ -188,7 +188,7 @@ class Steps {
         .with("ELEMENT", problem_.type)
         .with("LANES", lanes_)
         .with("CELL", static_cast<int64_t>(problem_.cell))
-        .with("QUICK", has_short_factors(problem_))
+        .with("QUICK", has_low_precision_operands(problem_))
         .with("PROJECTS", projects());
   }
 
@@ -198,10 +198,10 @@ class Steps {
   }
 
   Rnn problem_;
-  bool copies_factors_;
+  bool copies_operands_;
   Arena arena_;
   size_t carries_;
-  WeightProduct recurrent_, projection_;
+  WeightGemm recurrent_, projection_;
   std::optional<FusedStep> fused_;
   int lanes_;
   Kernel begin_, step_, state_, end_;
@@ -216,7 +216,7 @@ Offer offer(const Rnn& problem, const DeviceDescription& device) {
     result.variants.push_back(
         sums_weights
             ? Variant{variant, weight_gradient_workspace(problem, target_of(device, variant)),
-                      has_short_factors(problem)}
+                      has_low_precision_operands(problem)}
             : layers_variant(problem, device, variant, Steps(problem, device, variant).needs()));
   }
   return result;

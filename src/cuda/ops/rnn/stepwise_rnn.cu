@@ -24,7 +24,7 @@ STEP_KERNEL begin_forward(const __grid_constant__ StepParameters p) {
   if (!place.exists) return;
   place.store_carry(CELL == kGruCell ? place.first_state() : place.first_cell());
   if (place.unit >= p.state_size) return;
-  place.first_state().store(p.recurrent.factor, place.in_workspace(p.state_size));
+  place.first_state().store(p.recurrent.a, place.in_workspace(p.state_size));
 }
 
 STEP_KERNEL step_forward(const __grid_constant__ StepParameters p, const int turn) {
@@ -55,7 +55,7 @@ STEP_KERNEL end_forward(const __grid_constant__ StepParameters p) {
   if (!place.exists) return;
   if (sweep.last_cell) place.load_carry().store(sweep.last_cell, place.in_state(p.hidden));
   if (!sweep.last_state || place.unit >= p.state_size) return;
-  Lanes::load(p.recurrent.factor, place.in_workspace(p.state_size))
+  Lanes::load(p.recurrent.a, place.in_workspace(p.state_size))
       .store(sweep.last_state, place.in_state(p.state_size));
 }
 
@@ -69,7 +69,7 @@ STEP_KERNEL collect_state_gradient(const __grid_constant__ StepParameters p, con
   const int step = place.step_of(turn, true);
   if (step >= place.length) return;
   const Lanes dh = place.state_gradient(step);
-  dh.store(p.projection.factor, place.in_workspace(p.state_size));
+  dh.store(p.projection.a, place.in_workspace(p.state_size));
   dh.store(place.sweep.state_gradients,
            p.sequences.row(step, place.sequence) * p.state_size + place.unit);
 }
@@ -98,7 +98,7 @@ STEP_KERNEL step_backward(const __grid_constant__ StepParameters p, const int tu
 #pragma unroll
   for (int gate = 0; gate < kGates; ++gate) {
     saved[ThisCell::recurrent_slot(gate)].store(
-        p.recurrent.factor, place.in_workspace(kGates * p.hidden) + gate * p.hidden);
+        p.recurrent.a, place.in_workspace(kGates * p.hidden) + gate * p.hidden);
   }
 #pragma unroll
   for (int i = 0; i < kSaved; ++i) saved[i].store(sweep.gates, in_gates + i * p.hidden);

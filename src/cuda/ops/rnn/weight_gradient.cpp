@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "cuda/ops/rnn/product.h"
+#include "cuda/ops/rnn/gemm.h"
 #include "cuda/ops/rnn/rows.h"
 #include "cuda/runtime/driver.h"
 #include "cuda/runtime/dry_run.h"
@@ -15,7 +15,7 @@ namespace {
 // state before each step, both with zeros past each sequence's end.
 class WeightGradient {
  public:
-  WeightGradient(const Rnn& problem, const ProductTarget& device)
+  WeightGradient(const Rnn& problem, const GemmTarget& device)
       : problem_(problem),
         weights_(problem),
         units_(problem.gates() * problem.hidden),
@@ -37,8 +37,8 @@ class WeightGradient {
     // Products and sums run one after another, so they share the workspace's start.
     size_t shared_bytes =
         size_t{1} * sums_.shares * sums_.columns * size_of(compute_type_of(problem.type));
-    for (const RnnProduct& product : products_) {
-      shared_bytes = std::max(shared_bytes, product.workspace_bytes());
+    for (const RnnGemm& gemm : gemms_) {
+      shared_bytes = std::max(shared_bytes, gemm.workspace_bytes());
     }
     arena_.take(shared_bytes);
     const int64_t row_bytes = problem.rows() * size_of(problem.type);
@@ -52,7 +52,7 @@ class WeightGradient {
   size_t workspace_bytes() const { return arena_.bytes; }
 
   void load(Gpu& gpu) {
-    for (RnnProduct& product : products_) product.load(gpu);
+    for (RnnGemm& gemm : gemms_) gemm.load(gpu);
     copy_ = load_row_kernel(problem_, "copy_rows", gpu);
     sum_shares_ = load_row_kernel(problem_, "sum_shares", gpu);
     finish_biases_ = load_row_kernel(problem_, "finish_biases", gpu);
@@ -85,15 +85,14 @@ class WeightGradient {
   }
 
   // For a matrix that took `inputs` to results with the gradients `results`.
-  void plan(Matrix which, const ProductTarget& device, const Tensor& results,
-            const Tensor& inputs) {
+  void plan(Matrix which, const GemmTarget& device, const Tensor& results, const Tensor& inputs) {
     const Tensor gradient = matrix(problem_.type, results.dim(1), inputs.dim(1), inputs.dim(1),
                                    weight_alignment(problem_));
-    products_[which] =
-        RnnProduct(problem_, device, transposed(results), inputs, gradient, problem_.accumulates);
+    gemms_[which] =
+        RnnGemm(problem_, device, transposed(results), inputs, gradient, problem_.accumulates);
   }
 
-  void plan_biases(const ProductTarget& device) {
+  void plan_biases(const GemmTarget& device) {
     constexpr int64_t kBlocksPerMultiprocessor = 4;
     constexpr int64_t kLeastRows = 64;
     constexpr int64_t kMostShares = 64;
@@ -150,8 +149,8 @@ class WeightGradient {
 
   void multiply(const PassMemory& memory, int64_t sweep, const void* x, const void* h) const {
     const auto launch = [&](Matrix which, const void* results, const void* inputs, int64_t offset) {
-      products_[which].launch(results, inputs, memory.operand(Rnn::kDweights, offset),
-                              memory.workspace(0), memory.stream());
+      gemms_[which].launch(results, inputs, memory.operand(Rnn::kDweights, offset),
+                           memory.workspace(0), memory.stream());
     };
     const RnnWeights::Offsets at = weights_.of(sweep);
     const void* const gates = memory.saved_gates(sweep);
@@ -181,7 +180,7 @@ class WeightGradient {
   RnnWeights weights_;
   int64_t units_, gate_stride_;
   int64_t shared_units_;  // Those whose gradients are the same for a and for r.
-  std::array<RnnProduct, kMatrices> products_;
+  std::array<RnnGemm, kMatrices> gemms_;
   BiasSumParameters sums_{};
   int64_t column_blocks_ = 0;
   Kernel copy_, sum_shares_, finish_biases_;
@@ -193,11 +192,11 @@ class WeightGradient {
 
 }  // namespace
 
-size_t weight_gradient_workspace(const Rnn& problem, const ProductTarget& device) {
+size_t weight_gradient_workspace(const Rnn& problem, const GemmTarget& device) {
   return problem.rows() == 0 ? 0 : WeightGradient(problem, device).workspace_bytes();
 }
 
-Launcher prepare_weight_gradient(const Rnn& problem, const ProductTarget& device, Gpu& gpu) {
+Launcher prepare_weight_gradient(const Rnn& problem, const GemmTarget& device, Gpu& gpu) {
   if (problem.rows() == 0) {
     return [problem](const Arguments& arguments) {
       if (problem.accumulates || DryRun::is_active()) return;

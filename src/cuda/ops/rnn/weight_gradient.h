@@ -2,12 +2,12 @@
 #pragma once
 
 #include "cuda/gpu.h"
-#include "cuda/ops/rnn/product.h"
+#include "cuda/ops/rnn/gemm.h"
 #include "problem/rnn.h"
 
 namespace glassdnn::cuda::rnn {
 
-size_t weight_gradient_workspace(const Rnn& problem, const ProductTarget& device);
-Launcher prepare_weight_gradient(const Rnn& problem, const ProductTarget& device, Gpu& gpu);
+size_t weight_gradient_workspace(const Rnn& problem, const GemmTarget& device);
+Launcher prepare_weight_gradient(const Rnn& problem, const GemmTarget& device, Gpu& gpu);
 
 }  // namespace glassdnn::cuda::rnn

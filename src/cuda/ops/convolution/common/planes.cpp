@@ -28,8 +28,8 @@ std::optional<Convolution> as_pointwise(Convolution problem) {
   for (Tensor* tensor : tensors) {
     if (!tensor->present()) continue;
     const std::optional<Tensor> flat = flattened(*tensor);
-    const bool is_factor = tensor == problem.factors()[0] || tensor == problem.factors()[1];
-    if (!flat || (!is_factor && flat->dim(2) != 1 && flat->dim(2) != pixels)) return std::nullopt;
+    const bool is_operand = tensor == problem.factors()[0] || tensor == problem.factors()[1];
+    if (!flat || (!is_operand && flat->dim(2) != 1 && flat->dim(2) != pixels)) return std::nullopt;
     *tensor = *flat;
   }
   return problem;

@@ -39,7 +39,7 @@ WindowAxis WindowAxis::of(const Convolution& problem, int axis) {
   window.source_extent = (backward ? problem.y : problem.x).dim(axis + 2);
   window.pixel_extent = Divisor::of(pixels);
   window.spacing = Divisor::of(spacing);
-  window.walks = Divisor::of(std::min(spacing, pixels));
+  window.phases = Divisor::of(std::min(spacing, pixels));
   window.positions = Divisor::of(ceil_div(pixels, spacing));
   if (!backward) {
     // A flip reverses the source's side, so that the filter is always walked in order.

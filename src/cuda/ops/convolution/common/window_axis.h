@@ -19,7 +19,7 @@ struct Convolution;
 
 namespace glassdnn::cuda::convolution {
 
-struct Walk {
+struct StridePhase {
   int first;
   int origin;
   int first_tap;
@@ -30,7 +30,7 @@ struct WindowAxis {
   int source_extent;
   Divisor pixel_extent;
   Divisor spacing;
-  Divisor walks;      // The spacing, or fewer if there are not that many pixels.
+  Divisor phases;     // The spacing, or fewer if there are not that many pixels.
   Divisor positions;  // Of the longest walk.
   int step;
   int tap_step;
@@ -38,7 +38,7 @@ struct WindowAxis {
 
   // With a spacing of 1, the only walk. Otherwise the padding, the filter's first tap after any
   // flip, and the most taps that a walk has.
-  Walk base;
+  StridePhase base;
   // Walks that start at this tap or later have one tap fewer.
   int short_from;
   Divisor short_taps;
@@ -50,7 +50,7 @@ struct WindowAxis {
 
   // The taps of pixel `first` solve tap * dilation = first + padding, modulo the stride. This is a
   // formula and no table, because a stride can be any number.
-  GLASSDNN_SHARED Walk walk(int first) const {
+  GLASSDNN_SHARED StridePhase phase(int first) const {
     if (spacing.value == 1) return base;
     int reach = first + base.origin;
     if (common.divmod(reach) != 0) return {first, 0, 0, {}};

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "base/math.h"
-#include "cuda/gemm/common/split_sum.h"
+#include "cuda/gemm/common/split_k_reduction.h"
 
 namespace glassdnn::cuda::convolution {
 
@@ -15,7 +15,7 @@ struct WindowRoles {
   const Tensor& pixels;
   int64_t channels;  // The source's, per group.
   int64_t columns;   // The pixels' channels, per group.
-  int64_t walks = 1;
+  int64_t phases = 1;
   int64_t positions;  // Of the longest walk, over the whole batch.
 
   explicit WindowRoles(const Convolution& problem)
@@ -27,7 +27,7 @@ struct WindowRoles {
         positions(pixels.dim(0)) {
     for (int axis = 0; axis < problem.spatial_rank(); ++axis) {
       const int64_t spacing = backward ? problem.stride[axis] : 1;
-      walks *= std::min(spacing, pixels.dim(axis + 2));
+      phases *= std::min(spacing, pixels.dim(axis + 2));
       positions *= ceil_div(pixels.dim(axis + 2), spacing);
     }
   }
@@ -35,7 +35,7 @@ struct WindowRoles {
 
 // The workspace of a filter gradient whose reduction is divided into `splits`.
 inline size_t partial_bytes(const Convolution& problem, int64_t splits) {
-  return splits > 1 ? SplitSum::workspace_bytes(problem.type(), problem.w, splits) : 0;
+  return splits > 1 ? SplitKReduction::workspace_bytes(problem.type(), problem.w, splits) : 0;
 }
 
 // The most workspace that an engine may ask for.
@@ -49,8 +49,8 @@ template <class Parameters>
 Launcher window_launcher(const Convolution& problem, const Epilogue& epilogue, Kernel kernel,
                          const LaunchShape& shape, const Parameters& fixed, int64_t splits,
                          Gpu& gpu) {
-  std::optional<SplitSum> split_sum;
-  if (splits > 1) split_sum.emplace(epilogue, splits, gpu);
+  std::optional<SplitKReduction> reduction;
+  if (splits > 1) reduction.emplace(epilogue, splits, gpu);
   const bool backward = problem.pass == Convolution::Pass::kDataGradient;
   return [=](const Arguments& arguments) {
     Parameters parameters = fixed;
@@ -60,7 +60,7 @@ Launcher window_launcher(const Convolution& problem, const Epilogue& epilogue, K
     parameters.partial_sums = arguments.workspace;
     parameters.epilogue = epilogue.bind(arguments);
     kernel.launch(shape, arguments.stream, parameters);
-    if (split_sum) split_sum->launch(arguments);
+    if (reduction) reduction->launch(arguments);
   };
 }
 

@@ -4,9 +4,9 @@
 
 #include "base/math.h"
 #include "cuda/engines.h"
-#include "cuda/gemm/common/split_sum.h"
+#include "cuda/gemm/common/split_k_reduction.h"
 #include "cuda/gemm/simt/general_tile.h"
-#include "cuda/ops/convolution/common/factor_binder.h"
+#include "cuda/ops/convolution/common/operand_binder.h"
 #include "cuda/ops/convolution/common/window_roles.h"
 #include "cuda/ops/convolution/general/general_parameters.h"
 
@@ -17,7 +17,7 @@ using Pass = Convolution::Pass;
 
 // As in the kernels.
 constexpr int kThreads = GeneralTile::kThreads;
-constexpr int kStepDepth = GeneralTile::kStepDepth;
+constexpr int kTileK = GeneralTile::kTileK;
 constexpr int kSegment = 256;
 
 // A variant's number is its tile's index, or kDirect, plus kSplit if it splits a filter gradient.
@@ -40,14 +40,14 @@ Division divide(const Convolution& problem, int number, const DeviceDescription&
   const bool to_filter = problem.pass == Pass::kFilterGradient;
   const int64_t pairs = roles.channels * problem.taps();
   Division division{number};
-  int64_t length = to_filter ? roles.positions : ceil_div(pairs, roles.walks);  // Of each sum.
+  int64_t length = to_filter ? roles.positions : ceil_div(pairs, roles.phases);  // Of each sum.
   double cost = 0;  // A thread's instructions for each unit of that length.
-  int64_t granule = kStepDepth;
+  int64_t granule = kTileK;
   if (number % kSplit != kDirect) {
     const GeneralTile& tile = kGeneralTiles[number % kSplit];
     division.blocks = ceil_div(to_filter ? pairs : roles.positions, tile.rows) *
-                      ceil_div(roles.columns, tile.columns) * problem.groups() * roles.walks;
-    length = round_up(length, kStepDepth);
+                      ceil_div(roles.columns, tile.columns) * problem.groups() * roles.phases;
+    length = round_up(length, kTileK);
     cost = tile.step_cost();
   } else {
     // Two loads for each multiply-add, which scatter further as a group grows.
@@ -65,7 +65,7 @@ Division divide(const Convolution& problem, int number, const DeviceDescription&
   }
 
   if (number >= kSplit) {
-    const int64_t room = SplitSum::most_splits(problem.type(), problem.w);
+    const int64_t room = SplitKReduction::most_splits(problem.type(), problem.w);
     const int64_t waves = number % kSplit == kDirect ? 16 : 4;
     const int64_t wanted = waves * device.multiprocessors / division.blocks;
     division.splits = std::max<int64_t>(1, std::min({wanted, room, length / (4 * granule)}));
@@ -175,7 +175,7 @@ KernelSpec kernel_of(const Convolution& problem, const Epilogue& epilogue, int n
   const bool columns_are_inner = problem.pass == Pass::kDataGradient && problem.w.stride(1) == 1;
   return kGeneralTiles[number % kSplit]
       .configure(named("general_tiled", roles.source))
-      .with("RIGHT_RUNS_ALONG_DEPTH", to_filter ? pixels_are_inner : !columns_are_inner)
+      .with("RIGHT_IS_K_MAJOR", to_filter ? pixels_are_inner : !columns_are_inner)
       .with("RESULT_RUNS_ALONG_ROWS", to_filter || pixels_are_inner);
 }
 

@@ -13,11 +13,11 @@ __device__ Sum sum_window(const GeneralParameters& p, const Index& pixel) {
   for (int axis = 0; axis < 3; ++axis) {
     const auto& window = p.axes[axis];
     int position = pixel.at[axis];
-    const Walk walk =
-        kPass == kDataGradient ? window.walk(window.spacing.divmod(position)) : window.base;
-    source.at[axis] = walk.origin + position * window.step;
-    filter.at[axis] = walk.first_tap;
-    taps[axis] = walk.taps.value;
+    const StridePhase phase =
+        kPass == kDataGradient ? window.phase(window.spacing.divmod(position)) : window.base;
+    source.at[axis] = phase.origin + position * window.step;
+    filter.at[axis] = phase.first_tap;
+    taps[axis] = phase.taps.value;
   }
 
   // Calls visit(source offset, filter offset) for each of an axis's taps that meets the source.

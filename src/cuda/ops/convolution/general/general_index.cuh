@@ -1,13 +1,13 @@
 // What the general kernels share: indices of any size, and the store of one element.
 #pragma once
 
-#include "cuda/gemm/simt/general_factor.cuh"
+#include "cuda/gemm/simt/general_operand.cuh"
 #include "cuda/ops/convolution/common/pass.cuh"
 #include "cuda/ops/convolution/general/general_parameters.h"
 
 using glassdnn::cuda::convolution::GeneralParameters;
 using glassdnn::cuda::convolution::GeneralStrides;
-using glassdnn::cuda::convolution::Walk;
+using glassdnn::cuda::convolution::StridePhase;
 
 constexpr Pass kPass = Pass(PASS);
 // A filter gradient that leaves partial sums in the workspace.

@@ -15,7 +15,7 @@
 constexpr bool kChannelsAreInner = CHANNELS_ARE_INNER;  // In the order of the pairs.
 constexpr bool kLeftIsKMajor =
     kChannelsAreInner && kPass != kFilterGradient || !kChannelsAreInner && kPass == kFilterGradient;
-constexpr bool kRightIsKMajor = RIGHT_RUNS_ALONG_DEPTH;
+constexpr bool kRightIsKMajor = RIGHT_IS_K_MAJOR;
 constexpr bool kResultRunsAlongRows = RESULT_RUNS_ALONG_ROWS;
 
 // A row, or a place in the depth.
@@ -28,7 +28,7 @@ struct alignas(16) Entry {
 
 // What one block computes.
 struct Share {
-  Walk walks[3];
+  StridePhase phases[3];
   int group, first_column;
   i64 first_row, split;
   i64 positions, pairs;
@@ -41,9 +41,10 @@ struct Share {
 #pragma unroll
     for (int axis = 2; axis >= 0; --axis) {
       const auto& window = p.axes[axis];
-      walks[axis] = kPass == kDataGradient ? window.walk(divmod(block, window.walks)) : window.base;
+      phases[axis] =
+          kPass == kDataGradient ? window.phase(divmod(block, window.phases)) : window.base;
       positions *= window.positions.value;
-      pairs *= walks[axis].taps.value;
+      pairs *= phases[axis].taps.value;
     }
     first_row = (kPass == kFilterGradient ? divmod(block, ceil_div(pairs, kRows)) : block) * kRows;
     split = kPass == kFilterGradient ? block : 0;
@@ -57,7 +58,7 @@ struct Share {
     for (int axis = 2; axis >= 0; --axis) {
       const auto& window = p.axes[axis];
       const int at = divmod(index, window.positions);
-      const u32 coordinate = walks[axis].first + at * window.spacing.value;
+      const u32 coordinate = phases[axis].first + at * window.spacing.value;
       if (coordinate >= window.pixel_extent.value) return {};
       source.at[axis] = at * window.step;
       pixel.at[axis] = coordinate;
@@ -73,9 +74,9 @@ struct Share {
     if constexpr (kChannelsAreInner) source.channel = divmod(index, p.channels);
 #pragma unroll
     for (int axis = 2; axis >= 0; --axis) {
-      const int tap = divmod(index, walks[axis].taps);
-      source.at[axis] = walks[axis].origin + tap * p.axes[axis].tap_step;
-      filter.at[axis] = walks[axis].first_tap + tap * p.axes[axis].filter_step;
+      const int tap = divmod(index, phases[axis].taps);
+      source.at[axis] = phases[axis].origin + tap * p.axes[axis].tap_step;
+      filter.at[axis] = phases[axis].first_tap + tap * p.axes[axis].filter_step;
     }
     if constexpr (!kChannelsAreInner) source.channel = index;
     filter.channel = source.channel;
@@ -90,7 +91,7 @@ struct Share {
 
 // A stretch of the depth.
 struct Stretch {
-  Entry depths[kThreads];
+  Entry k_entries[kThreads];
   Operands operands;
 };
 
@@ -105,11 +106,11 @@ struct Shared {
 
 // Adds the first `length` places of the stretch.
 __device__ void add_stretch(const GeneralParameters& p, int first_column, int length,
-                            Shared& shared, Sums& sums) {
+                            Shared& shared, Accumulators& acc) {
   const void* right_tensor = kPass == kFilterGradient ? p.pixels : p.filter;
   const i64 column_stride = (kPass == kFilterGradient ? p.pixel_strides : p.filter_strides).column;
-  const auto left_at = [&](int line, int depth) {
-    const Entry row = shared.rows[line], place = shared.stretch.depths[depth];
+  const auto left_at = [&](int line, int k) {
+    const Entry row = shared.rows[line], place = shared.stretch.k_entries[k];
     bool exists = row.exists & place.exists;
 #pragma unroll
     for (int axis = 0; axis < 3; ++axis) {
@@ -117,20 +118,20 @@ __device__ void add_stretch(const GeneralParameters& p, int first_column, int le
     }
     return exists ? load(p.source, row.source + place.source) : 0;
   };
-  const auto right_at = [&](int line, int depth) {
-    const Entry place = shared.stretch.depths[depth];
+  const auto right_at = [&](int line, int k) {
+    const Entry place = shared.stretch.k_entries[k];
     const u32 column = first_column + line;
     const bool exists = place.exists && column < p.columns.value;
     return exists ? load<SecondElement>(right_tensor, place.own + column * column_stride) : 0;
   };
   multiply_stretch<kLeftIsKMajor, kRightIsKMajor>(length, left_at, right_at,
-                                                  shared.stretch.operands, sums);
+                                                  shared.stretch.operands, acc);
 }
 
-__device__ void store_sums(const GeneralParameters& p, const Share& share, Shared& shared,
-                           const Sums& sums) {
+__device__ void store_accumulators(const GeneralParameters& p, const Share& share, Shared& shared,
+                                   const Accumulators& acc) {
   const i64 column_stride = (kPass == kFilterGradient ? p.filter_strides : p.pixel_strides).column;
-  store_sheets<kResultRunsAlongRows>(sums, shared.sheet, [&](int row, int in_tile, Sum sum) {
+  store_sheets<kResultRunsAlongRows>(acc, shared.sheet, [&](int row, int in_tile, Sum sum) {
     const u32 column = share.first_column + in_tile;
     if (!shared.rows[row].exists || column >= p.columns.value) return;
     store_result(p, sum, shared.rows[row].own + column * column_stride,
@@ -159,16 +160,16 @@ extern "C" __global__ void __launch_bounds__(kThreads, 2)
     const i64 begin = share.split * p.split_length;
     const i64 end =
         kPass == kFilterGradient ? min(begin + p.split_length, share.positions) : share.pairs;
-    Sums sums = {};
+    Accumulators acc = {};
     for (i64 first = begin; first < end; first += kThreads) {
       const i64 place = first + threadIdx.x;
       i64 unused;
-      shared.stretch.depths[threadIdx.x] = kPass == kFilterGradient
-                                               ? share.position(p, place, unused)
-                                               : share.pair(p, place, unused);
+      shared.stretch.k_entries[threadIdx.x] = kPass == kFilterGradient
+                                                  ? share.position(p, place, unused)
+                                                  : share.pair(p, place, unused);
       __syncthreads();
-      add_stretch(p, share.first_column, min(end - first, i64(kThreads)), shared, sums);
+      add_stretch(p, share.first_column, min(end - first, i64(kThreads)), shared, acc);
     }
-    store_sums(p, share, shared, sums);
+    store_accumulators(p, share, shared, acc);
   }
 }

@@ -4,8 +4,8 @@
 
 #include "base/math.h"
 #include "cuda/engines.h"
-#include "cuda/gemm/common/split_sum.h"
-#include "cuda/ops/convolution/common/factor_binder.h"
+#include "cuda/gemm/common/split_k_reduction.h"
+#include "cuda/ops/convolution/common/operand_binder.h"
 #include "cuda/ops/convolution/grouped/depthwise_parameters.h"
 
 namespace glassdnn::cuda::convolution {
@@ -49,30 +49,31 @@ struct Schedule {
     constexpr int64_t kResidentThreads = 1024, kLeastPatches = 4;
     const int lanes = has_inner_channels ? 1 : kWarp;
     units = problem.w.elements() / (down.taps * across.taps);
-    walkers = std::min({kResidentThreads * device.multiprocessors / (units * lanes),
-                        patches / (kLeastPatches * lanes),
-                        SplitSum::most_splits(problem.type(), problem.w) / 4});
-    walkers = std::max<int64_t>(walkers, 1);
-    threads = walkers * units * lanes;
+    splits = std::min({kResidentThreads * device.multiprocessors / (units * lanes),
+                       patches / (kLeastPatches * lanes),
+                       SplitKReduction::most_splits(problem.type(), problem.w) / 4});
+    splits = std::max<int64_t>(splits, 1);
+    threads = splits * units * lanes;
   }
 
   Convolution problem;
-  FactorBinder binder;
+  OperandBinder binder;
   bool has_inner_channels;
   Axis down{}, across{};
-  int64_t source_width, patches, threads, units = 0, walkers = 0;
+  int64_t source_width, patches, threads, units = 0, splits = 0;
 };
 
-std::optional<std::string> objection(const Convolution& problem, const DeviceDescription& device) {
+std::optional<std::string> why_unsupported(const Convolution& problem,
+                                           const DeviceDescription& device) {
   constexpr int kMostWidth = 8, kMostTaps = 32, kMostStride = 4, kMostReach = 40;
   const int64_t inputs = problem.w.dim(1), outputs = problem.w.dim(0) / problem.groups();
   if (sum_type_of(problem.type()) != DataType::kFloat32) {
-    return format("the type is {}, and its sums are fp32", name_of(problem.type()));
+    return format("the type is {}, and it accumulates in fp32", name_of(problem.type()));
   }
   if (problem.groups() == 1 || std::min(inputs, outputs) > kMostWidth) {
     return format("a group has {} and {} channels", inputs, outputs);
   }
-  if (!FactorBinder::can_address(problem)) return "offsets would not fit 32 bits";
+  if (!OperandBinder::can_address(problem)) return "offsets would not fit 32 bits";
   for (int axis = std::max(problem.spatial_rank() - 2, 0); axis < problem.spatial_rank(); ++axis) {
     const int64_t taps = problem.w.dim(2 + axis);
     if (taps > kMostTaps || problem.stride[axis] > kMostStride ||
@@ -93,7 +94,7 @@ std::optional<std::string> objection(const Convolution& problem, const DeviceDes
 }
 
 Offer offer(const Convolution& problem, const DeviceDescription& device) {
-  if (const auto reason = objection(problem, device)) return Offer::decline("{}", *reason);
+  if (const auto reason = why_unsupported(problem, device)) return Offer::decline("{}", *reason);
   // Patches share the most loads when they are square, but a warp that runs along a row reads it
   // best when they are narrow. Tall ones suit large filters.
   constexpr int kSmallFilter = 9;
@@ -109,7 +110,7 @@ Offer offer(const Convolution& problem, const DeviceDescription& device) {
     const Schedule plan(problem, number, device);
     if (plan.threads > INT_MAX - kDepthwiseThreads) continue;
     result.variants.push_back(
-        {number, SplitSum::workspace_bytes(problem.type(), problem.w, plan.walkers)});
+        {number, SplitKReduction::workspace_bytes(problem.type(), problem.w, plan.splits)});
   }
   return result.variants.empty() ? Offer::decline("it would take too many threads") : result;
 }
@@ -131,12 +132,12 @@ DepthwiseParameters parameters_of(const Schedule& plan) {
           .target_channels = Divisor::of(target.channels),
           .patches = narrowed(plan.patches),
           .units = narrowed(plan.units),
-          .walkers = narrowed(plan.walkers)};
+          .splits = narrowed(plan.splits)};
 }
 
 KernelSpec kernel_of(const Schedule& plan, const Epilogue& epilogue) {
   const bool to_filter = plan.problem.pass == Pass::kFilterGradient;
-  const Factors& shapes = plan.binder.shapes();
+  const ConvolutionOperands& shapes = plan.binder.shapes();
   return epilogue
       .kernel("ops/convolution/grouped",
               to_filter ? "depthwise_filter_gradient" : "depthwise_convolution")
@@ -163,7 +164,7 @@ Launcher prepare(const Convolution& problem, int variant, Gpu& gpu) {
   const auto bind = [binder = plan.binder,
                      fixed = parameters_of(plan)](const Arguments& arguments) {
     DepthwiseParameters parameters = fixed;
-    parameters.factors = binder.bind(arguments);
+    parameters.operands = binder.bind(arguments);
     return parameters;
   };
   if (problem.pass != Pass::kFilterGradient) {
@@ -171,9 +172,9 @@ Launcher prepare(const Convolution& problem, int variant, Gpu& gpu) {
       kernel.launch(shape, arguments.stream, bind(arguments), epilogue.bind(arguments));
     };
   }
-  return [=, sum = SplitSum(epilogue, plan.walkers, gpu)](const Arguments& arguments) {
+  return [=, reduction = SplitKReduction(epilogue, plan.splits, gpu)](const Arguments& arguments) {
     kernel.launch(shape, arguments.stream, bind(arguments), arguments.workspace);
-    sum.launch(arguments);
+    reduction.launch(arguments);
   };
 }
 

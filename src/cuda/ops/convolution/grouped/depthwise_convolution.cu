@@ -6,7 +6,7 @@
 extern "C" __global__ void __launch_bounds__(kDepthwiseThreads, kResidentBlocks)
     depthwise_convolution(const __grid_constant__ DepthwiseParameters p,
                           const __grid_constant__ EpilogueParameters ending) {
-  const Factors& f = p.factors;
+  const ConvolutionOperands& operands = p.operands;
   int number = blockIdx.x * kDepthwiseThreads + threadIdx.x, channel;
   Patch patch;
   if constexpr (CHANNELS_ARE_INNER) channel = p.target_channels.divmod(number);
@@ -15,7 +15,7 @@ extern "C" __global__ void __launch_bounds__(kDepthwiseThreads, kResidentBlocks)
   patch.plane = p.target_planes.divmod(number);
   if constexpr (!CHANNELS_ARE_INNER) channel = p.target_channels.divmod(number);
   patch.image = number;
-  if (patch.image >= f.target.images) return;
+  if (patch.image >= operands.target.images) return;
   int group = channel;
   const int in_group = p.target_width.divmod(group);
   wait_for_prior_kernels();
@@ -32,7 +32,7 @@ extern "C" __global__ void __launch_bounds__(kDepthwiseThreads, kResidentBlocks)
         for (int i = 0; i < ROW_TAPS * COLUMN_TAPS; ++i) {
           const int row = i / COLUMN_TAPS, column = i % COLUMN_TAPS;
           weights[row][column] =
-              weight_at(f.filter, group, in_group, source, plane, row, first + column);
+              weight_at(operands.filter, group, in_group, source, plane, row, first + column);
         }
         slide(patch.source(p, group * p.source_width + source, plane, first),
               [&](float value, int row, int column, int row_tap, int column_tap) {
@@ -43,14 +43,14 @@ extern "C" __global__ void __launch_bounds__(kDepthwiseThreads, kResidentBlocks)
   }
 
   const Epilogue epilogue(ending);
-  const Corner corner = patch.target(f, channel);
+  const Corner corner = patch.target(operands, channel);
 #pragma unroll
   for (int i = 0; i < ROWS * COLUMNS; ++i) {
     Corner at = corner;
     at.top += i / COLUMNS;
     at.left += i % COLUMNS;
-    if (!contains(f.target, at)) continue;
-    epilogue.finish_element(number_of(f.target, at), at.offset_in(f.target),
+    if (!contains(operands.target, at)) continue;
+    epilogue.finish_element(number_of(operands.target, at), at.offset_in(operands.target),
                             sums[i / COLUMNS][i % COLUMNS]);
   }
 }

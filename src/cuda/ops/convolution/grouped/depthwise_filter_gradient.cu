@@ -10,10 +10,10 @@ constexpr int kLanes = CHANNELS_ARE_INNER ? 1 : 32;
 // `partials` is [walker][target channel][plane][row][column][source channel of the group].
 extern "C" __global__ void __launch_bounds__(kDepthwiseThreads, kResidentBlocks)
     depthwise_filter_gradient(const __grid_constant__ DepthwiseParameters p, float* partials) {
-  const Factors& f = p.factors;
+  const ConvolutionOperands& operands = p.operands;
   const int team = (blockIdx.x * kDepthwiseThreads + threadIdx.x) / kLanes;
-  const int lane = threadIdx.x % kLanes, walker = team / p.units;
-  if (walker >= p.walkers) return;
+  const int lane = threadIdx.x % kLanes, split = team / p.units;
+  if (split >= p.splits) return;
   int unit = team % p.units;
   const int channel = p.target_channels.divmod(unit);
   const int source = unit % p.source_width, plane = unit / p.source_width % p.plane_taps;
@@ -26,12 +26,12 @@ extern "C" __global__ void __launch_bounds__(kDepthwiseThreads, kResidentBlocks)
 #pragma unroll
     for (int i = 0; i < ROW_TAPS * COLUMN_TAPS; ++i) sums[i / COLUMN_TAPS][i % COLUMN_TAPS] = 0;
 #pragma unroll 1
-    for (int number = walker * kLanes + lane; number < p.patches; number += p.walkers * kLanes) {
+    for (int number = split * kLanes + lane; number < p.patches; number += p.splits * kLanes) {
       Patch patch{.image = number};
       patch.across = p.patches_across.divmod(patch.image);
       patch.down = p.patches_down.divmod(patch.image);
       patch.plane = p.target_planes.divmod(patch.image);
-      const Rectangle<DENSE_ROWS> dy(f.target, patch.target(f, channel));
+      const Rectangle<DENSE_ROWS> dy(operands.target, patch.target(operands, channel));
       float gradients[ROWS][COLUMNS];
 #pragma unroll
       for (int i = 0; i < ROWS * COLUMNS; ++i) {
@@ -51,7 +51,7 @@ extern "C" __global__ void __launch_bounds__(kDepthwiseThreads, kResidentBlocks)
 
   const int taps = p.plane_taps * ROW_TAPS * p.column_taps;
   float* filter =
-      partials + (walker * f.target.channels + channel) * taps * p.source_width + source;
+      partials + (split * operands.target.channels + channel) * taps * p.source_width + source;
 #pragma unroll
   for (int i = 0; i < ROW_TAPS * COLUMN_TAPS; ++i) {
     float sum = sums[i / COLUMN_TAPS][i % COLUMN_TAPS];
@@ -60,6 +60,6 @@ extern "C" __global__ void __launch_bounds__(kDepthwiseThreads, kResidentBlocks)
       sum += __shfl_xor_sync(~0U, sum, distance);
     }
     const int tap = (plane * ROW_TAPS + i / COLUMN_TAPS) * p.column_taps + first + i % COLUMN_TAPS;
-    if (lane == 0) filter[(f.flips ? taps - 1 - tap : tap) * p.source_width] = sum;
+    if (lane == 0) filter[(operands.flips ? taps - 1 - tap : tap) * p.source_width] = sum;
   }
 }

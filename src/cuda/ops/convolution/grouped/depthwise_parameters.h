@@ -2,14 +2,14 @@
 #pragma once
 
 #include "cuda/device/divisor.h"
-#include "cuda/ops/convolution/common/factors.h"
+#include "cuda/ops/convolution/common/operands.h"
 
 namespace glassdnn::cuda::convolution {
 
 constexpr int kDepthwiseThreads = 128;
 
 struct DepthwiseParameters {
-  Factors factors;
+  ConvolutionOperands operands;
   int source_width;  // A group's channels on each side.
   Divisor target_width;
   int plane_taps, plane_step, plane_dilation;
@@ -17,7 +17,7 @@ struct DepthwiseParameters {
   Divisor patches_across, patches_down, target_planes, target_channels;
   // For the filter gradient. A unit is the taps that one thread sums, and each walker writes one
   // partial sum of the whole filter.
-  int patches, units, walkers;
+  int patches, units, splits;
 };
 
 }  // namespace glassdnn::cuda::convolution

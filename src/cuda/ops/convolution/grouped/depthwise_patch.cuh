@@ -8,7 +8,7 @@
 #pragma once
 
 #include "cuda/device/launch_order.cuh"
-#include "cuda/ops/convolution/common/factors.cuh"
+#include "cuda/ops/convolution/common/operands.cuh"
 #include "cuda/ops/convolution/grouped/depthwise_parameters.h"
 
 // One axis of a patch. A data gradient's patches start at multiples of the stride in the padded
@@ -46,22 +46,22 @@ constexpr int kResidentBlocks = kHeldValues > 60 ? 2 : kHeldValues > 32 ? 3 : 4;
 struct Patch {
   int across, down, plane, image;
 
-  __device__ Corner target(const Factors& f, int channel) const {
-    return {image, channel, plane, Down::first_target(down, f.pad_rows),
-            Across::first_target(across, f.pad_columns)};
+  __device__ Corner target(const ConvolutionOperands& operands, int channel) const {
+    return {image, channel, plane, Down::first_target(down, operands.pad_rows),
+            Across::first_target(across, operands.pad_columns)};
   }
 
   __device__ Rectangle<DENSE_ROWS> source(const DepthwiseParameters& p, int channel, int plane_tap,
                                           int column_tap) const {
-    const Factors& f = p.factors;
-    int own = plane * p.plane_step - f.pad_planes + plane_tap * p.plane_dilation;
+    const ConvolutionOperands& operands = p.operands;
+    int own = plane * p.plane_step - operands.pad_planes + plane_tap * p.plane_dilation;
     if constexpr (DATA_GRADIENT) {
-      own = plane + f.pad_planes - plane_tap * p.plane_dilation;
+      own = plane + operands.pad_planes - plane_tap * p.plane_dilation;
       if (p.plane_step > 1) own = own % p.plane_step == 0 ? own / p.plane_step : -1;
     }
-    return {f.source,
-            {image, channel, own, Down::first_source(down, f.pad_rows, 0),
-             Across::first_source(across, f.pad_columns, column_tap)}};
+    return {operands.source,
+            {image, channel, own, Down::first_source(down, operands.pad_rows, 0),
+             Across::first_source(across, operands.pad_columns, column_tap)}};
   }
 };
 

@@ -5,8 +5,8 @@
 
 #include "base/math.h"
 #include "cuda/engines.h"
-#include "cuda/gemm/common/split_sum.h"
-#include "cuda/ops/convolution/common/factor_binder.h"
+#include "cuda/gemm/common/split_k_reduction.h"
+#include "cuda/ops/convolution/common/operand_binder.h"
 #include "cuda/ops/convolution/grouped/grouped_parameters.h"
 
 namespace glassdnn::cuda::convolution {
@@ -84,7 +84,7 @@ bool has_chunks(const Tensor& tensor) {
          tensor.alignment() >= kFullAlignment;
 }
 
-std::optional<std::string> objection(const Roles& roles, const DeviceDescription& device) {
+std::optional<std::string> why_unsupported(const Roles& roles, const DeviceDescription& device) {
   constexpr int kMostWidth = 32;  // Beyond it, the engines for dense layers fill their tiles.
   const Convolution& problem = roles.problem;
   const int64_t sources = roles.source_width, targets = roles.target_width;
@@ -103,11 +103,11 @@ std::optional<std::string> objection(const Roles& roles, const DeviceDescription
     return format("a group has {} and {} channels", sources, targets);
   }
   if (problem.groups() == 1 && problem.w.spatial_dims().product() == 1) {
-    return "it is a plain matrix product";
+    return "it is a plain GEMM";
   }
   const bool reads_target = problem.pass == Pass::kFilterGradient;
   if (!has_chunks(roles.source) || (reads_target && !has_chunks(roles.target))) {
-    return "a factor's channels do not lie in aligned runs of 8";
+    return "an operand's channels do not lie in aligned runs of 8";
   }
   for (const Axis& axis : {roles.down, roles.across}) {
     if (axis.taps > kMostTaps || axis.phases * axis.step > kMostStride ||
@@ -217,7 +217,8 @@ std::optional<Schedule> schedule_with(const Roles& roles, int rows, int wanted_c
   const int64_t slabs = ceil_div(roles.target.dim(1), int64_t{plan.chunks} * kChunkChannels);
   int64_t walkers = int64_t{plan.resident_blocks} * device.multiprocessors / (slabs * parts);
   if (is_filter_gradient) {
-    walkers = std::min(walkers, SplitSum::most_splits(roles.problem.type(), roles.problem.w));
+    walkers =
+        std::min(walkers, SplitKReduction::most_splits(roles.problem.type(), roles.problem.w));
   }
   const int64_t rounds = ceil_div(plan.tiles, std::max<int64_t>(walkers, 1));
   plan.shape = {.grid = {slabs, ceil_div(plan.tiles, rounds), parts},
@@ -244,14 +245,14 @@ std::optional<Schedule> schedule(const Roles& roles, int variant, const DeviceDe
 
 Offer offer(const Convolution& problem, const DeviceDescription& device) {
   const Roles roles(problem);
-  if (const auto reason = objection(roles, device)) return Offer::decline("{}", *reason);
+  if (const auto reason = why_unsupported(roles, device)) return Offer::decline("{}", *reason);
   std::vector<std::pair<double, Variant>> ranked;
   for (int number = 0; number < std::ssize(kRows); ++number) {
     const auto plan = schedule(roles, number, device);
     if (!plan) continue;
     const size_t workspace =
         problem.pass == Pass::kFilterGradient
-            ? SplitSum::workspace_bytes(problem.type(), problem.w, plan->shape.grid[1])
+            ? SplitKReduction::workspace_bytes(problem.type(), problem.w, plan->shape.grid[1])
             : 0;
     ranked.push_back({plan->cost, {number, workspace, true}});
   }
@@ -303,10 +304,10 @@ Launcher prepare(const Convolution& problem, int variant, Gpu& gpu) {
   const Schedule plan = schedule(roles, variant, gpu.description()).value();
   const Epilogue epilogue(problem);
   const Kernel kernel = gpu.load(kernel_of(roles, plan, epilogue));
-  const auto bind = [binder = FactorBinder(roles.problem),
+  const auto bind = [binder = OperandBinder(roles.problem),
                      fixed = parameters_of(roles, plan)](const Arguments& arguments) {
     GroupedParameters parameters = fixed;
-    static_cast<Factors&>(parameters) = binder.bind(arguments);
+    static_cast<ConvolutionOperands&>(parameters) = binder.bind(arguments);
     return parameters;
   };
   if (problem.pass != Pass::kFilterGradient) {
@@ -314,9 +315,10 @@ Launcher prepare(const Convolution& problem, int variant, Gpu& gpu) {
       kernel.launch(plan.shape, arguments.stream, bind(arguments), epilogue.bind(arguments));
     };
   }
-  return [=, sum = SplitSum(epilogue, plan.shape.grid[1], gpu)](const Arguments& arguments) {
+  return [=, reduction =
+                 SplitKReduction(epilogue, plan.shape.grid[1], gpu)](const Arguments& arguments) {
     kernel.launch(plan.shape, arguments.stream, bind(arguments), arguments.workspace);
-    sum.launch(arguments);
+    reduction.launch(arguments);
   };
 }
 

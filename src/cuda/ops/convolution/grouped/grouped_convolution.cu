@@ -83,8 +83,8 @@ __device__ __noinline__ void finish_directly(const GroupedParameters& p,
 #pragma unroll 1
     for (int tap = 0; tap < p.plane_taps * Down::kTaps * Across::kTaps; ++tap) {
       const int across = tap % Across::kTaps, down = tap / Across::kTaps % Down::kTaps;
-      const int deep = tap / (Across::kTaps * Down::kTaps);
-      const int plane = source_plane(p, tile.plane, deep);
+      const int plane_tap = tap / (Across::kTaps * Down::kTaps);
+      const int plane = source_plane(p, tile.plane, plane_tap);
       const u32 y = tile.source_top(p) + row * Down::kStep + down * Down::kDilation;
       const u32 x =
           tile.source_left(p) + column % kImageColumns * Across::kStep + across * Across::kDilation;
@@ -99,7 +99,7 @@ __device__ __noinline__ void finish_directly(const GroupedParameters& p,
                              target / TARGET_WIDTH * SOURCE_WIDTH;
 #pragma unroll 1
       for (int source = 0; source < SOURCE_WIDTH; ++source) {
-        const Element weight{weight_at(p, target, source, deep, filter_row, filter_column)};
+        const Element weight{weight_at(p, target, source, plane_tap, filter_row, filter_column)};
         sum += widen(group[source]) * widen(weight);
       }
     }
@@ -129,9 +129,9 @@ extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
 
   for (u32 number = blockIdx.y; number < p.tiles; number += gridDim.y) {
     const Place tile(p, number);
-    float sums[ROWS][4] = {};
-    for (int deep = 0; deep < p.plane_taps; ++deep) {
-      const int plane = source_plane(p, tile.plane, deep);
+    float acc[ROWS][4] = {};
+    for (int plane_tap = 0; plane_tap < p.plane_taps; ++plane_tap) {
+      const int plane = source_plane(p, tile.plane, plane_tap);
       if (plane < 0) continue;
       __syncthreads();  // All warps are done with the patch.
       source.start_loading(p.source, tile.image, plane, tile.source_top(p), tile.source_left(p),
@@ -142,19 +142,19 @@ extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
         uint2 fragments[Down::kTaps];
 #pragma unroll
         for (int tap = 0; tap < Down::kTaps; ++tap) {
-          fragments[tap] = weights.fragment(deep, tile, pair, tap);
+          fragments[tap] = weights.fragment(plane_tap, tile, pair, tap);
         }
         slide_down<false, Source::kRowBytes>(
             unit_address(source, first_row * Down::kStep, lane % 16, 2 * pair + lane / 16, chunk),
             [&](const u32(&pixels)[4], int row, int tap) {
-              multiply_add<Element>(sums[row], pixels, fragments[tap].x, fragments[tap].y);
+              multiply_add<Element>(acc[row], pixels, fragments[tap].x, fragments[tap].y);
             });
       }
     }
 
     float total = 0;
 #pragma unroll
-    for (const auto& row : sums) total += (row[0] + row[1]) + (row[2] + row[3]);
+    for (const auto& row : acc) total += (row[0] + row[1]) + (row[2] + row[3]);
     if (__syncthreads_or(isnan(total))) {  // Also frees the source's patch.
       finish_directly(p, ending, number);
       continue;
@@ -165,7 +165,7 @@ extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
 #pragma unroll
     for (int half = 0; half < 2 * ROWS; ++half) {
       const int row = first_row + half / 2, column = half % 2 * 8 + lane / 4;
-      const float pair[2] = {sums[half / 2][half % 2 * 2], sums[half / 2][half % 2 * 2 + 1]};
+      const float pair[2] = {acc[half / 2][half % 2 * 2], acc[half / 2][half % 2 * 2 + 1]};
       if constexpr (kStages) {
         const u32 offset = target.address(row, column, chunk) - target.base + lane % 4 * 4;
         *reinterpret_cast<u32*>(shared + offset) = narrow_pair<Element>(
@@ -179,8 +179,8 @@ extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
     if constexpr (kStages) {
       __syncthreads();
       Target::for_each_chunk([&](int row, int column, int own) {
-        epilogue.store_chunk(tile.pixel(p, row, column), (first_chunk + own) * kChunkChannels,
-                             load_shared_vector(target.address(row, column, own)));
+        epilogue.store_vector(tile.pixel(p, row, column), (first_chunk + own) * kChunkChannels,
+                              load_shared_vector(target.address(row, column, own)));
       });
     }
   }

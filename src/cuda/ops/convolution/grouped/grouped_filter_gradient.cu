@@ -19,14 +19,14 @@ extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
   const int lane = threadIdx.x % 32, chunk = threadIdx.x / 32 % CHUNKS;
   const int first_chunk = blockIdx.x * CHUNKS;
   const int first_pair = (blockIdx.z % kParts * TEAMS + threadIdx.x / 32 / CHUNKS) * PAIRS;
-  const int deep = blockIdx.z / kParts;
+  const int plane_tap = blockIdx.z / kParts;
   wait_for_prior_kernels();
 
   // Each product is (2 units x 8 source channels) by 8 target channels, summed over 16 columns.
-  float sums[PAIRS][ROW_TAPS][4] = {};
+  float acc[PAIRS][ROW_TAPS][4] = {};
   for (u32 number = blockIdx.y; number < p.tiles; number += gridDim.y) {
     const Tile<ROWS> tile(p, number);
-    const int plane = source_plane(p, tile.plane, deep);
+    const int plane = source_plane(p, tile.plane, plane_tap);
     if (plane < 0) continue;
     __syncthreads();  // All warps are done with the patches.
     target.start_loading(p.target, tile.image, tile.plane, tile.top, tile.left, first_chunk);
@@ -51,7 +51,7 @@ extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
                                           [&](const u32(&pixels)[4], int row, int tap) {
                                             const u32* dy = gradients[row / 2] + row % 2 * 2;
                                             if (row < rows)
-                                              multiply_add<Element>(sums[pair][tap], pixels, dy[0],
+                                              multiply_add<Element>(acc[pair][tap], pixels, dy[0],
                                                                     dy[1]);
                                           });
     }
@@ -70,8 +70,8 @@ extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
         partials + (i64(blockIdx.y) * p.target.channels + channel) * taps * SOURCE_WIDTH;
 #pragma unroll
     for (int row = 0; row < ROW_TAPS; ++row) {
-      const int tap = (deep * ROW_TAPS + row) * COLUMN_TAPS + unit / kGroupSourceChunks;
-      filter[(p.flips ? taps - 1 - tap : tap) * SOURCE_WIDTH + in_group] = sums[i / 4][row][i % 4];
+      const int tap = (plane_tap * ROW_TAPS + row) * COLUMN_TAPS + unit / kGroupSourceChunks;
+      filter[(p.flips ? taps - 1 - tap : tap) * SOURCE_WIDTH + in_group] = acc[i / 4][row][i % 4];
     }
   }
 }

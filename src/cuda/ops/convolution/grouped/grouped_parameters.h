@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cuda/device/divisor.h"
-#include "cuda/ops/convolution/common/factors.h"
+#include "cuda/ops/convolution/common/operands.h"
 
 namespace glassdnn::cuda::convolution {
 
@@ -11,7 +11,7 @@ constexpr int kChunkChannels = 8;
 // The width of a tile: one side of a matrix product.
 constexpr int kGroupedColumns = 16;
 
-struct GroupedParameters : Factors {
+struct GroupedParameters : ConvolutionOperands {
   int plane_taps, plane_step, plane_dilation;
   int tiles;
   Divisor tiles_across, tiles_down, target_planes;

@@ -122,7 +122,7 @@ std::optional<Half> half_of(const Convolution& problem, int index,
   }
   const int64_t x_offset = narrow(half.x, axis, begin, end);
 
-  if (sums_bytes(problem) > SplitSum::kMaxWorkspaceBytes) return std::nullopt;
+  if (sums_bytes(problem) > SplitKReduction::kMaxWorkspaceBytes) return std::nullopt;
   const auto choice = choose(half, workspace_allowance(problem) - sums_bytes(problem), device);
   return choice ? std::optional(Half{half, *choice, x_offset, y_offset}) : std::nullopt;
 }
@@ -155,10 +155,10 @@ Launcher prepare_halves(const Convolution& problem, Gpu& gpu) {
     };
   };
   return [first = prepare_half(0), second = prepare_half(1),
-          sum = SplitSum(Epilogue(problem), 2, gpu)](const Arguments& run) {
+          reduction = SplitKReduction(Epilogue(problem), 2, gpu)](const Arguments& run) {
     first(run);
     second(run);
-    sum.launch(run);
+    reduction.launch(run);
   };
 }
 
@@ -180,7 +180,7 @@ Offer offer(const Convolution& problem, const DeviceDescription& device) {
   if (!choice)
     return Offer::decline("no copies that fit the workspace would suit the tensor cores");
   if (choice->route.packings.empty() && !choice->route.is_mirrored) {
-    return Offer::decline("the factors can be read where they are");
+    return Offer::decline("the operands can be read where they are");
   }
   return {choice->variants, {}};
 }

@@ -15,7 +15,7 @@ using Pass = Convolution::Pass;
 constexpr int64_t kFewChannels = 8;
 constexpr int64_t kMostIndex = 1 << 29;  // For the kernels that unfold and spread.
 
-int64_t chunk_elements(DataType type) { return kFullAlignment / size_of(type); }
+int64_t vector_elements(DataType type) { return kFullAlignment / size_of(type); }
 
 // Dense, with the axes in this order from the outermost, which starts at multiples of 16 bytes.
 Tensor in_order(const Tensor& tensor, const Dims& order) {
@@ -23,7 +23,7 @@ Tensor in_order(const Tensor& tensor, const Dims& order) {
   int64_t stride = 1;
   for (int place = order.size() - 1; place >= 0; --place) {
     const auto axis = static_cast<int>(order[place]);
-    strides[axis] = place == 0 ? round_up(stride, chunk_elements(tensor.type())) : stride;
+    strides[axis] = place == 0 ? round_up(stride, vector_elements(tensor.type())) : stride;
     stride *= tensor.dim(axis);
   }
   return {tensor.type(), tensor.dims(), strides};
@@ -99,9 +99,9 @@ void pack_channels_last(Route& route, Convolution::Operand operand, const Dims& 
 }
 
 // Pixels must be multiples of 16 bytes. Whole lines load faster, and are taken if they add little.
-int64_t padded_channels(const Tensor& tensor, DataType factors) {
-  const int64_t channels = round_up(tensor.dim(1), chunk_elements(factors));
-  const int64_t in_lines = round_up(channels, line_elements(factors));
+int64_t padded_channels(const Tensor& tensor, DataType type) {
+  const int64_t channels = round_up(tensor.dim(1), vector_elements(type));
+  const int64_t in_lines = round_up(channels, line_elements(type));
   return channels > tensor.dim(1) && in_lines <= channels + channels / 8 ? in_lines : channels;
 }
 
@@ -124,10 +124,10 @@ Route channels_last(Route route, bool pads_x = false, bool pads_y = false) {
 void add_layouts(std::vector<Route>& routes, const Route& start) {
   const Convolution& problem = start.packed;
   const bool is_tf32 = problem.type() == DataType::kFloat32;
-  const bool has_whole_chunks = problem.x.dim(1) % chunk_elements(problem.type()) == 0;
+  const bool has_whole_vectors = problem.x.dim(1) % vector_elements(problem.type()) == 0;
   Route route = start;
   if (problem.pass == Pass::kDataGradient &&
-      (is_tf32 || (problem.groups() == 1 && !has_whole_chunks))) {
+      (is_tf32 || (problem.groups() == 1 && !has_whole_vectors))) {
     pack_channels_last(route, Convolution::kY, problem.y.dims());
     pack(route, Convolution::kW, with_channels_outside(problem.w, /*first_is_innermost=*/true));
     routes.push_back(route);
@@ -145,7 +145,7 @@ void add_layouts(std::vector<Route>& routes, const Route& start) {
 // few channels would leave empty.
 std::optional<Route> with_folded_rows(const Convolution& problem) {
   const int last = problem.x.rank() - 1;
-  const int64_t channels = round_up(problem.x.dim(1), chunk_elements(problem.type()));
+  const int64_t channels = round_up(problem.x.dim(1), vector_elements(problem.type()));
   const int64_t line = line_elements(problem.type());
   const bool to_filter = problem.pass == Pass::kFilterGradient;
   if (problem.pass == Pass::kDataGradient || problem.flips || problem.dilation[last - 2] != 1 ||
@@ -158,9 +158,9 @@ std::optional<Route> with_folded_rows(const Convolution& problem) {
   Dims pad = Dims::filled(last + 1, 0);
   pad[last] = problem.pad[last - 2];
   if (width <= pad[last]) return std::nullopt;
-  const auto resized = [&](const Tensor& tensor, int64_t depth, int64_t length) {
+  const auto resized = [&](const Tensor& tensor, int64_t dim_1, int64_t length) {
     Dims dims = tensor.dims();
-    dims[1] = depth;
+    dims[1] = dim_1;
     dims[last] = length;
     return dims;
   };
@@ -189,15 +189,15 @@ std::optional<Route> with_unfolded_windows(const Convolution& problem) {
   const bool to_filter = problem.pass == Pass::kFilterGradient;
   const Dims ones = Dims::filled(problem.spatial_rank(), 1);
   const Dims zeros = Dims::filled(problem.spatial_rank(), 0);
-  const int64_t depth = round_up(x.dim(1) * problem.taps(), chunk_elements(x.type()));
+  const int64_t size_k = round_up(x.dim(1) * problem.taps(), vector_elements(x.type()));
   Dims x_dims = y.dims();
   Dims w_dims = Dims::filled(w.rank(), 1);
-  x_dims[1] = w_dims[1] = depth;
+  x_dims[1] = w_dims[1] = size_k;
   w_dims[0] = w.dim(0);
   const int64_t pad = std::max(std::ranges::max(problem.pad), std::ranges::max(problem.pad_end));
   if (problem.pass == Pass::kDataGradient || (to_filter && problem.has_epilogue()) ||
-      std::max(depth, y.elements() / y.dim(1)) > kMostIndex ||
-      std::max({x.span(), w.span(), x_dims.product() / chunk_elements(x.type()), pad}) >
+      std::max(size_k, y.elements() / y.dim(1)) > kMostIndex ||
+      std::max({x.span(), w.span(), x_dims.product() / vector_elements(x.type()), pad}) >
           kMostIndex ||
       x_dims.product() > x.elements() + y.elements()) {
     return std::nullopt;
@@ -218,7 +218,7 @@ std::optional<Route> with_unfolded_windows(const Convolution& problem) {
                                                problem.dilation, problem.flips, is_inner}});
   Dims strides =
       (is_inner ? Tensor::channels_last : Tensor::channels_first)(w.type(), w.dims()).strides();
-  strides[0] = depth;
+  strides[0] = size_k;
   const Tensor rows(w.type(), w.dims(), strides);
   if (rows == w && w.elements() == unfolded.w.elements()) return route;
   Packing filter{Convolution::kW, w, to_filter ? rows : unfolded.w, to_filter};

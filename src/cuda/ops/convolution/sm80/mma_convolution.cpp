@@ -16,16 +16,16 @@ namespace {
 
 using Pass = Convolution::Pass;
 
-constexpr int kChunkBytes = 16;
+constexpr int kVectorBytes = 16;
 
-int chunk_elements(const Tensor& tensor) { return kChunkBytes / size_of(tensor.type()); }
+int vector_elements(const Tensor& tensor) { return kVectorBytes / size_of(tensor.type()); }
 
-bool is_made_of_chunks(const Tensor& tensor) {
+bool is_made_of_vectors(const Tensor& tensor) {
   for (int axis = 0; axis < tensor.rank(); ++axis) {
     const int64_t stride = tensor.stride(axis);
-    if (axis == 1 ? stride != 1 : stride % chunk_elements(tensor) != 0) return false;
+    if (axis == 1 ? stride != 1 : stride % vector_elements(tensor) != 0) return false;
   }
-  return tensor.alignment() >= kChunkBytes;
+  return tensor.alignment() >= kVectorBytes;
 }
 
 // The spatial axes that the kernel sees. A dense pointwise problem takes each pixel for an image.
@@ -48,7 +48,7 @@ std::optional<PackedBounds> pack_bounds(const Convolution& problem) {
     const int64_t last_position = window.positions.value - 1;
     const bool backward = problem.pass == Pass::kDataGradient;
     const int64_t lowest = backward ? -floor_div(span - pad, stride) : -pad;
-    const int64_t highest = backward ? last_position + (window.walks.value - 1 + pad) / stride
+    const int64_t highest = backward ? last_position + (window.phases.value - 1 + pad) / stride
                                      : last_position * stride + span - pad;
     if (lowest >= 0 && highest < window.source_extent) continue;
     // Both a coordinate and its distance from the end must fit below the guard, with their sign.
@@ -64,28 +64,29 @@ std::optional<PackedBounds> pack_bounds(const Convolution& problem) {
 }
 
 // Why the kernels cannot take the problem, or nothing.
-std::string obstacle(const Convolution& problem, const DeviceDescription& device) {
+std::string why_unsupported(const Convolution& problem, const DeviceDescription& device) {
   const DataType type = problem.type();
-  if (std::string reason = mma_obstacle(type, problem.allows_tf32, device); !reason.empty())
+  if (std::string reason = why_unsupported_by_mma(type, problem.allows_tf32, device);
+      !reason.empty())
     return reason;
   // The gradients transpose a factor, which ldmatrix cannot do with bytes.
   if (is_integer(type) && problem.pass != Pass::kForward) return "it takes integers forward only";
   const WindowRoles roles(problem);
-  const int chunk = chunk_elements(problem.x);
-  if (roles.channels % chunk != 0 || roles.columns % chunk != 0) {
+  const int vector = vector_elements(problem.x);
+  if (roles.channels % vector != 0 || roles.columns % vector != 0) {
     return format("a group has {} and {} channels, and both must be multiples of {}",
-                  roles.channels, roles.columns, chunk);
+                  roles.channels, roles.columns, vector);
   }
   for (const Tensor* tensor : problem.factors()) {
-    if (!is_made_of_chunks(*tensor)) {
-      return format("{} is not channels-last in aligned runs of 16 bytes", to_string(*tensor));
+    if (!is_made_of_vectors(*tensor)) {
+      return format("{} is not channels-last in aligned 16-byte vectors", to_string(*tensor));
     }
-    if (tensor->span() / chunk >= UINT_MAX) {
+    if (tensor->span() / vector >= UINT_MAX) {
       return format("{} spans 64 GB or more", to_string(*tensor));
     }
   }
   const Tensor& result = problem.result();
-  if (std::string reason = obstacle_to_indices(
+  if (std::string reason = why_unsupported_extents(
           {roles.positions, roles.channels * problem.taps(), result.elements() / result.dim(1)});
       !reason.empty())
     return reason;
@@ -112,19 +113,19 @@ MmaWork work_of(const Convolution& problem) {
             problem.groups(),
             bytes,
             is_plain,
-            SplitSum::most_splits(type, problem.w)};
+            SplitKReduction::most_splits(type, problem.w)};
   }
   return {type,
           roles.positions,
           roles.columns,
-          ceil_div(pairs, roles.walks),
-          problem.groups() * roles.walks,
+          ceil_div(pairs, roles.phases),
+          problem.groups() * roles.phases,
           bytes,
           is_plain};
 }
 
 Offer offer(const Convolution& problem, const DeviceDescription& device) {
-  Offer offer{.declined = obstacle(problem, device)};
+  Offer offer{.declined = why_unsupported(problem, device)};
   if (!offer.declined.empty()) return offer;
   for (const MmaTiling& tiling : rank_mma_tilings(work_of(problem), device)) {
     offer.variants.push_back(
@@ -134,12 +135,12 @@ Offer offer(const Convolution& problem, const DeviceDescription& device) {
 }
 
 MmaStrides strides_of(const Tensor& tensor, int64_t outer, int64_t group) {
-  const auto in_chunks = [&](int64_t elements) {
-    return static_cast<unsigned>(elements / chunk_elements(tensor));
+  const auto in_vectors = [&](int64_t elements) {
+    return static_cast<unsigned>(elements / vector_elements(tensor));
   };
-  MmaStrides strides{in_chunks(outer), in_chunks(group), {}};
+  MmaStrides strides{in_vectors(outer), in_vectors(group), {}};
   for (int axis = 2; axis < tensor.rank(); ++axis) {
-    strides.axes[axis - 2] = in_chunks(tensor.stride(axis));
+    strides.axes[axis - 2] = in_vectors(tensor.stride(axis));
   }
   return strides;
 }
@@ -159,7 +160,7 @@ int64_t row_run(const Convolution& problem, const MmaTiling& tiling,
                 const DeviceDescription& device) {
   // Long walks first make a short tail, but read y once each. Walks without taps only write, and
   // that should overlap the others' arithmetic.
-  const bool all_have_taps = problem.taps() >= WindowRoles(problem).walks;
+  const bool all_have_taps = problem.taps() >= WindowRoles(problem).phases;
   return all_have_taps && problem.y.span_bytes() < device.l2_bytes / 3 ? tiling.row_tiles : 1;
 }
 
@@ -171,7 +172,7 @@ MmaParameters parameters_of(const Convolution& problem, const MmaTiling& tiling,
                       tensor.dim(1) / problem.groups());
   };
   const int64_t filter_stride = problem.w.stride(0);
-  const int64_t steps = ceil_div(roles.positions, tiling.depth);
+  const int64_t steps = ceil_div(roles.positions, tiling.tile_k);
   MmaParameters parameters{
       .bounds = *pack_bounds(problem),
       .source_strides = image_strides(roles.source),
@@ -202,8 +203,8 @@ MmaParameters parameters_of(const Convolution& problem, const MmaTiling& tiling,
     add_axis(parameters.to_source, window.step * parameters.source_strides.axes[axis]);
     add_axis(parameters.to_coordinates, window.step * parameters.bounds.units[axis]);
     add_axis(parameters.to_pixel, window.spacing.value * parameters.pixel_strides.axes[axis]);
-    const int64_t walks = window.walks.value;
-    parameters.walk_rotations[axis] = (walks - problem.pad[axis] % walks) % walks;
+    const int64_t phases = window.phases.value;
+    parameters.phase_rotations[axis] = (phases - problem.pad[axis] % phases) % phases;
   }
   return parameters;
 }
@@ -221,7 +222,7 @@ KernelSpec kernel_of(const Convolution& problem, const Epilogue& epilogue,
   const WindowRoles roles(problem);
   return spec.with("PASS", static_cast<int>(problem.pass))
       .with("IS_SPACED", roles.backward && !problem.stride.all_equal(1))
-      .with("STEPS_ARE_WHOLE", roles.channels % tiling.depth == 0);
+      .with("STEPS_ARE_WHOLE", roles.channels % tiling.tile_k == 0);
 }
 
 Launcher prepare(const Convolution& problem, int variant, Gpu& gpu) {

@@ -10,7 +10,7 @@
 constexpr Pass kPass = Pass(PASS);
 // A data gradient with a stride.
 constexpr bool kIsSpaced = IS_SPACED;
-// The source's channels are a multiple of kDepth, so each step lies within one tap.
+// The source's channels are a multiple of kTileK, so each step lies within one tap.
 constexpr bool kStepsAreWhole = STEPS_ARE_WHOLE;
 
 class WindowReader {
@@ -28,7 +28,7 @@ class WindowReader {
   };
 
   __device__ WindowReader(const Window& window, int group, int first_row, int first_column)
-      : window_(window), depth_(window.depth()) {
+      : window_(window), size_k_(window.size_k()) {
     const MmaParameters& p = window.p;
     const auto position = [&](int line) {
       return window.position(min(first_row + line, p.positions - 1));
@@ -41,27 +41,27 @@ class WindowReader {
 #pragma unroll
     for (int index = 0; index < kColumnCount; ++index) {
       const int column =
-          kPass == kForward ? B::Tile::line(index) : B::Tile::chunk(index) * kChunkElements;
+          kPass == kForward ? B::Tile::line(index) : B::Tile::vector(index) * kVectorElements;
       const u32 clamped = min(first_column + column, p.pixel_channels - 1);
-      columns_[index] =
-          pinned(group * p.filter_strides.group +
-                 (kPass == kForward ? clamped * p.filter_strides.outer : clamped / kChunkElements));
+      columns_[index] = pinned(
+          group * p.filter_strides.group +
+          (kPass == kForward ? clamped * p.filter_strides.outer : clamped / kVectorElements));
     }
   }
 
-  __device__ int steps() const { return (depth_ + kDepth - 1) / kDepth; }
+  __device__ int steps() const { return (size_k_ + kTileK - 1) / kTileK; }
 
   __device__ Step at(int index) const {
     Step step;
-    const int within = A::Tile::chunk(0) * kChunkElements;
+    const int within = A::Tile::vector(0) * kVectorElements;
     const Tap tap = tap_at(index, within);
-    const u32 chunk = u32(tap.channel) / kChunkElements;
-    step.source = {tap.source + chunk, exists(index, within)};
+    const u32 vector = u32(tap.channel) / kVectorElements;
+    step.source = {tap.source + vector, exists(index, within)};
     step.coordinates = tap.coordinates;
 #pragma unroll
     for (int pass = 0; pass < B::Tile::kPasses; ++pass) {
       if constexpr (kPass == kForward) {
-        step.filter[pass] = {tap.filter + chunk, step.source.exists};
+        step.filter[pass] = {tap.filter + vector, step.source.exists};
       } else {
         const Tap line = tap_at(index, B::Tile::line(pass));
         step.filter[pass] = {line.filter + line.channel * window_.p.filter_strides.outer,
@@ -71,15 +71,15 @@ class WindowReader {
     return step;
   }
 
-  __device__ ChunkSource a(const Step& step, int pass, int) const {
+  __device__ VectorSource a(const Step& step, int pass, int) const {
     const bool inside = window_.source_contains(coordinates_[pass] + step.coordinates);
-    return {static_cast<const Chunk*>(window_.p.source) + (rows_[pass] + step.source.offset),
+    return {static_cast<const Vector128*>(window_.p.source) + (rows_[pass] + step.source.offset),
             step.source.exists && inside};
   }
 
-  __device__ ChunkSource b(const Step& step, int pass, int panel) const {
+  __device__ VectorSource b(const Step& step, int pass, int panel) const {
     const u32 offset = columns_[kPass == kForward ? pass : panel] + step.filter[pass].offset;
-    return {static_cast<const Chunk*>(window_.p.filter) + offset, step.filter[pass].exists};
+    return {static_cast<const Vector128*>(window_.p.filter) + offset, step.filter[pass].exists};
   }
 
  private:
@@ -87,18 +87,18 @@ class WindowReader {
   static constexpr int kColumnCount = kPass == kForward ? B::Tile::kPasses : B::Tile::kPanels;
 
   __device__ bool exists(int step, int within) const {
-    return kStepsAreWhole || step * kDepth + within < depth_;
+    return kStepsAreWhole || step * kTileK + within < size_k_;
   }
 
   __device__ Tap tap_at(int step, int within) const {
-    if constexpr (!kStepsAreWhole) return window_.tap(step * kDepth + within);
-    Tap tap = window_.tap(step * kDepth);
+    if constexpr (!kStepsAreWhole) return window_.tap(step * kTileK + within);
+    Tap tap = window_.tap(step * kTileK);
     tap.channel += within;
     return tap;
   }
 
   const Window& window_;
-  int depth_;
+  int size_k_;
   u32 rows_[A::Tile::kPasses];
   u32 coordinates_[A::Tile::kPasses] = {};
   u32 columns_[kColumnCount];
@@ -115,27 +115,27 @@ extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
     const int in_run = p.row_tiles.divmod(block);
 #pragma unroll
     for (int axis = kAxes - 1; axis >= 0; --axis) {
-      int rotated = p.axes[axis].walks.divmod(block) + p.walk_rotations[axis];
-      window.walks[axis] = p.axes[axis].walk(p.axes[axis].walks.divmod(rotated));
+      int rotated = p.axes[axis].phases.divmod(block) + p.phase_rotations[axis];
+      window.phases[axis] = p.axes[axis].phase(p.axes[axis].phases.divmod(rotated));
     }
     block = block * p.row_tiles.value + in_run;
   }
   const int first_row = block * kRows;
   const WindowReader reader(window, group, first_row, first_column);
 
-  Sums sums = {};
+  Accumulators acc = {};
   wait_for_prior_kernels();
-  if (!kIsSpaced || reader.steps() > 0) Mainloop(reader, sums).run(reader.steps());
+  if (!kIsSpaced || reader.steps() > 0) Mainloop(reader, acc).run(reader.steps());
 
   store_tile(
-      sums, Epilogue(p.epilogue),
+      acc, Epilogue(p.epilogue),
       [&](int row) {
         const Position position = window.position<kIsSpaced>(first_row + row);
         return first_row + row < p.positions && position.has_pixel ? int(position.pixel) : kNoPixel;
       },
-      [&](int chunk) {
-        const int column = first_column + chunk * kChunkElements;
-        return ChunkPlace{column < p.pixel_channels ? 0 : kNoPixel,
-                          group * p.pixel_channels + column};
+      [&](int vector) {
+        const int column = first_column + vector * kVectorElements;
+        return VectorPlace{column < p.pixel_channels ? 0 : kNoPixel,
+                           group * p.pixel_channels + column};
       });
 }

@@ -25,19 +25,20 @@ class PixelReader {
 
   __device__ PixelReader(const Window& window, int group, int first_row, int first_column,
                          int first_step)
-      : window_(window), first_position_(first_step * kDepth) {
+      : window_(window), first_position_(first_step * kTileK) {
     const MmaParameters& p = window.p;
 #pragma unroll
     for (int panel = 0; panel < A::Tile::kPanels; ++panel) {
-      const u32 row = min(first_row + A::Tile::chunk(panel) * kChunkElements, p.pixel_channels - 1);
-      rows_[panel] = pinned(group * p.pixel_strides.group + row / kChunkElements);
+      const u32 row =
+          min(first_row + A::Tile::vector(panel) * kVectorElements, p.pixel_channels - 1);
+      rows_[panel] = pinned(group * p.pixel_strides.group + row / kVectorElements);
     }
 #pragma unroll
     for (int panel = 0; panel < B::Tile::kPanels; ++panel) {
       const Tap tap = window.tap(
-          min(first_column + B::Tile::chunk(panel) * kChunkElements, p.filter_columns - 1));
+          min(first_column + B::Tile::vector(panel) * kVectorElements, p.filter_columns - 1));
       columns_[panel] =
-          pinned(group * p.source_strides.group + tap.source + u32(tap.channel) / kChunkElements);
+          pinned(group * p.source_strides.group + tap.source + u32(tap.channel) / kVectorElements);
       coordinates_[panel] = kChecksBounds ? pinned(tap.coordinates) : 0;
     }
   }
@@ -49,15 +50,16 @@ class PixelReader {
     return step;
   }
 
-  __device__ ChunkSource a(const Step& step, int pass, int panel) const {
+  __device__ VectorSource a(const Step& step, int pass, int panel) const {
     const auto& [position, exists] = step.a[pass];
-    return {static_cast<const Chunk*>(window_.p.pixels) + (position.pixel + rows_[panel]), exists};
+    return {static_cast<const Vector128*>(window_.p.pixels) + (position.pixel + rows_[panel]),
+            exists};
   }
 
-  __device__ ChunkSource b(const Step& step, int pass, int panel) const {
+  __device__ VectorSource b(const Step& step, int pass, int panel) const {
     const auto& [position, exists] = step.b[pass];
     const bool inside = window_.source_contains(position.coordinates + coordinates_[panel]);
-    return {static_cast<const Chunk*>(window_.p.source) + (position.source + columns_[panel]),
+    return {static_cast<const Vector128*>(window_.p.source) + (position.source + columns_[panel]),
             exists && inside};
   }
 
@@ -66,7 +68,7 @@ class PixelReader {
   __device__ void locate(Lines& lines, int step) const {
 #pragma unroll
     for (int pass = 0; pass < Which::Tile::kPasses; ++pass) {
-      const int index = first_position_ + step * kDepth + Which::Tile::line(pass);
+      const int index = first_position_ + step * kTileK + Which::Tile::line(pass);
       lines[pass] = {window_.position(index), index < window_.p.positions};
     }
   }
@@ -80,7 +82,7 @@ class PixelReader {
 
 // Writes the part of the tile that lies within `rows` x `columns`. Neighbouring lanes trade halves
 // of two fragments, so that each writes 16 bytes and four of them write 64 in a row.
-__device__ void store_partial_sums(const Sums& sums, float* tile, int pitch, int rows,
+__device__ void store_partial_sums(const Accumulators& acc, float* tile, int pitch, int rows,
                                    int columns) {
   const bool odd = lane() % 2;
 #pragma unroll
@@ -88,8 +90,8 @@ __device__ void store_partial_sums(const Sums& sums, float* tile, int pitch, int
     const int row = warp_row() + rows_to(down) + lane() / 4;
 #pragma unroll
     for (int across = 0; across < kWarpColumns / 8; across += 2) {
-      const float* left = &sums[down / 2][across][down % 2 * 2];
-      const float* right = &sums[down / 2][across + 1][down % 2 * 2];
+      const float* left = &acc[down / 2][across][down % 2 * 2];
+      const float* right = &acc[down / 2][across + 1][down % 2 * 2];
       const float first = __shfl_xor_sync(~0U, odd ? left[0] : right[0], 1);
       const float second = __shfl_xor_sync(~0U, odd ? left[1] : right[1], 1);
       const int column = warp_column() + columns_to(across) + 8 * odd + lane() % 4 / 2 * 4;
@@ -112,26 +114,26 @@ extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
   const PixelReader reader(window, group, first_row, first_column,
                            split * p.steps_per_split + min(split, p.long_splits));
 
-  Sums sums = {};
+  Accumulators acc = {};
   wait_for_prior_kernels();
-  Mainloop(reader, sums).run(p.steps_per_split + (split < p.long_splits));
+  Mainloop(reader, acc).run(p.steps_per_split + (split < p.long_splits));
 
   if constexpr (kIsSplit) {
     const int row = (split * p.groups.value + group) * p.pixel_channels + first_row;
     store_partial_sums(
-        sums, static_cast<float*>(p.partial_sums) + row * p.filter_columns + first_column,
+        acc, static_cast<float*>(p.partial_sums) + row * p.filter_columns + first_column,
         p.filter_columns, p.pixel_channels - first_row, p.filter_columns - first_column);
   } else {
     store_tile(
-        sums, Epilogue(p.epilogue),
+        acc, Epilogue(p.epilogue),
         [&](int row) {
           if (first_row + row >= p.pixel_channels) return kNoPixel;
           return (group * p.pixel_channels + first_row + row) * p.taps;
         },
-        [&](int chunk) {
-          int tap = first_column + chunk * kChunkElements;
+        [&](int vector) {
+          int tap = first_column + vector * kVectorElements;
           const int channel = p.source_channels.divmod(tap);
-          return ChunkPlace{tap < p.taps ? tap : kNoPixel, channel};
+          return VectorPlace{tap < p.taps ? tap : kNoPixel, channel};
         });
   }
 }

@@ -52,7 +52,7 @@ struct MmaParameters {
   // The digits of a block's number, least significant first. The walks follow, or else the split.
   Divisor column_tiles, groups, row_tiles;
   // Added to the walk's digit, so that walks with more taps come first.
-  int walk_rotations[3];
+  int phase_rotations[3];
 
   // The filter gradient's. The first `long_splits` splits take one step more.
   int filter_columns;

@@ -7,7 +7,7 @@
 #include "cuda/ops/convolution/sm80/mma_parameters.h"
 
 using glassdnn::cuda::convolution::MmaParameters;
-using glassdnn::cuda::convolution::Walk;
+using glassdnn::cuda::convolution::StridePhase;
 
 // A pointwise convolution of dense tensors has none: it takes each pixel for an image.
 constexpr int kAxes = AXES;
@@ -31,22 +31,22 @@ struct Tap {
 // One walk on each axis.
 struct Window {
   const MmaParameters& p;
-  Walk walks[3];
+  StridePhase phases[3];
 
   __device__ explicit Window(const MmaParameters& parameters) : p(parameters) {
 #pragma unroll
     for (int axis = 0; axis < kAxes; ++axis) {
-      walks[axis] = {0, p.axes[axis].base.origin, p.axes[axis].base.first_tap,
-                     p.axes[axis].base.taps};
+      phases[axis] = {0, p.axes[axis].base.origin, p.axes[axis].base.first_tap,
+                      p.axes[axis].base.taps};
     }
   }
 
   // How many pairs of a tap and a source channel there are.
-  __device__ int depth() const {
-    int depth = p.source_channels.value;
+  __device__ int size_k() const {
+    int size_k = p.source_channels.value;
 #pragma unroll
-    for (int axis = 0; axis < kAxes; ++axis) depth *= walks[axis].taps.value;
-    return depth;
+    for (int axis = 0; axis < kAxes; ++axis) size_k *= phases[axis].taps.value;
+    return size_k;
   }
 
   // `index` counts positions, the last axis fastest and the image slowest.
@@ -62,26 +62,26 @@ struct Window {
       position.coordinates += index * p.to_coordinates.weights[axis];
       position.pixel += index * p.to_pixel.weights[axis];
       if constexpr (kIsSpaced) {
-        position.pixel += walks[axis].first * p.pixel_strides.axes[axis];
+        position.pixel += phases[axis].first * p.pixel_strides.axes[axis];
         position.has_pixel &=
-            walks[axis].first + at * window.spacing.value < window.pixel_extent.value;
+            phases[axis].first + at * window.spacing.value < window.pixel_extent.value;
       }
     }
     return position;
   }
 
-  // `index` counts up to depth(), the channel fastest and the first axis slowest.
+  // `index` counts up to size_k(), the channel fastest and the first axis slowest.
   __device__ Tap tap(int index) const {
     if constexpr (kAxes == 0) return {index, 0, 0, 0};
     Tap tap{p.source_channels.divmod(index), 0, 0, 0};
 #pragma unroll
     for (int axis = kAxes - 1; axis >= 0; --axis) {
-      const u32 at = axis == 0 ? index : walks[axis].taps.divmod(index);
-      const u32 coordinate = walks[axis].origin + at * p.axes[axis].tap_step;
+      const u32 at = axis == 0 ? index : phases[axis].taps.divmod(index);
+      const u32 coordinate = phases[axis].origin + at * p.axes[axis].tap_step;
       tap.source += coordinate * p.source_strides.axes[axis];
       tap.coordinates += coordinate * p.bounds.units[axis];
       tap.filter +=
-          (walks[axis].first_tap + at * p.axes[axis].filter_step) * p.filter_strides.axes[axis];
+          (phases[axis].first_tap + at * p.axes[axis].filter_step) * p.filter_strides.axes[axis];
     }
     return tap;
   }

@@ -83,8 +83,8 @@ Layout lay_out(const Convolution& problem, const Patching& patching,
     layout.blocks = tiles * shape.parts;
     layout.work = {.tiles = ceil_div(layout.blocks, device.multiprocessors),
                    .steps = ceil_div(shape.patches, shape.parts),
-                   .tile_sums = kLineElements * kFilterLines,
-                   .step_depth = pixels,
+                   .tile_accumulators = kLineElements * kFilterLines,
+                   .step_k = pixels,
                    .step_lines = pixels + halo_lines,
                    .adds_across_cluster = patching.cluster > 1,
                    .partial_bytes = partial_bytes(problem, layout.splits)};
@@ -93,15 +93,15 @@ Layout lay_out(const Convolution& problem, const Patching& patching,
     layout.blocks = std::min<int64_t>(tiles, device.multiprocessors);
     layout.work = {.tiles = ceil_div(tiles, device.multiprocessors),
                    .steps = source_blocks,
-                   .tile_sums = kLineElements * pixels,
-                   .step_depth = kFilterLines,
+                   .tile_accumulators = kLineElements * pixels,
+                   .step_k = kFilterLines,
                    .step_lines = halo_lines + (source_blocks > 1 ? kFilterLines : 0)};
   }
   return layout;
 }
 
 Offer offer(const Convolution& problem, const DeviceDescription& device) {
-  if (std::string reason = obstacle(problem, device); !reason.empty()) return {{}, reason};
+  if (std::string reason = why_unsupported(problem, device); !reason.empty()) return {{}, reason};
   if (problem.w.spatial_dims() != Dims{kHaloWindow, kHaloWindow} || !problem.stride.all_equal(1) ||
       !problem.dilation.all_equal(1)) {
     return Offer::decline("it needs a 3x3 filter with stride and dilation 1");
@@ -114,7 +114,8 @@ Offer offer(const Convolution& problem, const DeviceDescription& device) {
     const Patching& patching = kPatchings.at(variant);
     if (patching.for_filter_gradient != (problem.pass == Pass::kFilterGradient)) continue;
     const Layout layout = lay_out(problem, patching, device);
-    if (!patching.for_filter_gradient && layout.work.tile_sums > most_warpgroup_sums(problem))
+    if (!patching.for_filter_gradient &&
+        layout.work.tile_accumulators > most_warpgroup_accumulators(problem))
       continue;
     if (layout.shape.parts > layout.shape.patches) continue;
     result.variants.push_back(

@@ -10,7 +10,7 @@ using Halos = Pipeline<STAGES, kAlignedHaloBytes>;
 // One stage for each tap, so a filter of one 64 x 64 square per tap can stay where it is.
 using Taps = Pipeline<kHaloTaps, kSquareBytes>;
 using Left = Operand<kFilterOrder>;
-using Sums = Accumulator<kPatchPixels>;
+using Accumulators = Accumulator<kPatchPixels>;
 
 // Calls visit(first row, patch) for this block's tiles in order.
 template <class Visit>
@@ -57,7 +57,7 @@ __device__ void produce_taps(const TensorMap& filter, const HaloShape& shape, Ta
 
 // One tap's wgmmas stay in flight while the next tap's are issued, so stages are released a tap
 // late.
-__device__ void multiply(Sums& sums, int blocks, Halos& halos, Taps& taps,
+__device__ void multiply(Accumulators& acc, int blocks, Halos& halos, Taps& taps,
                          const PingPong& ping_pong, int warpgroup) {
   Barrier halo_in_flight{}, tap_in_flight{};
   for (int block = 0; block < blocks; ++block, halos.advance()) {
@@ -71,7 +71,7 @@ __device__ void multiply(Sums& sums, int blocks, Halos& halos, Taps& taps,
       wgmma_begin();
 #pragma unroll
       for (int slice = 0; slice < 4; ++slice) {
-        wgmma<Element>(sums, Left{taps.data()}.slice(slice), pixels.slice(slice),
+        wgmma<Element>(acc, Left{taps.data()}.slice(slice), pixels.slice(slice),
                        slice > 0 || !is_first);
       }
       wgmma_commit();
@@ -86,7 +86,7 @@ __device__ void multiply(Sums& sums, int blocks, Halos& halos, Taps& taps,
   wgmma_wait<0>();
   tap_in_flight.arrive_once_per_warp();
   halo_in_flight.arrive_once_per_warp();
-  sums.pin();
+  acc.pin();
 }
 
 __device__ void consume(const HaloShape& shape, PixelWriter writer, Halos halos, Taps taps,
@@ -94,7 +94,7 @@ __device__ void consume(const HaloShape& shape, PixelWriter writer, Halos halos,
   wait_for_prior_kernels();
   const int blocks = shape.source_blocks.value;
   int visited = 0;
-  Sums sums[1];
+  Accumulators acc[1];
   for_each_tile(shape, [&](int row, Pixel<2> patch) {
     if (visited++ % 2 != warpgroup) {
       halos.skip(blocks);
@@ -107,10 +107,10 @@ __device__ void consume(const HaloShape& shape, PixelWriter writer, Halos halos,
                  ? (patch.image * shape.height + y) * shape.width + x
                  : -1;
     };
-    writer.prefetch(sums, row, pixel_of);
+    writer.prefetch(acc, row, pixel_of);
     ping_pong.take(warpgroup);
-    multiply(sums[0], blocks, halos, taps, ping_pong, warpgroup);
-    writer.write(sums, row, pixel_of);
+    multiply(acc[0], blocks, halos, taps, ping_pong, warpgroup);
+    writer.write(acc, row, pixel_of);
   });
 }
 

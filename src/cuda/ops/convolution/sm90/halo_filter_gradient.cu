@@ -88,7 +88,8 @@ __device__ float sum_again(const PixelSum& p, const HaloShape& shape, const Shar
 extern "C" __global__ __launch_bounds__(kConsumerThreads + 32, 1) void halo_filter_gradient(
     const __grid_constant__ TensorMap gradient, const __grid_constant__ TensorMap source,
     float* partials, const __grid_constant__ HaloShape shape,
-    const __grid_constant__ EpilogueParameters epilogue, const __grid_constant__ PixelSum factors) {
+    const __grid_constant__ EpilogueParameters epilogue,
+    const __grid_constant__ PixelSum operands) {
   const u32 shared = aligned_shared_memory();
   Stages stages(shared, shared + Stages::kDataBytes);
   if (threadIdx.x == 0) {
@@ -109,30 +110,30 @@ extern "C" __global__ __launch_bounds__(kConsumerThreads + 32, 1) void halo_filt
   }
 
   wait_for_prior_kernels();
-  Accumulator<kRowColumns> sums;
+  Accumulator<kRowColumns> acc;
   const auto multiply_stage = [&](u32 data, bool is_first) {
     wgmma_begin();
     const Operand<kMnMajor> left{data + kAlignedHaloBytes};
     const Operand<kMnMajor> right{data + window_row * kHaloRowBytes, kHaloRowBytes, kLineBytes};
 #pragma unroll
     for (int slice = 0; slice < kPatchPixels / kInstructionDepth; ++slice) {
-      wgmma<Element>(sums, left.slice(slice), right.slice(slice), slice > 0 || !is_first);
+      wgmma<Element>(acc, left.slice(slice), right.slice(slice), slice > 0 || !is_first);
     }
     wgmma_commit();
   };
   consume_stages(stages, share.patches.count, multiply_stage, [] {});
-  sums.pin();
+  acc.pin();
 
   const FilterWriter<64, kHaloTaps, kConsumerThreads, CLUSTER> writer(
       shared, partials, shape.rows, kHaloTaps, shape.groups.source_channels);
   const auto panel_of = [&](int tap) { return FilterPanel{stored_tap(shape, tap), share.channel}; };
   const bool overhangs = shape.width % kPatchWidth != 0 || shape.height % PATCH_HEIGHT != 0;
-  const bool is_suspect = writer.any(overhangs && has_nan<kRowColumns / 2>(sums.at));
-  writer.put(sums, 0, window_row * kRowColumns);
+  const bool is_suspect = writer.any(overhangs && has_nan<kRowColumns / 2>(acc.at));
+  writer.put(acc, 0, window_row * kRowColumns);
   // Mixed precision often overflows in dy alone, which needs no repair.
-  if (is_suspect && writer.any(meets_infinity(factors, shape, share))) {
+  if (is_suspect && writer.any(meets_infinity(operands, shape, share))) {
     writer.replace_nans(
-        [&](int row, int column) { return sum_again(factors, shape, share, row, column); });
+        [&](int row, int column) { return sum_again(operands, shape, share, row, column); });
   }
   writer.sync_cluster();
   writer.write(share.split, share.filter, panel_of, Epilogue(epilogue));

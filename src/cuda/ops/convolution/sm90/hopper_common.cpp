@@ -38,9 +38,10 @@ bool has_aligned_pixels(const Tensor& tensor) {
          tensor.dim(1) * size_of(tensor.type()) % kFullAlignment == 0;
 }
 
-std::string obstacle_to_wgmma(const Convolution& problem, const DeviceDescription& device) {
+std::string why_unsupported_in_any_layout(const Convolution& problem,
+                                          const DeviceDescription& device) {
   constexpr int64_t kMaxElements = int64_t{1} << 38;  // TMA's strides have 40 bits.
-  if (std::string reason = type_obstacle(problem.type(), problem.allows_tf32, device);
+  if (std::string reason = why_unsupported_by_wgmma(problem.type(), problem.allows_tf32, device);
       !reason.empty())
     return reason;
   const WindowRoles roles(problem);
@@ -53,13 +54,14 @@ std::string obstacle_to_wgmma(const Convolution& problem, const DeviceDescriptio
     if (tensor->elements() >= kMaxElements) return format("{} is too large", to_string(*tensor));
   }
   const auto pixels = [](const Tensor& tensor) { return tensor.elements() / tensor.dim(1); };
-  return obstacle_to_indices({pixels(problem.x), pixels(problem.y), problem.x.dim(1),
-                              problem.y.dim(1), roles.channels * problem.taps(),
-                              pixels(problem.w)});
+  return why_unsupported_extents({pixels(problem.x), pixels(problem.y), problem.x.dim(1),
+                                  problem.y.dim(1), roles.channels * problem.taps(),
+                                  pixels(problem.w)});
 }
 
-std::string obstacle(const Convolution& problem, const DeviceDescription& device) {
-  if (std::string reason = obstacle_to_wgmma(problem, device); !reason.empty()) return reason;
+std::string why_unsupported(const Convolution& problem, const DeviceDescription& device) {
+  if (std::string reason = why_unsupported_in_any_layout(problem, device); !reason.empty())
+    return reason;
   if (problem.type() == DataType::kFloat32 && problem.pass == Convolution::Pass::kFilterGradient) {
     return "it has no filter gradient in TF32";
   }
@@ -88,7 +90,7 @@ int64_t count_splits(int64_t tiles, int64_t steps, int cluster, const DeviceDesc
   return std::max<int64_t>(1, parts / cluster);
 }
 
-int64_t most_warpgroup_sums(const Convolution& problem) {
+int64_t most_warpgroup_accumulators(const Convolution& problem) {
   const Tensor& result = problem.result();
   const bool rounds_in_place = is_half(result.type()) && result.is_channels_last();
   const bool holds_filter = problem.type() == DataType::kFloat32 && !filter_is_k_major(problem);

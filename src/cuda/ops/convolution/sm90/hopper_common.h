@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "cuda/gemm/sm90/hopper_product.h"
+#include "cuda/gemm/sm90/hopper_gemm.h"
 #include "cuda/ops/convolution/common/window_roles.h"
 #include "cuda/ops/convolution/sm90/hopper_groups.h"
 #include "cuda/runtime/tensor_mapping.h"
@@ -16,15 +16,16 @@ int64_t count_splits(int64_t tiles, int64_t steps, int cluster, const DeviceDesc
 
 // What one warpgroup's registers hold in a forward pass or a data gradient. An epilogue's terms
 // need some, and so do TF32 fragments.
-int64_t most_warpgroup_sums(const Convolution& problem);
+int64_t most_warpgroup_accumulators(const Convolution& problem);
 
 // A result that L2 cannot hold is written 3% faster if it leaves L2 first.
 bool streams_result(const Convolution& problem, const DeviceDescription& device);
 
 // Why TMA and wgmma cannot serve this problem, or empty if they can: in any layout, and
 // in the kernels for channels-last tensors.
-std::string obstacle_to_wgmma(const Convolution& problem, const DeviceDescription& device);
-std::string obstacle(const Convolution& problem, const DeviceDescription& device);
+std::string why_unsupported_in_any_layout(const Convolution& problem,
+                                          const DeviceDescription& device);
+std::string why_unsupported(const Convolution& problem, const DeviceDescription& device);
 
 // Whether a tensor's pixels are runs of channels, in multiples of 16 bytes. They may have gaps.
 bool has_aligned_pixels(const Tensor& tensor);
@@ -55,14 +56,14 @@ Launcher make_launcher(const Convolution& problem, const Epilogue& epilogue, Gpu
                        const KernelSpec& spec, const LaunchShape& launch, const TensorMapping& left,
                        const TensorMapping& source, const Shape& shape, int64_t splits,
                        More... more) {
-  std::optional<SplitSum> sum;
-  if (splits > 1) sum.emplace(epilogue, splits, gpu);
+  std::optional<SplitKReduction> reduction;
+  if (splits > 1) reduction.emplace(epilogue, splits, gpu);
   const std::array indices{left_operand(problem), source_operand(problem)};
   return [=, kernel = gpu.load(spec)](const Arguments& run) {
     kernel.launch(launch, run.stream, left.at(run.operands[indices[0]]),
-                  source.at(run.operands[indices[1]]), sum ? run.workspace : nullptr, shape,
+                  source.at(run.operands[indices[1]]), reduction ? run.workspace : nullptr, shape,
                   epilogue.bind(run), more(run)...);
-    if (sum) sum->launch(run);
+    if (reduction) reduction->launch(run);
   };
 }
 

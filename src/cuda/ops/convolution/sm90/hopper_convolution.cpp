@@ -13,13 +13,13 @@ using namespace hopper;
 
 Offer offer(const Convolution& given, const DeviceDescription& device) {
   const Convolution problem = with_two_or_three_axes(given);
-  Offer result{.declined = obstacle(problem, device)};
-  if (result.declined.empty()) result.declined = Geometry::obstacle(problem);
+  Offer result{.declined = why_unsupported(problem, device)};
+  if (result.declined.empty()) result.declined = Geometry::why_unsupported(problem);
   if (!result.declined.empty()) return result;
-  const int64_t depth = source_of(problem).dim(1);
+  const int64_t channels = source_of(problem).dim(1);
   if (problem.pass != Convolution::Pass::kFilterGradient && problem.taps() > 1 &&
-      depth < line_elements(problem.type()) / 2) {
-    return Offer::decline("{} channels leave most of every step empty", depth);
+      channels < line_elements(problem.type()) / 2) {
+    return Offer::decline("{} channels leave most of every step empty", channels);
   }
   for (const Tiling& tiling : rank_tilings(problem, Geometry(problem).shape(), device)) {
     result.variants.push_back({tiling.variant, partial_bytes(problem, tiling.splits), true,
@@ -71,7 +71,7 @@ Launcher prepare(const Convolution& given, int variant, Gpu& gpu) {
   spec.with("PASS", static_cast<int>(problem.pass))
       .with("SHORT_LAST_LINE", (shape.groups.source_channels - 1) % line < line / 2)
       .with("FILTER_ORDER", line_order(filter_is_k_major(problem)))
-      .with("STRIDED_RESULT", shape.classes > 1);
+      .with("STRIDED_RESULT", shape.phases > 1);
   launch.grid[0] = std::min(shape.tiles, device.multiprocessors / cluster * cluster);
   launch.threads = 3 * kWarpgroupThreads;
   return make_launcher(problem, epilogue, gpu, spec, launch, filter_mapping(problem),

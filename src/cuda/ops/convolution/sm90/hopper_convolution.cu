@@ -23,13 +23,13 @@
 constexpr int kRowBlocks = TILE_ROWS / 64;
 constexpr int kLeftBytes = kRowBlocks * kSquareBytes;
 
-using Sums = Accumulator<TILE_COLUMNS>[kRowBlocks];
+using Accumulators = Accumulator<TILE_COLUMNS>[kRowBlocks];
 // A stage holds the left operand's squares, then the right operand.
 using Stages = Pipeline<STAGES, kLeftBytes + TILE_COLUMNS * kLineBytes>;
 
 struct Tile {
   int row, column;
-  int residues[AXES];
+  int phases[AXES];
   int steps;
 };
 
@@ -37,18 +37,18 @@ struct Tile {
 // tile, because they differ in length and read the same part of dy.
 template <class Visit>
 __device__ void for_each_tile(const HopperShape& shape, int end, Visit visit) {
-  const int classes = STRIDED_RESULT ? shape.classes : 1;
+  const int phases = STRIDED_RESULT ? shape.phases : 1;
   for (int index = blockIdx.x; index < end; index += gridDim.x) {
     Tile tile{.column = index};
     tile.row = shape.row_tiles.divmod(tile.column) * TILE_ROWS;
     tile.column *= TILE_COLUMNS;
-    for (int each = 0; each < classes; ++each) {
+    for (int each = 0; each < phases; ++each) {
       tile.steps = shape.source_blocks.value;
       int rest = each;
 #pragma unroll
       for (int axis = 0; axis < AXES; ++axis) {
-        if constexpr (STRIDED_RESULT) tile.residues[axis] = shape.axes[axis].classes.divmod(rest);
-        tile.steps *= shape.axes[axis].runs[tile.residues[axis]].count;
+        if constexpr (STRIDED_RESULT) tile.phases[axis] = shape.axes[axis].phases.divmod(rest);
+        tile.steps *= shape.axes[axis].runs[tile.phases[axis]].count;
       }
       visit(tile);
     }
@@ -63,7 +63,7 @@ __device__ int result_pixel(const HopperShape& shape, const Tile& tile, int posi
 #pragma unroll
   for (int axis = 0; axis < AXES; ++axis) {
     const PositionAxis& along = shape.axes[axis];
-    const int at = along.positions.divmod(position) * along.result_stride + tile.residues[axis];
+    const int at = along.positions.divmod(position) * along.result_stride + tile.phases[axis];
     exists &= at < along.result_extent;
     pixel += at * stride;
     stride *= along.result_extent;
@@ -84,7 +84,7 @@ __device__ void load_steps(const TensorMap& filter, const TensorMap& source,
     bool carry = true;
 #pragma unroll
     for (int axis = 0; axis < AXES; ++axis) {
-      const TapRun& run = shape.axes[axis].runs[tile.residues[axis]];
+      const TapRun& run = shape.axes[axis].runs[tile.phases[axis]];
       offsets[axis] = run.first_offset + indices[axis] * run.offset_step;
       tap += run.first_tap + indices[axis] * run.tap_step;
       carry = carry && ++indices[axis] == run.count;
@@ -124,13 +124,13 @@ __device__ void consume(const HopperShape& shape, PixelWriter writer, Stages sta
                         PingPong ping_pong, int warpgroup) {
   wait_for_prior_kernels();
   int visited = 0;
-  Sums sums;
+  Accumulators acc;
   for_each_tile(shape, shape.tiles, [&](const Tile& tile) {
     if (visited++ % 2 != warpgroup) return stages.skip(tile.steps);
     const auto pixel_of = [&](int column) {
       return result_pixel(shape, tile, tile.column + column);
     };
-    writer.prefetch(sums, tile.row, pixel_of);
+    writer.prefetch(acc, tile.row, pixel_of);
     ping_pong.take(warpgroup);
     u32 line = 0;  // Of the tap.
     consume_stages<CLUSTER>(
@@ -139,19 +139,19 @@ __device__ void consume(const HopperShape& shape, PixelWriter writer, Stages sta
           const bool ends_tap = ++line == shape.source_blocks.value;
           if (ends_tap) line = 0;
           if (SHORT_LAST_LINE && ends_tap) {
-            multiply_stage<Element, kFilterOrder, kKMajor, 2>(sums, data, data + kLeftBytes,
+            multiply_stage<Element, kFilterOrder, kKMajor, 2>(acc, data, data + kLeftBytes,
                                                               is_first);
           } else {
-            multiply_stage<Element, kFilterOrder, kKMajor>(sums, data, data + kLeftBytes, is_first);
+            multiply_stage<Element, kFilterOrder, kKMajor>(acc, data, data + kLeftBytes, is_first);
           }
         },
         [&] { ping_pong.pass_on(warpgroup); });
 #pragma unroll
-    for (auto& block : sums) {
+    for (auto& block : acc) {
       block.pin();
       if (PASS == kDataGradient && tile.steps == 0) block = {};  // No tap reaches this class.
     }
-    writer.write(sums, tile.row, pixel_of);
+    writer.write(acc, tile.row, pixel_of);
   });
 }
 

@@ -17,7 +17,7 @@ struct TapRun {
 // One spatial axis, as a row of positions. Position i has its origin at lower + i * source_stride
 // in the source, and in class r gives the result's element r + i * result_stride.
 struct PositionAxis {
-  static constexpr int kMaxClasses = 4;
+  static constexpr int kMaxPhases = 4;
 
   Divisor positions;
   Divisor window;
@@ -25,14 +25,14 @@ struct PositionAxis {
   int source_stride;
   int result_stride;
   int result_extent;
-  Divisor classes;  // More than one only in a strided data gradient.
-  TapRun runs[kMaxClasses];
+  Divisor phases;  // More than one only in a strided data gradient.
+  TapRun runs[kMaxPhases];
 };
 
 struct HopperShape {
   PositionAxis axes[3];  // Innermost first.
   int positions;         // Over all images.
-  int classes;           // Over all axes.
+  int phases;            // Over all axes.
   int rows;              // Channels of the result; for a filter gradient, its filters.
   HopperGroups groups;
   Divisor source_blocks;  // Lines of a group's channels.

@@ -12,7 +12,7 @@ namespace {
 struct Costs : WgmmaCosts {
   double cycles_per_step;
   double cycles_per_line;
-  double cycles_per_stored_sum;
+  double cycles_per_stored_accumulator;
 };
 constexpr Costs kPixelCosts{{3.0, 1870}, 105, 2.74, 0.041};
 constexpr Costs kFilterCosts{{2.4, 1560}, 57, 2.0, 0.027};
@@ -42,11 +42,11 @@ double predict_microseconds(const Convolution& problem, const Workload& work) {
   return cuda::predict_microseconds(
       {.tiles = real(work.tiles),
        .steps = real(work.steps),
-       .step_multiply_adds = real(work.tile_sums * work.step_depth),
+       .step_multiply_adds = real(work.tile_accumulators * work.step_k),
        .step_overhead_cycles = costs.cycles_per_step,
        .step_load_cycles =
            real(work.step_lines) * costs.cycles_per_line * (straddles ? kStraddlingFactor : 1),
-       .store_cycles = real(work.tile_sums) * costs.cycles_per_stored_sum *
+       .store_cycles = real(work.tile_accumulators) * costs.cycles_per_stored_accumulator *
                        (work.adds_across_cluster ? kClusterSumFactor : 1),
        .is_ping_pong = !is_filter,
        .stores = real(work.stores),

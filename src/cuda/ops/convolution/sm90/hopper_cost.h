@@ -9,11 +9,11 @@ namespace glassdnn::cuda::convolution::hopper {
 // What the busiest SM does.
 struct Workload {
   int64_t tiles = 0;
-  int64_t steps = 0;       // For each tile.
-  int64_t tile_sums = 0;   // Accumulators.
-  int64_t step_depth = 0;  // Products that a step adds to each.
-  int64_t step_lines = 0;  // 128-byte lines that a step fetches from L2.
-  int64_t stores = 1;      // How often a tile is written: once for each residue class.
+  int64_t steps = 0;              // For each tile.
+  int64_t tile_accumulators = 0;  // Accumulators.
+  int64_t step_k = 0;             // Products that a step adds to each.
+  int64_t step_lines = 0;         // 128-byte lines that a step fetches from L2.
+  int64_t stores = 1;             // How often a tile is written: once for each residue class.
   // Filter gradients:
   bool adds_across_cluster = false;
   size_t partial_bytes = 0;  // Of the whole launch.

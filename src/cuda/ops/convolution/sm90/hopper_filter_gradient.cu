@@ -88,19 +88,19 @@ extern "C" __global__ __launch_bounds__(kConsumerThreads + 32, 1) void hopper_fi
   }
 
   wait_for_prior_kernels();
-  Accumulator<TILE_COLUMNS> sums;
+  Accumulator<TILE_COLUMNS> acc;
   const auto multiply_stage = [&](u32 data, bool is_first) {
     wgmma_begin();
     const Operand<kMnMajor> left{data + warpgroup * kSquareBytes};
     const Operand<kMnMajor> right{data + kConsumers * kSquareBytes};
 #pragma unroll
     for (int slice = 0; slice < 4; ++slice) {
-      wgmma<Element>(sums, left.slice(slice), right.slice(slice), slice > 0 || !is_first);
+      wgmma<Element>(acc, left.slice(slice), right.slice(slice), slice > 0 || !is_first);
     }
     wgmma_commit();
   };
   consume_stages<CLUSTER>(stages, share.steps.count, multiply_stage, [] {});
-  sums.pin();
+  acc.pin();
 
   const FilterWriter<TILE_ROWS, kPanels, kConsumerThreads> writer(
       shared, partials, shape.rows, shape.taps, shape.groups.source_channels);
@@ -109,6 +109,6 @@ extern "C" __global__ __launch_bounds__(kConsumerThreads + 32, 1) void hopper_fi
     const int channel = 64 * shape.source_blocks.divmod(tap);
     return FilterPanel{shape.flips ? shape.taps - 1 - tap : tap, channel};
   };
-  writer.lay_out(sums, 64 * warpgroup, 0);
+  writer.lay_out(acc, 64 * warpgroup, 0);
   writer.write(share.split, share.filter, panel_of, Epilogue(epilogue));
 }

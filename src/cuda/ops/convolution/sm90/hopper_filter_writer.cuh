@@ -26,10 +26,9 @@ class FilterWriter {
 
   // Every warpgroup calls this once, when its wgmmas have finished.
   template <int kColumns>
-  __device__ void lay_out(const Accumulator<kColumns>& sums, int first_row,
-                          int first_column) const {
+  __device__ void lay_out(const Accumulator<kColumns>& acc, int first_row, int first_column) const {
     sync_writers();  // No warpgroup still reads the stages.
-    put(sums, first_row, first_column);
+    put(acc, first_row, first_column);
     sync_cluster();
   }
 
@@ -46,15 +45,14 @@ class FilterWriter {
   }
 
   template <int kColumns>
-  __device__ void put(const Accumulator<kColumns>& sums, int first_row, int first_column) const {
+  __device__ void put(const Accumulator<kColumns>& acc, int first_row, int first_column) const {
     const int lane = threadIdx.x % 32;
     const int row = first_row + threadIdx.x / 32 % kWarpgroupWarps * 16 + lane / 4;
     const u32 first = cell(row, first_column + 2 * (lane % 4));
 #pragma unroll
     for (int i = 0; i < kColumns / 4; ++i) {
       const u32 address = first + (i % 2 * 8 * kPitch + i / 2 * 8) * sizeof(float);
-      *static_cast<float2*>(__cvta_shared_to_generic(address)) = {sums.at[2 * i],
-                                                                  sums.at[2 * i + 1]};
+      *static_cast<float2*>(__cvta_shared_to_generic(address)) = {acc.at[2 * i], acc.at[2 * i + 1]};
     }
   }
 

@@ -4,7 +4,7 @@
 #include <climits>
 
 #include "base/math.h"
-#include "cuda/ops/convolution/common/residue_classes.h"
+#include "cuda/ops/convolution/common/im2col_phases.h"
 #include "cuda/ops/convolution/sm90/hopper_common.h"
 
 namespace glassdnn::cuda::convolution::hopper {
@@ -21,7 +21,7 @@ PositionAxis forward_axis(const Convolution& problem, int axis) {
           .source_stride = narrow(problem.stride[axis]),
           .result_stride = 1,
           .result_extent = narrow(problem.y.dim(axis + 2)),
-          .classes = Divisor::of(1),
+          .phases = Divisor::of(1),
           .runs = {{.count = window,
                     .first_offset = 0,
                     .offset_step = narrow(problem.dilation[axis]),
@@ -31,23 +31,23 @@ PositionAxis forward_axis(const Convolution& problem, int axis) {
 
 // The classes share one row of positions and one origin, so that one tensor map serves them all.
 PositionAxis data_gradient_axis(const Convolution& problem, int axis) {
-  const std::vector<ResidueClass> classes = residue_classes(problem, axis);
+  const std::vector<Im2colPhase> phases = im2col_phases(problem, axis);
   int lower = INT_MAX;
-  for (const ResidueClass& each : classes) {
+  for (const Im2colPhase& each : phases) {
     if (each.taps > 0) lower = std::min(lower, each.first_source);
   }
-  PositionAxis along{.positions = Divisor::of(classes[0].count),
+  PositionAxis along{.positions = Divisor::of(phases[0].count),
                      .window = Divisor::of(problem.w.dim(axis + 2)),
                      .lower = lower == INT_MAX ? 0 : lower,
                      .source_stride = 1,
                      .result_stride = narrow(problem.stride[axis]),
                      .result_extent = narrow(problem.x.dim(axis + 2)),
-                     .classes = Divisor::of(std::ssize(classes)),
+                     .phases = Divisor::of(std::ssize(phases)),
                      .runs = {}};
-  for (const ResidueClass& each : classes) {
+  for (const Im2colPhase& each : phases) {
     if (each.taps == 0) continue;
-    along.runs[each.residue] = {each.taps, each.first_source - lower, each.source_step,
-                                each.first_tap, each.tap_step};
+    along.runs[each.first_pixel] = {each.taps, each.first_source - lower, each.source_step,
+                                    each.first_tap, each.tap_step};
   }
   return along;
 }
@@ -65,10 +65,10 @@ int64_t upper_corner(const PositionAxis& along, int64_t source_extent) {
 
 }  // namespace
 
-std::string Geometry::obstacle(const Convolution& problem) {
+std::string Geometry::why_unsupported(const Convolution& problem) {
   constexpr int kMaxCopyStride = 8;
   const int max_stride =
-      problem.pass == Convolution::Pass::kDataGradient ? PositionAxis::kMaxClasses : kMaxCopyStride;
+      problem.pass == Convolution::Pass::kDataGradient ? PositionAxis::kMaxPhases : kMaxCopyStride;
   // Corners are signed and offsets unsigned, in 8 bits for two axes and 5 bits for three.
   const int64_t half_range = problem.spatial_rank() == 2 ? 128 : 16;
   const auto fits = [&](int64_t corner) { return corner >= -half_range && corner < half_range; };
@@ -91,7 +91,7 @@ std::string Geometry::obstacle(const Convolution& problem) {
 Geometry::Geometry(const Convolution& problem) : source_(source_of(problem)) {
   const Tensor& source = source_;
   shape_.positions = narrow(source.dim(0));
-  shape_.classes = 1;
+  shape_.phases = 1;
   shape_.taps = 1;
   shape_.flips = problem.flips;
   shape_.rows = narrow(WindowRoles(problem).pixels.dim(1));
@@ -106,7 +106,7 @@ Geometry::Geometry(const Convolution& problem) : source_(source_of(problem)) {
     }
     shape_.taps *= narrow(problem.w.dim(axis + 2));
     shape_.positions *= narrow(along.positions.value);
-    shape_.classes *= narrow(along.classes.value);
+    shape_.phases *= narrow(along.phases.value);
     lower_.push_back(along.lower);
     upper_.push_back(upper_corner(along, source.dim(axis + 2)));
     strides_.push_back(along.source_stride);

@@ -12,7 +12,7 @@ namespace glassdnn::cuda::convolution::hopper {
 class Geometry {
  public:
   // Why im2col cannot express this problem, or empty if it can.
-  static std::string obstacle(const Convolution& problem);
+  static std::string why_unsupported(const Convolution& problem);
 
   explicit Geometry(const Convolution& problem);
 

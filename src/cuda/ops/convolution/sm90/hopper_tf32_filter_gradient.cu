@@ -4,7 +4,7 @@
 //
 // An image's last step may reach into the next image of x. It meets zeros in dy there.
 
-#include "cuda/gemm/sm90/hopper_product.cuh"
+#include "cuda/gemm/sm90/hopper_gemm.cuh"
 #include "cuda/ops/convolution/sm90/hopper_positions.cuh"
 
 // Reads x through im2col, in panels of one line of channels of one tap. Panels past the filter's
@@ -46,7 +46,6 @@ extern "C" __global__ __launch_bounds__(3 * kWarpgroupThreads, 1) void hopper_tf
     const __grid_constant__ TensorMap source, const __grid_constant__ TensorMap gradient,
     const __grid_constant__ HopperMatmulParameters p, const __grid_constant__ HopperShape shape,
     int image_pixels, const __grid_constant__ EpilogueParameters epilogue) {
-  run_product(source, gradient, p, epilogue, [&](const Tile& tile) {
-    return WindowLoader(source, shape, image_pixels, tile.row);
-  });
+  run_gemm(source, gradient, p, epilogue,
+           [&](const Tile& tile) { return WindowLoader(source, shape, image_pixels, tile.row); });
 }

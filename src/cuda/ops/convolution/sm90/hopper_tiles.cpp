@@ -39,12 +39,12 @@ bool pairs_rows(const HopperShape& shape, const Tiling& tiling) {
 
 bool tile_pixels(const Convolution& problem, const HopperShape& shape,
                  const DeviceDescription& device, Tiling& tiling, Workload& work) {
-  if (work.tile_sums > most_warpgroup_sums(problem)) return false;
+  if (work.tile_accumulators > most_warpgroup_accumulators(problem)) return false;
   tiling.column_tiles = ceil_div(shape.positions, tiling.columns);
   tiling.cluster = pairs_rows(shape, tiling) ? 2 : 1;
   work.steps = panels_of(shape);
   work.step_lines = tiling.rows + tiling.columns / tiling.cluster;
-  work.stores = shape.classes;
+  work.stores = shape.phases;
   work.tiles = ceil_div(tiling.tiles(), device.multiprocessors);
   tiling.predicted_microseconds = predict_microseconds(problem, work);
   return true;
@@ -73,7 +73,7 @@ bool tile_filters(const Convolution& problem, const HopperShape& shape,
   const int64_t most_splits =
       tiling.splits > 1
           ? 0
-          : std::min({int64_t{4}, steps, SplitSum::most_splits(problem.type(), problem.w)});
+          : std::min({int64_t{4}, steps, SplitKReduction::most_splits(problem.type(), problem.w)});
   for (int64_t splits = 2; splits <= most_splits; ++splits) {
     if (time_with(splits) < kClearGain * time_with(tiling.splits)) tiling.splits = splits;
   }
@@ -91,7 +91,7 @@ std::vector<Tiling> rank_tilings(const Convolution& problem, const HopperShape& 
     if (rows > round_up(shape.rows, kLineElements)) continue;
     if (problem.groups() != 1 && shape.groups.rows.value % rows != 0) continue;
     Tiling tiling{variant, rows, columns, ceil_div(shape.rows, rows)};
-    Workload work{.tile_sums = int64_t{rows} * columns, .step_depth = kLineElements};
+    Workload work{.tile_accumulators = int64_t{rows} * columns, .step_k = kLineElements};
     const bool suits = problem.pass == Convolution::Pass::kFilterGradient
                            ? tile_filters(problem, shape, device, tiling, work)
                            : tile_pixels(problem, shape, device, tiling, work);

@@ -26,23 +26,23 @@ Tensor matrices(const Tensor& tensor, int rows, int columns, int64_t count = 1,
 
 // A problem as the matrix-product kernel sees it.
 struct Lowering {
-  Product product;
+  Gemm gemm;
   std::vector<Packing> packings;
   std::optional<Convolution> pointwise;
 };
 
-// `operands` are the convolution's, for a and b. The result only sets the orientation and the cost.
-Product product_of(const Convolution& problem, const Tensor& a, const Tensor& b,
-                   std::array<Convolution::Operand, 2> operands) {
+// `ids` are the convolution's, for a and b. The result only sets the orientation and the cost.
+Gemm gemm_of(const Convolution& problem, const Tensor& a, const Tensor& b,
+             std::array<Convolution::Operand, 2> ids) {
   Matmul matmul{.a = a, .b = b};
   matmul.expression = problem.expression;
   matmul.c = Tensor::channels_first(problem.result().type(), matmul.output_dims());
-  Product product(matmul);
-  for (Product::Factor& factor : product.factors) factor.operand = operands.at(factor.operand);
-  product.has_pixel_terms = problem.has_epilogue();
-  product.bytes =
+  Gemm gemm(matmul);
+  for (Gemm::Operand& operand : gemm.operands) operand.id = ids.at(operand.id);
+  gemm.has_pixel_terms = problem.has_epilogue();
+  gemm.bytes =
       static_cast<double>(problem.x.span_bytes() + problem.w.span_bytes() + problem.y.span_bytes());
-  return product;
+  return gemm;
 }
 
 // Each image of the result is the filter times an image of the source.
@@ -50,44 +50,44 @@ Lowering lower_to_images(const Convolution& flat) {
   const bool backward = flat.pass == Pass::kDataGradient;
   const Tensor& source = source_of(flat);
   const Tensor filter = matrices(flat.w, backward ? 1 : 0, backward ? 0 : 1);
-  const auto times_images = [&](const Tensor& factor) {
-    return product_of(flat, factor, matrices(source, 1, 2, source.dim(0), source.stride(0)),
-                      {Convolution::kW, source_operand(flat)});
+  const auto times_images = [&](const Tensor& operand) {
+    return gemm_of(flat, operand, matrices(source, 1, 2, source.dim(0), source.stride(0)),
+                   {Convolution::kW, source_operand(flat)});
   };
-  const Product direct = times_images(filter);
-  const Product::Chunks chunks = direct.chunks_of(kPixelFactor);
-  if (chunks == Product::Chunks::kKMajor ||
-      (chunks == Product::Chunks::kMnMajor && flat.type() != DataType::kFloat32)) {
+  const Gemm direct = times_images(filter);
+  const Gemm::Layout layout = direct.layout_of(kMOperand);
+  if (layout == Gemm::Layout::kKMajor ||
+      (layout == Gemm::Layout::kMnMajor && flat.type() != DataType::kFloat32)) {
     return {direct, {}, flat};
   }
-  const int64_t pitch = round_up(filter.dim(2), direct.chunk_elements());
+  const int64_t pitch = round_up(filter.dim(2), direct.vector_elements());
   const Tensor copy(flat.type(), filter.dims(), {0, pitch, 1});
   return {times_images(copy), {{Convolution::kW, filter, copy}}, flat};
 }
 
 // dw = dy times `windows`, which are pixels by channels, summed over the images. Images that follow
 // each other in both need not be told apart.
-Product sum_over_images(const Convolution& problem, const Tensor& dy, Tensor windows,
-                        int64_t window_stride) {
+Gemm sum_over_images(const Convolution& problem, const Tensor& dy, Tensor windows,
+                     int64_t window_stride) {
   const int64_t pixels = dy.dim(2);
   const bool is_seamless = dy.stride(0) == pixels && window_stride == pixels * windows.stride(1);
-  const int64_t depth = is_seamless ? dy.dim(0) * pixels : pixels;
-  windows = {windows.type(), {1, depth, windows.dim(2)}, windows.strides(), windows.alignment()};
-  const Tensor gradient(dy.type(), {1, dy.dim(1), depth}, {0, dy.stride(1), dy.stride(2)},
+  const int64_t size_k = is_seamless ? dy.dim(0) * pixels : pixels;
+  windows = {windows.type(), {1, size_k, windows.dim(2)}, windows.strides(), windows.alignment()};
+  const Tensor gradient(dy.type(), {1, dy.dim(1), size_k}, {0, dy.stride(1), dy.stride(2)},
                         dy.alignment());
-  Product product = product_of(problem, gradient, windows, {Convolution::kY, Convolution::kX});
-  if (is_seamless) return product;
-  product.segments = dy.dim(0);
-  for (Product::Factor& factor : product.factors) {
-    factor.segment_stride = factor.operand == Convolution::kY ? dy.stride(0) : window_stride;
+  Gemm gemm = gemm_of(problem, gradient, windows, {Convolution::kY, Convolution::kX});
+  if (is_seamless) return gemm;
+  gemm.segments = dy.dim(0);
+  for (Gemm::Operand& operand : gemm.operands) {
+    operand.segment_stride = operand.id == Convolution::kY ? dy.stride(0) : window_stride;
   }
-  return product;
+  return gemm;
 }
 
 // Whether hopper_tf32_filter_gradient.cu can read x.
 bool has_windows(const Convolution& problem) {
   return problem.type() == DataType::kFloat32 && has_aligned_pixels(problem.x) &&
-         Geometry::obstacle(with_two_or_three_axes(problem)).empty();
+         Geometry::why_unsupported(with_two_or_three_axes(problem)).empty();
 }
 
 // It sums whole lines of x's channels.
@@ -118,25 +118,26 @@ std::optional<Lowering> lower(const Convolution& problem) {
   // As if im2col had written its matrix out.
   const Tensor windows = Tensor::channels_first(
       problem.type(), {1, dy->dim(2), problem.taps() * padded_channels(problem)});
-  Product product = sum_over_images(problem, *dy, windows, windows.elements());
-  product.most_rows = 128;  // The producer has registers for four panels.
-  return Lowering{product, {}, {}};
+  Gemm gemm = sum_over_images(problem, *dy, windows, windows.elements());
+  gemm.most_rows = 128;  // The producer has registers for four panels.
+  return Lowering{gemm, {}, {}};
 }
 
 Offer offer(const Convolution& problem, const DeviceDescription& device) {
-  if (std::string reason = obstacle_to_wgmma(problem, device); !reason.empty()) return {{}, reason};
+  if (std::string reason = why_unsupported_in_any_layout(problem, device); !reason.empty())
+    return {{}, reason};
   if (problem.groups() != 1) return Offer::decline("there are {} groups", problem.groups());
   const std::optional<Lowering> lowering = lower(problem);
   if (!lowering) {
     return Offer::decline(
         "it needs a 1x1 filter on channels-first planes, or TF32 with only dy channels-first");
   }
-  Offer offer = offer_product(lowering->product, device);
+  Offer offer = offer_gemm(lowering->gemm, device);
   for (Variant& variant : offer.variants) {
     if (!lowering->pointwise && !has_plain_rows(problem)) {
       // Even an unsplit sum passes through the workspace.
       variant.workspace_bytes =
-          std::max(variant.workspace_bytes, lowering->product.workspace_bytes(2) / 2);
+          std::max(variant.workspace_bytes, lowering->gemm.workspace_bytes(2) / 2);
     }
     variant = with_packings(variant, lowering->packings);
   }
@@ -144,40 +145,39 @@ Offer offer(const Convolution& problem, const DeviceDescription& device) {
 }
 
 // The kernel's rows join w's taps and channels, so a second kernel usually applies the epilogue.
-Launcher prepare_windows(const Convolution& given, const Product& product, int variant, Gpu& gpu) {
+Launcher prepare_windows(const Convolution& given, const Gemm& gemm, int variant, Gpu& gpu) {
   const Convolution problem = with_two_or_three_axes(given);
   const Geometry geometry(problem);
-  const ProductLaunch planned = plan_product(product, variant, gpu.description());
-  std::optional<SplitSum> sum;
+  const GemmLaunch planned = plan_gemm(gemm, variant, gpu.description());
+  std::optional<SplitKReduction> reduction;
   if (planned.splits > 1 || !has_plain_rows(problem)) {
-    sum.emplace(Epilogue(given), planned.splits, gpu, padded_channels(problem));
+    reduction.emplace(Epilogue(given), planned.splits, gpu, padded_channels(problem));
   }
   Convolution joined = problem;
-  joined.w = Tensor::channels_last(problem.w.type(), {product.pixels(), product.channels(), 1, 1})
+  joined.w = Tensor::channels_last(problem.w.type(), {gemm.m(), gemm.n(), 1, 1})
                  .with_alignment(problem.w.alignment());
   const Epilogue first =
-      sum ? Epilogue::of_sums(problem.type(), planned.splits * product.pixels(), product.channels())
-          : Epilogue(joined, Epilogue::channels_last_order(4));
+      reduction ? Epilogue::of_partials(problem.type(), planned.splits * gemm.m(), gemm.n())
+                : Epilogue(joined, Epilogue::channels_last_order(4));
   const Kernel kernel = gpu.load(
       planned.configure(first.kernel("ops/convolution/sm90", "hopper_tf32_filter_gradient"))
           .with("AXES", problem.spatial_rank()));
-  return
-      [=, source = geometry.source_mapping(line_elements(problem.type())), shape = geometry.shape(),
-       image_pixels = static_cast<int>(product.depth)](const Arguments& run) {
-        kernel.launch(planned.shape, run.stream, source.at(run.operands[Convolution::kX]),
-                      planned.right.at(run.operands[Convolution::kY]), planned.parameters, shape,
-                      image_pixels, first.bind(run));
-        if (sum) sum->launch(run);
-      };
+  return [=, source = geometry.source_mapping(line_elements(problem.type())),
+          shape = geometry.shape(), image_pixels = static_cast<int>(gemm.k)](const Arguments& run) {
+    kernel.launch(planned.shape, run.stream, source.at(run.operands[Convolution::kX]),
+                  planned.right.at(run.operands[Convolution::kY]), planned.parameters, shape,
+                  image_pixels, first.bind(run));
+    if (reduction) reduction->launch(run);
+  };
 }
 
 Launcher prepare(const Convolution& problem, int variant, Gpu& gpu) {
-  const auto [product, packings, flat] = lower(problem).value();
-  if (!flat) return prepare_windows(problem, product, variant, gpu);
+  const auto [gemm, packings, flat] = lower(problem).value();
+  if (!flat) return prepare_windows(problem, gemm, variant, gpu);
   const Epilogue epilogue = problem.pass == Pass::kFilterGradient
                                 ? Epilogue(*flat)
                                 : Epilogue(*flat, Epilogue::natural_order(3));
-  return packing_launcher(packings, prepare_product(product, epilogue, variant, gpu), gpu);
+  return packing_launcher(packings, prepare_gemm(gemm, epilogue, variant, gpu), gpu);
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 
 #include "base/math.h"
 #include "cuda/engines.h"
-#include "cuda/gemm/common/split_sum.h"
+#include "cuda/gemm/common/split_k_reduction.h"
 #include "cuda/gemm/epilogue/epilogue.h"
 #include "cuda/ops/convolution/sm90/hopper_common.h"
 #include "cuda/ops/convolution/stem/few_channels_parameters.h"
@@ -89,7 +89,8 @@ Convolution as_planned(const Convolution& original) {
   return problem;
 }
 
-std::optional<std::string> objection(const Convolution& problem, const DeviceDescription& device) {
+std::optional<std::string> why_unsupported(const Convolution& problem,
+                                           const DeviceDescription& device) {
   const auto dense = [](const Tensor* tensor) {
     return tensor->is_channels_last() && tensor->alignment() >= kFullAlignment;
   };
@@ -104,7 +105,7 @@ std::optional<std::string> objection(const Convolution& problem, const DeviceDes
   if (filters % 8 != 0) return format("{} filters are not a multiple of 8", filters);
   if (!problem.dilation.all_equal(1)) return "the filter is dilated";
   if (!std::ranges::all_of(problem.factors(), dense)) {
-    return "a factor is not dense, channels-last and aligned to 16 bytes";
+    return "an operand is not dense, channels-last and aligned to 16 bytes";
   }
   if (problem.pass == Pass::kForward && problem.y.stride(1) != 1) {
     return "y's channels are not adjacent";
@@ -128,18 +129,18 @@ std::optional<std::string> objection(const Convolution& problem, const DeviceDes
 // Shares out a team's work. Returns the registers that a thread needs, by estimate.
 int divide_forward(Layout& layout, const Convolution& problem) {
   const int64_t filters = problem.y.dim(1);
-  const int chunks = layout.filter_height * layout.run_chunks();
+  const int vectors = layout.filter_height * layout.run_vectors();
   const auto registers = [&](int fragments) {
     const bool is_plain = !problem.has_epilogue() && problem.y.type() == problem.type() &&
                           problem.y.is_channels_last();
     const int tensors = 1 + static_cast<int>(problem.inputs.size() + problem.side_outputs.size());
     const int for_epilogue = is_plain ? 0 : 8 + (4 + 2 * tensors) * fragments;
-    return (2 * chunks + 8) * fragments + for_epilogue + 52;
+    return (2 * vectors + 8) * fragments + for_epilogue + 52;
   };
   // A warp has 16 filters per fragment. It has fewer fragments rather than an idle half.
   int fragments = 4;
   while (fragments > 1 &&
-         (2 * chunks * fragments > kMostWeightRegisters ||
+         (2 * vectors * fragments > kMostWeightRegisters ||
           registers(fragments) > kThreadRegisters ||
           round_up(filters, 16 * fragments) * 3 >= round_up(filters, 8 * fragments) * 4)) {
     fragments /= 2;
@@ -240,7 +241,7 @@ Offer offer(const Convolution& original, const DeviceDescription& device) {
   if (problem.x.dim(1) > kMostChannels && !is_narrow_pointwise(original)) {
     return Offer::decline("{} input channels are not few", problem.x.dim(1));
   }
-  if (const auto reason = objection(problem, device)) return Offer::decline("{}", *reason);
+  if (const auto reason = why_unsupported(problem, device)) return Offer::decline("{}", *reason);
   Offer result;
   // Transposing the filter makes a block's start dearer.
   const int small_window = kSmallWindowElements / (original.pass == Pass::kDataGradient ? 2 : 1);
@@ -250,7 +251,7 @@ Offer offer(const Convolution& original, const DeviceDescription& device) {
       const size_t workspace =
           problem.pass == Pass::kForward
               ? 0
-              : SplitSum::workspace_bytes(problem.type(), problem.w, planned->shape.grid[0]);
+              : SplitKReduction::workspace_bytes(problem.type(), problem.w, planned->shape.grid[0]);
       result.variants.push_back({number, workspace, true});
     }
   }
@@ -316,10 +317,11 @@ Launcher prepare(const Convolution& original, int variant, Gpu& gpu) {
                     arguments.operands[Convolution::kW], epilogue.bind(arguments));
     };
   }
-  return [=, sum = SplitSum(epilogue, planned.shape.grid[0], gpu)](const Arguments& arguments) {
+  return [=, reduction = SplitKReduction(epilogue, planned.shape.grid[0], gpu)](
+             const Arguments& arguments) {
     kernel.launch(planned.shape, arguments.stream, bind(arguments),
                   arguments.operands[Convolution::kY], arguments.workspace);
-    sum.launch(arguments);
+    reduction.launch(arguments);
   };
 }
 

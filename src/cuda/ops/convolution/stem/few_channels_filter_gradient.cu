@@ -9,9 +9,9 @@ constexpr int kRunWords = kLayout.run_words();
 constexpr int kWindowWords = kLayout.window_words();
 // Rows g and g + 8 of a fragment are the two elements of word g of an octet of the window's words.
 constexpr int kOctets = kLayout.warp_octets();
-constexpr int kPixelChunks = BLOCK_FILTERS / 8;
+constexpr int kPixelVectors = BLOCK_FILTERS / 8;
 
-using Sums = float[kOctets][kPixelChunks][4];
+using Accumulators = float[kOctets][kPixelVectors][4];
 
 // Tiles of dy in shared memory: strip after strip, and in each, pixel after pixel.
 class OutputGradient {
@@ -21,8 +21,8 @@ class OutputGradient {
   }
 
   // In bytes, within a strip. The swizzle spreads a chunk of eight pixels over all banks.
-  __device__ static u32 chunk_offset(u32 pixel, u32 chunk) {
-    return 16 * (pixel * kPixelChunks + (chunk ^ (pixel / (8 / kSwizzle) % kSwizzle)));
+  __device__ static u32 vector_offset(u32 pixel, u32 vector) {
+    return 16 * (pixel * kPixelVectors + (vector ^ (pixel / (8 / kSwizzle) % kSwizzle)));
   }
 
   // Starts the copies of a tile. Pixels and filters that do not exist become zeros.
@@ -37,18 +37,18 @@ class OutputGradient {
       const Strip strip(index);
       const int pixels = strip.pixels(problem, tile);
       const Element* source = dy + strip.pixel(problem) * problem.filters;
-      for_each_cell<kStripPixels, kPixelChunks>([&](int pixel, int chunk) {
-        copy_async(strip_address(stage, index) + chunk_offset(pixel, chunk),
-                   source + u32(pixel * problem.filters + 8 * chunk),
-                   pixel < pixels && first_filter + 8 * chunk < problem.filters);
+      for_each_cell<kStripPixels, kPixelVectors>([&](int pixel, int vector) {
+        copy_async(strip_address(stage, index) + vector_offset(pixel, vector),
+                   source + u32(pixel * problem.filters + 8 * vector),
+                   pixel < pixels && first_filter + 8 * vector < problem.filters);
       });
     }
   }
 
  private:
   static constexpr int kStart = kLayout.input_bytes();
-  static constexpr int kStripBytes = kStripPixels * kPixelChunks * 16;
-  static constexpr int kSwizzle = kPixelChunks % 8 == 0 ? 8 : kPixelChunks % 4 == 0 ? 4 : 2;
+  static constexpr int kStripBytes = kStripPixels * kPixelVectors * 16;
+  static constexpr int kSwizzle = kPixelVectors % 8 == 0 ? 8 : kPixelVectors % 4 == 0 ? 4 : 2;
 };
 
 // A warp's share of the product. In each half of a strip, places 2 * t and 2 * t + 1 of the
@@ -67,7 +67,7 @@ class Multiplier {
   // Adds a strip, of which only `pixels` exist if kRagged. The others' dy is zero, but their
   // windows may hold infinities.
   template <bool kRagged>
-  __device__ void add(Sums& sums, const u32* windows, u32 dy, int pixels) const {
+  __device__ void add(Accumulators& acc, const u32* windows, u32 dy, int pixels) const {
     u32 a[kOctets][4];
 #pragma unroll
     for (int octet = 0; octet < kOctets; ++octet) {
@@ -86,13 +86,13 @@ class Multiplier {
     const u32 lane = lane_index();
     const u32 pixel = (lane & 8) + lane % 8 / 2 + lane % 2 * 4;
 #pragma unroll
-    for (int chunk = 0; chunk < kPixelChunks; chunk += 2) {
+    for (int vector = 0; vector < kPixelVectors; vector += 2) {
       u32 b[4];
-      load_matrices<true>(b, dy + OutputGradient::chunk_offset(pixel, chunk + lane / 16));
+      load_matrices<true>(b, dy + OutputGradient::vector_offset(pixel, vector + lane / 16));
 #pragma unroll
       for (int octet = 0; octet < kOctets; ++octet) {
-        multiply_add<Element>(sums[octet][chunk], a[octet], b[0], b[1]);
-        multiply_add<Element>(sums[octet][chunk + 1], a[octet], b[2], b[3]);
+        multiply_add<Element>(acc[octet][vector], a[octet], b[0], b[1]);
+        multiply_add<Element>(acc[octet][vector + 1], a[octet], b[2], b[3]);
       }
     }
   }
@@ -102,7 +102,8 @@ class Multiplier {
 };
 
 // Adds the teams' sums in order, and writes them in the filter's layout.
-__device__ inline void write_partial(const Sums& sums, int warp, float* partial, int filters) {
+__device__ inline void write_partial(const Accumulators& acc, int warp, float* partial,
+                                     int filters) {
   constexpr int kSliceFilters = FewChannelsLayout::kSliceFilters;
   constexpr int kSliceQuads = kSliceFilters * kWindowElements / 4;
   auto& slices = reinterpret_cast<float4(&)[TEAMS][kSliceQuads]>(shared_memory);
@@ -123,7 +124,7 @@ __device__ inline void write_partial(const Sums& sums, int warp, float* partial,
 #pragma unroll
         for (int i = 0; i < 4; ++i) {
           weights[(i / 2 * 8 + i % 2) * kWindowElements] =
-              sums[octet][first / 8 + i / 2][2 * half + i % 2];
+              acc[octet][first / 8 + i / 2][2 * half + i % 2];
         }
       }
     }
@@ -158,13 +159,13 @@ extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
 
   wait_for_prior_kernels();
   loop.fill(request_dy);
-  Sums sums = {};
+  Accumulators acc = {};
   loop.run(request_dy, [&](const Tile& tile, int stage, const u32* patch) {
     const auto add_strip = [&]<bool kRagged>(u32 index) {
       const Strip strip(index);
       const int pixels = strip.pixels(problem, tile);
       if (kRagged && pixels <= 0) return;
-      multiplier.add<kRagged>(sums, patch + strip.patch_offset(),
+      multiplier.add<kRagged>(acc, patch + strip.patch_offset(),
                               OutputGradient::strip_address(stage, index), pixels);
     };
     const u32 team = warp / TEAM_WARPS;
@@ -181,6 +182,6 @@ extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
       }
     }
   });
-  write_partial(sums, warp, partials + i64(blockIdx.x) * problem.filters * kWindowElements,
+  write_partial(acc, warp, partials + i64(blockIdx.x) * problem.filters * kWindowElements,
                 problem.filters);
 }

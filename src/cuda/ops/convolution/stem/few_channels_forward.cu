@@ -4,8 +4,8 @@
 // straight from the patch. The reduction goes over the window's runs, each padded to whole chunks.
 #include "cuda/ops/convolution/stem/few_channels_input.cuh"
 
-constexpr int kRunChunks = kLayout.run_chunks();
-constexpr int kChunks = FILTER_HEIGHT * kRunChunks;
+constexpr int kRunVectors = kLayout.run_vectors();
+constexpr int kVectors = FILTER_HEIGHT * kRunVectors;
 constexpr int kWarpFilters = BLOCK_FILTERS / TEAM_WARPS;
 // Rows g and g + 8 of fragment f are filters g * kLaneFilters + 2 * f and the next. A lane's sums
 // for a pixel are then consecutive in y.
@@ -14,10 +14,10 @@ constexpr int kLaneFilters = 2 * kFragments;
 // A warp takes so many consecutive strips in straight-line code. One half's stores then overlap the
 // next one's products, and strips that lie above each other load the rows they share only once.
 // Unpacking two copies of the patch leaves fewer registers for that.
-constexpr int kMostBatch = kLayout.copies() == 2 && kChunks * kLaneFilters > 128 ? 2 : 4;
+constexpr int kMostBatch = kLayout.copies() == 2 && kVectors * kLaneFilters > 128 ? 2 : 4;
 constexpr int kBatch = kStrips / TEAMS < kMostBatch ? kStrips / TEAMS : kMostBatch;
 
-using Sums = float[kFragments][4];
+using Accumulators = float[kFragments][4];
 
 // A strip is multiplied in halves of eight pixels: the first and the last eight, or the even and
 // the odd ones if that avoids bank conflicts. Columns 2 * t and 2 * t + 1 of a half are its pixels
@@ -28,11 +28,11 @@ __device__ constexpr int pixel_of(int half, int place) {
 }
 
 // sums (16 x 8) += a (16 x 8) * b (8 x 8), for the chunk that is left over.
-__device__ inline void multiply_add_chunk(float (&sums)[4], const u32 (&a)[2], u32 b) {
-#define GLASSDNN_MMA(TYPE)                                                  \
-  asm volatile("mma.sync.aligned.m16n8k8.row.col.f32." TYPE "." TYPE        \
-               ".f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"   \
-               : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3]) \
+__device__ inline void multiply_add_k8(float (&acc)[4], const u32 (&a)[2], u32 b) {
+#define GLASSDNN_MMA(TYPE)                                                \
+  asm volatile("mma.sync.aligned.m16n8k8.row.col.f32." TYPE "." TYPE      \
+               ".f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};" \
+               : "+f"(acc[0]), "+f"(acc[1]), "+f"(acc[2]), "+f"(acc[3])   \
                : "r"(a[0]), "r"(a[1]), "r"(b))
   if constexpr (kSame<Element, Half>) {
     GLASSDNN_MMA("f16");
@@ -69,49 +69,49 @@ class Weights {
   __device__ explicit Weights(const u16* filters) {
     const int first = 2 * (lane_index() % 4);
 #pragma unroll
-    for (int chunk = 0; chunk < kChunks; ++chunk) {
+    for (int vector = 0; vector < kVectors; ++vector) {
       const auto weight = [&](int filter, int offset) -> u32 {
-        const int element = chunk % kRunChunks * 8 + first + offset;
+        const int element = vector % kRunVectors * 8 + first + offset;
         if (element >= kRun) return 0;
-        return filters[filter * kWindowElements + weight_index(chunk / kRunChunks, element)];
+        return filters[filter * kWindowElements + weight_index(vector / kRunVectors, element)];
       };
 #pragma unroll
       for (int filter = 0; filter < kLaneFilters; ++filter) {
-        words_[chunk][filter / 2][filter % 2] = weight(filter, 0) | weight(filter, 1) << 16;
+        words_[vector][filter / 2][filter % 2] = weight(filter, 0) | weight(filter, 1) << 16;
       }
     }
-    const int remaining = kRun - 8 * (kRunChunks - 1) - first;
+    const int remaining = kRun - 8 * (kRunVectors - 1) - first;
     tail_mask_ = remaining >= 2 ? ~0U : remaining == 1 ? 0xFFFF : 0;
   }
 
   // `window` is this lane's first word.
-  __device__ void multiply(Sums& sums, const u32* window) const {
+  __device__ void multiply(Accumulators& acc, const u32* window) const {
 #pragma unroll
-    for (int chunk = 0; chunk + 1 < kChunks; chunk += 2) {
-      const u32 b0 = load(window, chunk);
-      const u32 b1 = load(window, chunk + 1);
+    for (int vector = 0; vector + 1 < kVectors; vector += 2) {
+      const u32 b0 = load(window, vector);
+      const u32 b1 = load(window, vector + 1);
 #pragma unroll
       for (int f = 0; f < kFragments; ++f) {
-        const u32 a[4] = {words_[chunk][f][0], words_[chunk][f][1], words_[chunk + 1][f][0],
-                          words_[chunk + 1][f][1]};
-        multiply_add<Element>(sums[f], a, b0, b1);
+        const u32 a[4] = {words_[vector][f][0], words_[vector][f][1], words_[vector + 1][f][0],
+                          words_[vector + 1][f][1]};
+        multiply_add<Element>(acc[f], a, b0, b1);
       }
     }
-    if constexpr (kChunks % 2 != 0) {
-      const u32 b = load(window, kChunks - 1);
+    if constexpr (kVectors % 2 != 0) {
+      const u32 b = load(window, kVectors - 1);
 #pragma unroll
-      for (int f = 0; f < kFragments; ++f) multiply_add_chunk(sums[f], words_[kChunks - 1][f], b);
+      for (int f = 0; f < kFragments; ++f) multiply_add_k8(acc[f], words_[kVectors - 1][f], b);
     }
   }
 
  private:
   // What follows a run is masked: it may be infinite, and a zero weight would make a NaN of that.
-  __device__ u32 load(const u32* window, int chunk) const {
-    const u32 word = window[chunk / kRunChunks * kRowPitch + chunk % kRunChunks * 4];
-    return kRun % 8 != 0 && chunk % kRunChunks == kRunChunks - 1 ? word & tail_mask_ : word;
+  __device__ u32 load(const u32* window, int vector) const {
+    const u32 word = window[vector / kRunVectors * kRowPitch + vector % kRunVectors * 4];
+    return kRun % 8 != 0 && vector % kRunVectors == kRunVectors - 1 ? word & tail_mask_ : word;
   }
 
-  u32 words_[kChunks][kFragments][2];
+  u32 words_[kVectors][kFragments][2];
   u32 tail_mask_;
 };
 
@@ -135,13 +135,13 @@ class Output {
     const Epilogue::Terms<kLaneFilters> of_pixels[2] = {
         epilogue_.pixel_terms<kLaneFilters>(pixel(0), filter_),
         epilogue_.pixel_terms<kLaneFilters>(pixel(1), filter_)};
-    Sums sums = {};
-    multiply(sums);
+    Accumulators acc = {};
+    multiply(acc);
 #pragma unroll
     for (int column = 0; column < 2; ++column) {
       float span[kLaneFilters];
 #pragma unroll
-      for (int i = 0; i < kLaneFilters; ++i) span[i] = sums[i / 2][column + i % 2 * 2];
+      for (int i = 0; i < kLaneFilters; ++i) span[i] = acc[i / 2][column + i % 2 * 2];
       epilogue_.finish(pixel(column), filter_, span, of_filters_, of_pixels[column]);
     }
   }
@@ -185,7 +185,7 @@ extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
           const Strip next(i);
           const u32* window = windows + next.patch_offset() + run_start(pixel_of(half, 0));
           output.write(origin + next.pixel(problem), (first + next).pixels(problem, tile), half,
-                       [&](Sums& sums) { weights.multiply(sums, window); });
+                       [&](Accumulators& acc) { weights.multiply(acc, window); });
         }
       }
     }

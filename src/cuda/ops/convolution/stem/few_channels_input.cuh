@@ -25,7 +25,7 @@ constexpr int kWindowElements = kLayout.window_elements();
 constexpr int kRowPitch = kLayout.row_pitch();
 constexpr int kCopyPitch = kLayout.copy_pitch();
 constexpr bool kUnpacks = kLayout.unpacks();
-static_assert(kUnpacks || kRowPitch == 4 * kLayout.raw_row_chunks());
+static_assert(kUnpacks || kRowPitch == 4 * kLayout.raw_row_vectors());
 constexpr int kStripPixels = FewChannelsLayout::kStripPixels;
 constexpr int kStrips = kLayout.tile_pixels() / kStripPixels;
 
@@ -143,14 +143,14 @@ class Input {
     const u16* x = static_cast<const u16*>(problem_.x);
     const u32 top = top_of(tile);
     const u32 origin = origin_of(tile);
-    u16* destination = raw(stage) + 8 * kRowChunks * warp_;
-    for_each_cell<kWarpRows, kRowChunks>([&](int i, int chunk) {
+    u16* destination = raw(stage) + 8 * kRowVectors * warp_;
+    for_each_cell<kWarpRows, kRowVectors>([&](int i, int vector) {
       if (!has_row(i)) return;
-      const u32 element = ((origin + i * kWarps * row_elements_) & ~7U) + 8 * chunk;
+      const u32 element = ((origin + i * kWarps * row_elements_) & ~7U) + 8 * vector;
       const bool exists =
           top + i * kWarps < u32(problem_.height) &&
-          (kUnpacks ? element < problem_.x_elements : left_of(tile) + 8 * chunk < row_elements_);
-      copy_elements_async(destination + 8 * (i * kWarps * kRowChunks + chunk), x + element,
+          (kUnpacks ? element < problem_.x_elements : left_of(tile) + 8 * vector < row_elements_);
+      copy_elements_async(destination + 8 * (i * kWarps * kRowVectors + vector), x + element,
                           exists ? min(problem_.x_elements - element, 8U) : 0);
     });
   }
@@ -170,7 +170,7 @@ class Input {
   static constexpr int kRows = kLayout.patch_rows();
   static constexpr int kWarpRows = (kRows + kWarps - 1) / kWarps;
   static constexpr int kRowWords = kLayout.row_words();
-  static constexpr int kRowChunks = kLayout.raw_row_chunks();
+  static constexpr int kRowVectors = kLayout.raw_row_vectors();
   static constexpr int kCopies = kLayout.copies();
   static constexpr int kRawBytes = kLayout.raw_bytes();
   static constexpr int kPatchBytes = kLayout.patch_bytes();
@@ -183,7 +183,7 @@ class Input {
     __syncwarp();
     const int lane = lane_index();
     const u32 origin = origin_of(tile);
-    const u16* source = raw(stage) + 8 * kRowChunks * warp_ + 2 * lane;
+    const u16* source = raw(stage) + 8 * kRowVectors * warp_ + 2 * lane;
     u32* destination = patch + kRowPitch * warp_ + lane;
 #pragma unroll
     for (int word = 0; word < kRowWords; word += 32) {
@@ -194,7 +194,7 @@ class Input {
         const u16* row = source + int((origin + i * kWarps * row_elements_) % 8);
 #pragma unroll
         for (int j = 0; j <= kCopies; ++j) {
-          if (has_row(i)) elements[i][j] = row[i * kWarps * 8 * kRowChunks + 2 * word + j];
+          if (has_row(i)) elements[i][j] = row[i * kWarps * 8 * kRowVectors + 2 * word + j];
         }
       }
 #pragma unroll

@@ -44,7 +44,7 @@ struct FewChannelsLayout {
   GLASSDNN_SHARED constexpr int tile_pixels() const { return tile_height * tile_width; }
   GLASSDNN_SHARED constexpr int run() const { return filter_width * channels; }
   GLASSDNN_SHARED constexpr int run_words() const { return pieces(run(), 2); }
-  GLASSDNN_SHARED constexpr int run_chunks() const { return pieces(run(), 8); }
+  GLASSDNN_SHARED constexpr int run_vectors() const { return pieces(run(), 8); }
   GLASSDNN_SHARED constexpr int window_elements() const { return filter_height * run(); }
   GLASSDNN_SHARED constexpr int window_words() const { return filter_height * run_words(); }
   // Elements from one pixel's run to the next pixel's.
@@ -62,7 +62,7 @@ struct FewChannelsLayout {
   // In words. There is room to read the last run's last chunk whole, and where eight consecutive
   // words of four pixels' windows straddle two rows, the two parts fall in different banks.
   GLASSDNN_SHARED constexpr int row_pitch() const {
-    const int least = pieces((tile_width - 1) * step(), 2) + 4 * run_chunks();
+    const int least = pieces((tile_width - 1) * step(), 2) + 4 * run_vectors();
     const int spread = 3 * step() / 2;
     for (int pitch = least; pitch < least + 32; ++pitch) {
       const int gap = (pitch - run_words()) % 32;
@@ -81,12 +81,12 @@ struct FewChannelsLayout {
   // Pixels of whole chunks arrive in place, so a raw patch is used as it is.
   GLASSDNN_SHARED constexpr bool unpacks() const { return channels % 8 != 0; }
   // A raw row is the aligned chunks of x around a patch row, which may start at any of 8 elements.
-  GLASSDNN_SHARED constexpr int raw_row_chunks() const {
+  GLASSDNN_SHARED constexpr int raw_row_vectors() const {
     if (!unpacks()) return row_pitch() / 4;
     return pieces(7 + 2 * row_words() + copies() - 1, 8);
   }
   GLASSDNN_SHARED constexpr int raw_bytes() const {
-    return pieces(patch_rows() * raw_row_chunks() * 16, 128) * 128;
+    return pieces(patch_rows() * raw_row_vectors() * 16, 128) * 128;
   }
 
   // `stages` raw patches, and two patches to unpack them into.

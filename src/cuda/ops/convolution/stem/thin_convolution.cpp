@@ -59,9 +59,9 @@ Launcher prepare(const Convolution& problem, int /*variant*/, Gpu& gpu) {
   const WindowRoles roles(flat);
   const Tensor& source = roles.source;
   const int64_t width = is_planar(source) ? load_length(source, 2) : 1;
-  const int64_t depth = is_planar(source) ? 1 : load_length(source, 1);
+  const int64_t load_channels = is_planar(source) ? 1 : load_length(source, 1);
   const ThinParameters fixed{.images = static_cast<int>(source.dim(0)),
-                             .plane_packets = Divisor::of(source.dim(2) / width),
+                             .plane_vectors = Divisor::of(source.dim(2) / width),
                              .image_stride = source.stride(0),
                              .channel_stride = source.stride(1),
                              .pixel_stride = source.stride(2),
@@ -73,7 +73,7 @@ Launcher prepare(const Convolution& problem, int /*variant*/, Gpu& gpu) {
   const Epilogue epilogue(flat, Epilogue::natural_order(3));
   const Kernel kernel = gpu.load(epilogue.kernel("ops/convolution/stem", "thin_convolution")
                                      .with("WIDTH", width)
-                                     .with("DEPTH", depth)
+                                     .with("LOAD_CHANNELS", load_channels)
                                      .with("CHANNELS", roles.channels)
                                      .with("COLUMNS", roles.columns));
   return [=, operand = roles.backward ? Convolution::kY : Convolution::kX](const Arguments& run) {

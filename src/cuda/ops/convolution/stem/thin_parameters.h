@@ -13,7 +13,7 @@ struct ThinParameters {
   void* source;
   const void* filter;
   int images;
-  Divisor plane_packets;
+  Divisor plane_vectors;
   long long image_stride, channel_stride, pixel_stride;  // The source's.
   long long filter_channel_stride, filter_column_stride;
   EpilogueParameters epilogue;

@@ -4,7 +4,7 @@
 
 namespace glassdnn::cuda::convolution::winograd {
 
-std::string obstacle(const Convolution& problem) {
+std::string why_unsupported(const Convolution& problem) {
   constexpr int64_t kMostIndex = 1 << 30;
   if (problem.type() != DataType::kFloat32 || problem.groups() != 1 ||
       problem.w.spatial_dims() != Dims{3, 3} || !problem.stride.all_equal(1) ||

@@ -10,7 +10,7 @@
 namespace glassdnn::cuda::convolution::winograd {
 
 // Why neither can serve the problem, or nothing.
-std::string obstacle(const Convolution& problem);
+std::string why_unsupported(const Convolution& problem);
 
 // Where TF32 is no faster than fp32, as on GeForce cards, fewer multiplications beat tensor cores.
 Offer offer_with(size_t workspace_bytes, const Convolution& problem,

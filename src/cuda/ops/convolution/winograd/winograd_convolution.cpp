@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "cuda/engines.h"
-#include "cuda/gemm/common/split_launcher.h"
+#include "cuda/gemm/common/split_k_launcher.h"
 #include "cuda/ops/convolution/sm90/hopper_common.h"
 #include "cuda/ops/convolution/winograd/winograd_common.h"
 
@@ -13,7 +13,7 @@ namespace {
 using namespace winograd;
 using Pass = Convolution::Pass;
 
-constexpr int64_t kStepFilterBytes = 4 * Winograd::kPoints * Winograd::kDepth * Winograd::kRows;
+constexpr int64_t kStepFilterBytes = 4 * Winograd::kPoints * Winograd::kTileK * Winograd::kRows;
 
 // How the sixteen products are cut into blocks.
 struct Division {
@@ -31,11 +31,12 @@ struct Division {
     tiles = roles.pixels.dim(0) * tiles_down * tiles_across;
     row_blocks = ceil_div(roles.columns, Winograd::kRows);
     column_blocks = ceil_div(to_filter ? roles.channels : tiles, Winograd::kColumns);
-    steps = ceil_div(to_filter ? tiles : roles.channels, Winograd::kDepth);
-    splits = best_splits(SplitSum::most_splits(problem.type(), problem.result()), device);
+    steps = ceil_div(to_filter ? tiles : roles.channels, Winograd::kTileK);
+    splits = best_splits(SplitKReduction::most_splits(problem.type(), problem.result()), device);
     if (splits > 1) {
-      partial_bytes = round_up(SplitSum::workspace_bytes(problem.type(), problem.result(), splits),
-                               kWorkspaceAlignment);
+      partial_bytes =
+          round_up(SplitKReduction::workspace_bytes(problem.type(), problem.result(), splits),
+                   kWorkspaceAlignment);
     }
     workspace_bytes = partial_bytes + (to_filter ? 0 : row_blocks * steps * kStepFilterBytes);
   }
@@ -63,15 +64,15 @@ struct Division {
 };
 
 Offer offer(const Convolution& problem, const DeviceDescription& device) {
-  if (std::string reason = obstacle(problem); !reason.empty()) return {{}, reason};
+  if (std::string reason = why_unsupported(problem); !reason.empty()) return {{}, reason};
   if (device.shared_bytes_per_block < Winograd::kSharedBytes) {
     return Offer::decline("it needs {} bytes of shared memory", Winograd::kSharedBytes);
   }
   const Division division(problem, device);
-  const int64_t products = division.row_blocks * division.column_blocks * division.steps *
-                           Winograd::kPoints * Winograd::kRows * Winograd::kColumns *
-                           Winograd::kDepth;
-  if (2 * static_cast<double>(products) > problem.flops()) {
+  const int64_t multiply_adds = division.row_blocks * division.column_blocks * division.steps *
+                                Winograd::kPoints * Winograd::kRows * Winograd::kColumns *
+                                Winograd::kTileK;
+  if (2 * static_cast<double>(multiply_adds) > problem.flops()) {
     return Offer::decline("its blocks would be mostly empty");
   }
   if (division.workspace_bytes > workspace_allowance(problem)) {
@@ -125,7 +126,7 @@ Launcher prepare(const Convolution& problem, int /*variant*/, Gpu& gpu) {
         .with("SOURCE_IS_DENSE", fixed.source.strides[3] == 1);
   };
   if (problem.pass == Pass::kFilterGradient) {
-    return split_launcher(
+    return split_k_launcher(
         Epilogue(problem), division.splits, gpu,
         [&](const Epilogue& epilogue) {
           return kernel_of(epilogue, "winograd_filter_gradient")
@@ -139,8 +140,8 @@ Launcher prepare(const Convolution& problem, int /*variant*/, Gpu& gpu) {
   const Kernel transform =
       gpu.load({"cuda/ops/convolution/winograd/winograd_filter.cu", "winograd_filter"});
   const LaunchShape transform_shape{.grid = {division.row_blocks * division.steps, 1, 1},
-                                    .threads = Winograd::kRows * Winograd::kDepth};
-  return split_launcher(
+                                    .threads = Winograd::kRows * Winograd::kTileK};
+  return split_k_launcher(
       Epilogue(problem), division.splits, gpu,
       [&](const Epilogue& epilogue) { return kernel_of(epilogue, "winograd_convolution"); },
       [=](const Kernel& kernel, const Arguments& run, const EpilogueParameters& epilogue) {

@@ -4,15 +4,15 @@
 
 #include "cuda/gemm/common/range.cuh"
 #include "cuda/gemm/epilogue/epilogue.cuh"
-#include "cuda/ops/convolution/winograd/winograd_product.cuh"
+#include "cuda/ops/convolution/winograd/winograd_gemm.cuh"
 
 // The transforms subtract an infinity from itself, so a sum that comes out as NaN is found again
 // from its definition. `at` is its place in the result.
 __device__ float sum_directly(const WinogradParameters& p, Corner at, Range steps) {
   float sum = 0;
 #pragma unroll 1
-  for (int depth = 0; depth < steps.count * kDepth && !isnan(sum); ++depth) {
-    const int channel = steps.first * kDepth + depth;
+  for (int k = 0; k < steps.count * kTileK && !isnan(sum); ++k) {
+    const int channel = steps.first * kTileK + k;
 #pragma unroll 1
     for (int tap = 0; tap < 9; ++tap) {
       const int y = tap / 3, x = tap % 3;
@@ -25,7 +25,7 @@ __device__ float sum_directly(const WinogradParameters& p, Corner at, Range step
 }
 
 extern "C" __global__ __launch_bounds__(kThreads, 1) void winograd_convolution(
-    const Factor<kRows>* filter, const __grid_constant__ WinogradParameters p,
+    const OperandTile<kRows>* filter, const __grid_constant__ WinogradParameters p,
     const __grid_constant__ EpilogueParameters parameters) {
   int split = blockIdx.x;
   const int row_block = p.row_blocks.divmod(split);
@@ -37,29 +37,29 @@ extern "C" __global__ __launch_bounds__(kThreads, 1) void winograd_convolution(
   wait_for_prior_kernels();
 
   Square<4> patch;
-  Products products;
-  products.run(
+  Gemms gemms;
+  gemms.run(
       steps.count,
       [&](int step) {
-        corner.inner = (steps.first + step) * kDepth + share.depth;
+        corner.inner = (steps.first + step) * kTileK + share.k;
         patch = Square<4>::load<SOURCE_IS_DENSE, SOURCE_PAIR>(p.source, corner);
       },
       [&](Stage& stage) {
-        stage.columns.put(share.depth, share.line, patch.transformed(by_b_transposed));
+        stage.columns.put(share.k, share.line, patch.transformed(by_b_transposed));
       },
       [&](int step, Stage& stage) {
-        const auto* chunks = reinterpret_cast<const uint4*>(filter + step);
+        const auto* vectors = reinterpret_cast<const uint4*>(filter + step);
 #pragma unroll
         for (int first = 0; first < sizeof stage.rows / 16; first += kThreads) {
           copy_async(shared_address(&stage.rows) + 16 * threadIdx.x + 16 * first,
-                     chunks + threadIdx.x + first, true);
+                     vectors + threadIdx.x + first, true);
         }
         commit_copies();
       });
 
   const Epilogue epilogue(parameters);
   const auto [images, channels, height, width] = p.pixels.extents;
-  products.finish<!Epilogue::kRunsAlongPixels>([&](int row, int column, const Square<4>& points) {
+  gemms.finish<!Epilogue::kRunsAlongPixels>([&](int row, int column, const Square<4>& points) {
     const Square<2> sums = points.transformed(by_a_transposed);
     const Corner tile =
         corner_of_tile(p, column_block * kColumns + column, row_block * kRows + row);

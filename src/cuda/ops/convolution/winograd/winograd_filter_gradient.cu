@@ -4,7 +4,7 @@
 
 #include "cuda/gemm/common/range.cuh"
 #include "cuda/gemm/epilogue/epilogue.cuh"
-#include "cuda/ops/convolution/winograd/winograd_product.cuh"
+#include "cuda/ops/convolution/winograd/winograd_gemm.cuh"
 
 extern "C" __global__ __launch_bounds__(kThreads, 1) void winograd_filter_gradient(
     const __grid_constant__ WinogradParameters p,
@@ -18,12 +18,12 @@ extern "C" __global__ __launch_bounds__(kThreads, 1) void winograd_filter_gradie
 
   Square<4> patch;
   Square<2> gradients[2];
-  Products products;
-  products.run(
+  Gemms gemms;
+  gemms.run(
       steps.count,
       [&](int step) {
-        Corner tile = corner_of_tile(p, (steps.first + step) * kDepth + share.depth,
-                                     first_channel + share.line);
+        Corner tile =
+            corner_of_tile(p, (steps.first + step) * kTileK + share.k, first_channel + share.line);
         patch = Square<4>::load<SOURCE_IS_DENSE, SOURCE_PAIR>(p.source, corner_of_patch(p, tile));
 #pragma unroll
         for (int half = 0; half < 2; ++half) {
@@ -32,15 +32,15 @@ extern "C" __global__ __launch_bounds__(kThreads, 1) void winograd_filter_gradie
         }
       },
       [&](Stage& stage) {
-        stage.columns.put(share.depth, share.line, patch.transformed(by_b_transposed));
-        stage.rows.put(share.depth, 2 * share.line, gradients[0].transformed(by_a),
+        stage.columns.put(share.k, share.line, patch.transformed(by_b_transposed));
+        stage.rows.put(share.k, 2 * share.line, gradients[0].transformed(by_a),
                        gradients[1].transformed(by_a));
       },
       [](int, Stage&) {});
 
   const Epilogue epilogue(parameters);
   const int filters = p.pixels.extents[1];
-  products.finish<false>([&](int row, int column, const Square<4>& points) {
+  gemms.finish<false>([&](int row, int column, const Square<4>& points) {
     const Square<3> sums = points.transformed(by_g_transposed);
     const Square<3> magnitudes = points.transformed(by_magnitudes_of_g_transposed);
     const int filter = first_filter + row;
@@ -49,7 +49,7 @@ extern "C" __global__ __launch_bounds__(kThreads, 1) void winograd_filter_gradie
       const int pixel = (split * filters + filter) * 9 + (p.flips ? 8 - tap : tap);
       const int y = tap / 3, x = tap % 3;
       epilogue.finish<1>(filter < filters ? pixel : -1, first_channel + column,
-                         {without_residue(sums.at[y][x], magnitudes.at[y][x])});
+                         {flush_rounding_error(sums.at[y][x], magnitudes.at[y][x])});
     }
   });
 }

@@ -12,8 +12,8 @@ struct Winograd {
   static constexpr int kPoints = 16;
   static constexpr int kRows = 64;
   static constexpr int kColumns = 32;
-  static constexpr int kDepth = 8;  // Of a step.
-  static constexpr int kSharedBytes = 2 * kPoints * kDepth * (kRows + kColumns) * 4;
+  static constexpr int kTileK = 8;  // Of a step.
+  static constexpr int kSharedBytes = 2 * kPoints * kTileK * (kRows + kColumns) * 4;
 };
 
 // A tensor of four axes. Strides are in elements, and may be negative.

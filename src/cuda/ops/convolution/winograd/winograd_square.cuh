@@ -90,6 +90,6 @@ struct Square {
 // The points mix a filter's taps, so a gradient that is exactly 0 comes out as a rounding error of
 // the others. `magnitude` is the sum of the terms' magnitudes: below two of its ulps, a sum has no
 // digit that means anything.
-__device__ inline float without_residue(float sum, float magnitude) {
+__device__ inline float flush_rounding_error(float sum, float magnitude) {
   return fabs(sum) < 0x1p-22F * magnitude && !isinf(magnitude) ? 0 : sum;
 }

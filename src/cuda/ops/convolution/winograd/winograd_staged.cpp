@@ -39,7 +39,7 @@ struct Division {
         channels(problem.w.dim(1), 1),
         tiles_down(ceil_div(problem.y.dim(2), Staged::kTileSide)),
         tiles_across(ceil_div(problem.y.dim(3), Staged::kTileSide)),
-        steps(ceil_div(problem.y.dim(0) * tiles_down * tiles_across, Staged::kDepth)),
+        steps(ceil_div(problem.y.dim(0) * tiles_down * tiles_across, Staged::kTileK)),
         splits(best_splits(device)) {
     constexpr size_t kMostWorkspaceBytes = 256 << 20;
     const int64_t room = std::min(workspace_allowance(problem), kMostWorkspaceBytes) - sums_bytes();
@@ -66,15 +66,16 @@ Offer offer(const Convolution& problem, const DeviceDescription& device) {
   if (problem.pass != Convolution::Pass::kFilterGradient) {
     return Offer::decline("it has filter gradients only");
   }
-  if (std::string reason = obstacle(problem); !reason.empty()) return {{}, reason};
+  if (std::string reason = why_unsupported(problem); !reason.empty()) return {{}, reason};
   const Division division(problem, device);
   if (std::min(problem.w.dim(0), problem.w.dim(1)) < kLeastLines || division.steps < kLeastSteps) {
-    return Offer::decline("the products are too small to pay for the transforms");
+    return Offer::decline("the GEMMs are too small to pay for the transforms");
   }
-  const int64_t products = division.filters.panels * division.channels.panels * division.steps *
-                           Staged::kPoints * Staged::kLines * Staged::kPieceSize;
+  const int64_t multiply_adds = division.filters.panels * division.channels.panels *
+                                division.steps * Staged::kPoints * Staged::kLines *
+                                Staged::kPieceSize;
   // Smaller tiles take 4/9 of the direct sum's multiplications.
-  if (2 * static_cast<double>(products) > 0.45 * problem.flops()) {
+  if (2 * static_cast<double>(multiply_adds) > 0.45 * problem.flops()) {
     return Offer::decline("its blocks would be too empty");
   }
   return offer_with(division.workspace_bytes(), problem, device);
@@ -98,8 +99,8 @@ Launcher prepare(const Convolution& problem, int /*variant*/, Gpu& gpu) {
                    .with("X_PAIR", aligned_pair(problem.x, fixed.left))
                    .with("DY_IS_DENSE", problem.y.stride(3) == 1)
                    .with("DY_PAIR", aligned_pair(problem.y, 0)));
-  const Kernel multiply = gpu.load(KernelSpec(
-      "cuda/ops/convolution/winograd/winograd_staged_product.cu", "winograd_staged_product"));
+  const Kernel multiply = gpu.load(
+      KernelSpec("cuda/ops/convolution/winograd/winograd_staged_gemm.cu", "winograd_staged_gemm"));
   const Kernel finish =
       gpu.load(epilogue.kernel("ops/convolution/winograd", "winograd_staged_finish"));
 
@@ -112,7 +113,7 @@ Launcher prepare(const Convolution& problem, int /*variant*/, Gpu& gpu) {
                        run.stream, p);
       multiply.launch({.grid = {p.channel_panels, p.filter_panels / Staged::kRowPanels,
                                 Staged::kPoints * p.splits},
-                       .threads = Staged::kProductThreads},
+                       .threads = Staged::kGemmThreads},
                       run.stream, p);
     }
     const int filters =
@@ -125,7 +126,7 @@ Launcher prepare(const Convolution& problem, int /*variant*/, Gpu& gpu) {
     p.x.data = static_cast<const float*>(run.operands[Convolution::kX]);
     p.dy.data = static_cast<const float*>(run.operands[Convolution::kY]);
     p.sums = static_cast<float*>(run.workspace);
-    p.factors = p.sums + division.sums_bytes() / kFloatBytes;
+    p.operands = p.sums + division.sums_bytes() / kFloatBytes;
     for (int64_t row = 0; row < filters.panels; row += filters.each) {
       p.first_filter = static_cast<int>(row * Staged::kLines);
       p.filter_panels = static_cast<int>(std::min(filters.each, filters.panels - row));

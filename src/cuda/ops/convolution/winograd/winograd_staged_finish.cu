@@ -51,7 +51,7 @@ extern "C" __global__ __launch_bounds__(Staged::kFinishThreads) void winograd_st
   for (int tap = 0; tap < 9; ++tap) {
     const int y = tap / 3, x = tap % 3;
     taps[threadIdx.x][p.flips ? 8 - tap : tap] =
-        without_residue(scaled.at[y][x] * (1 / (kScale * kScale)), magnitudes.at[y][x]);
+        flush_rounding_error(scaled.at[y][x] * (1 / (kScale * kScale)), magnitudes.at[y][x]);
   }
   __syncthreads();  // Neighbouring threads now take neighbouring elements of the filter.
 

@@ -14,11 +14,11 @@ struct StagedWinograd {
   static constexpr int kTileSide = 4;
   static constexpr int kPoints = 36;
   static constexpr int kLines = 64;
-  static constexpr int kDepth = 8;
-  static constexpr int kPieceSize = kLines * kDepth;
+  static constexpr int kTileK = 8;
+  static constexpr int kPieceSize = kLines * kTileK;
   static constexpr int kRowPanels = 2;  // Of a block of the product.
   static constexpr int kTransformThreads = 256;
-  static constexpr int kProductThreads = 128;
+  static constexpr int kGemmThreads = 128;
   static constexpr int kFinishThreads = kLines;
 };
 
@@ -34,8 +34,8 @@ struct StagedWinogradParameters {
   int first_step, steps;
   int splits;
 
-  float* factors;  // [step][panel][point][kPieceSize], with the filters' panels first.
-  float* sums;     // [split][point][filter][channel ^ 1], in whole panels.
+  float* operands;  // [step][panel][point][kPieceSize], with the filters' panels first.
+  float* sums;      // [split][point][filter][channel ^ 1], in whole panels.
 };
 
 }  // namespace glassdnn::cuda::convolution

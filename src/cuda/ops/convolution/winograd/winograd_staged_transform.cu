@@ -1,4 +1,4 @@
-// Transforms a chunk of tiles for winograd_staged_product.cu, at 0, 1, -1, 2, -1/2 and infinity.
+// Transforms a chunk of tiles for winograd_staged_gemm.cu, at 0, 1, -1, 2, -1/2 and infinity.
 // The grid is steps by halves of panels.
 // Macros, as Square::load takes them: X_IS_DENSE, X_PAIR, DY_IS_DENSE and DY_PAIR.
 
@@ -37,7 +37,7 @@ extern "C" __global__ __launch_bounds__(Staged::kTransformThreads) void winograd
   // A warp takes 4 tiles of 8 lines, which is whole sectors in either layout.
   const int cell = blockIdx.y % 2 * Staged::kTransformThreads + threadIdx.x;
   const int line = panel * Staged::kLines + cell / 64 * 8 + cell % 8;
-  int image = (p.first_step + step) * Staged::kDepth + cell / 8 % 8;
+  int image = (p.first_step + step) * Staged::kTileK + cell / 8 % 8;
   const int x = Staged::kTileSide * p.tiles_across.divmod(image);
   const int y = Staged::kTileSide * p.tiles_down.divmod(image);
   wait_for_prior_kernels();
@@ -52,7 +52,7 @@ extern "C" __global__ __launch_bounds__(Staged::kTransformThreads) void winograd
     points = Square<6>::load<X_IS_DENSE, X_PAIR>(p.x, patch).transformed(by_b_transposed);
   }
   const int first_piece = (step * (p.filter_panels + p.channel_panels) + panel) * Staged::kPoints;
-  float* const pieces = p.factors + first_piece * Staged::kPieceSize + cell;
+  float* const pieces = p.operands + first_piece * Staged::kPieceSize + cell;
 #pragma unroll
   for (int i = 0; i < Staged::kPoints; ++i)
     pieces[i * Staged::kPieceSize] = points.at[i / 6][i % 6];

@@ -8,18 +8,18 @@
 namespace glassdnn::cuda::rnn {
 
 // What an RNN's products are planned for.
-struct ProductTarget : DeviceDescription {
+struct GemmTarget : DeviceDescription {
   // Whether misaligned factors may be copied for the tensor cores, which takes more workspace.
-  bool copies_factors = true;
+  bool copies_operands = true;
 };
 
 // c = a b, or c += a b, by the best engine. Making one compiles nothing.
-class RnnProduct {
+class RnnGemm {
  public:
   // One that is never needed.
-  RnnProduct() = default;
-  RnnProduct(const Rnn& owner, const ProductTarget& device, const Tensor& a, const Tensor& b,
-             const Tensor& c, bool accumulates = false);
+  RnnGemm() = default;
+  RnnGemm(const Rnn& owner, const GemmTarget& device, const Tensor& a, const Tensor& b,
+          const Tensor& c, bool accumulates = false);
 
   size_t workspace_bytes() const { return candidate_.variant.workspace_bytes; }
   void load(Gpu& gpu);

@@ -1,7 +1,7 @@
-// The host's side of hopper_product.cuh. docs/kernels/matmul.md has the design.
+// The host's side of hopper_gemm.cuh. docs/kernels/matmul.md has the design.
 #pragma once
 
-#include "cuda/gemm/common/product.h"
+#include "cuda/gemm/common/gemm.h"
 #include "cuda/gpu.h"
 #include "cuda/runtime/tensor_mapping.h"
 
@@ -24,15 +24,16 @@ constexpr std::string_view line_order(bool is_k_major) {
 }
 
 // Why wgmma cannot multiply this type, or empty if it can.
-std::string type_obstacle(DataType type, bool allows_tf32, const DeviceDescription& device);
+std::string why_unsupported_by_wgmma(DataType type, bool allows_tf32,
+                                     const DeviceDescription& device);
 
-Offer offer_product(const Product& product, const DeviceDescription& device);
+Offer offer_gemm(const Gemm& gemm, const DeviceDescription& device);
 
 // One variant, fitted to a product.
-struct ProductLaunch {
+struct GemmLaunch {
   struct Tile {
     int rows, columns;
-    bool is_shared = false;  // By both warpgroups.
+    bool is_cooperative = false;  // By both warpgroups.
   };
 
   Tile tile;
@@ -43,12 +44,12 @@ struct ProductLaunch {
   TensorMapping left, right;
   HopperMatmulParameters parameters;
 
-  // `spec` with the macros of hopper_product.cuh.
+  // `spec` with the macros of hopper_gemm.cuh.
   KernelSpec configure(KernelSpec spec) const;
 };
 
-ProductLaunch plan_product(const Product& product, int variant, const DeviceDescription& device);
+GemmLaunch plan_gemm(const Gemm& gemm, int variant, const DeviceDescription& device);
 // With hopper_matmul.cu as the kernel.
-Launcher prepare_product(const Product& product, const Epilogue& epilogue, int variant, Gpu& gpu);
+Launcher prepare_gemm(const Gemm& gemm, const Epilogue& epilogue, int variant, Gpu& gpu);
 
 }  // namespace glassdnn::cuda

@@ -1,4 +1,4 @@
-#include "cuda/ops/convolution/common/factor_binder.h"
+#include "cuda/ops/convolution/common/operand_binder.h"
 
 #include <algorithm>
 #include <cstddef>
@@ -35,7 +35,7 @@ bool channels_are_inner(const Tensor& tensor) {
   return tensor.dim(1) > 1 && std::ranges::none_of(tensor.strides().from(2), is_closer);
 }
 
-bool FactorBinder::can_address(const Convolution& problem) {
+bool OperandBinder::can_address(const Convolution& problem) {
   constexpr int64_t kMostElements = 1 << 30, kMostReach = 1 << 20;
   const auto is_near = [](const Dims& values) { return std::ranges::max(values) < kMostReach; };
   const auto is_small = [](const Tensor& tensor) {
@@ -45,7 +45,7 @@ bool FactorBinder::can_address(const Convolution& problem) {
          is_near(problem.pad) && is_near(problem.stride) && is_near(problem.dilation);
 }
 
-FactorBinder::FactorBinder(const Convolution& problem)
+OperandBinder::OperandBinder(const Convolution& problem)
     : is_data_gradient_(problem.pass == Convolution::Pass::kDataGradient) {
   const auto pad = [&](int axis) { return static_cast<int>(problem.pad[axis]); };
   shapes_ = {.source = images_of(is_data_gradient_ ? problem.y : problem.x),
@@ -61,13 +61,13 @@ FactorBinder::FactorBinder(const Convolution& problem)
   }
 }
 
-Factors FactorBinder::bind(const Arguments& arguments) const {
-  Factors factors = shapes_;
-  factors.source.data = arguments.operands[is_data_gradient_ ? Convolution::kY : Convolution::kX];
-  factors.target.data = arguments.operands[Convolution::kY];
-  factors.filter.data =
+ConvolutionOperands OperandBinder::bind(const Arguments& arguments) const {
+  ConvolutionOperands operands = shapes_;
+  operands.source.data = arguments.operands[is_data_gradient_ ? Convolution::kY : Convolution::kX];
+  operands.target.data = arguments.operands[Convolution::kY];
+  operands.filter.data =
       static_cast<std::byte*>(arguments.operands[Convolution::kW]) + first_tap_bytes_;
-  return factors;
+  return operands;
 }
 
 }  // namespace glassdnn::cuda::convolution

@@ -11,7 +11,7 @@
 #include "cuda/ops/convolution/winograd/winograd_parameters.h"
 #include "cuda/ops/convolution/winograd/winograd_square.cuh"
 
-constexpr int kThreads = Winograd::kThreads, kPoints = Winograd::kPoints, kDepth = Winograd::kDepth;
+constexpr int kThreads = Winograd::kThreads, kPoints = Winograd::kPoints, kTileK = Winograd::kTileK;
 constexpr int kRows = Winograd::kRows, kColumns = Winograd::kColumns;
 
 __device__ inline Line<4> by_b_transposed(Line<4> v) {
@@ -40,41 +40,40 @@ __device__ inline Line<2> by_a_transposed(Line<4> v) {
 // One step of a factor of all sixteen products. Quads of its lines are swizzled by the depth, so a
 // warp may write along either axis.
 template <int kLines>
-struct alignas(16) Factor {
-  float at[kPoints][kDepth][kLines];
+struct alignas(16) OperandTile {
+  float at[kPoints][kTileK][kLines];
 
-  __device__ void put(int depth, int line, const Square<4>& points) {
+  __device__ void put(int k, int line, const Square<4>& points) {
 #pragma unroll
-    for (int i = 0; i < kPoints; ++i) at[i][depth][line ^ 4 * depth] = points.at[i / 4][i % 4];
+    for (int i = 0; i < kPoints; ++i) at[i][k][line ^ 4 * k] = points.at[i / 4][i % 4];
   }
   // `line` is even.
-  __device__ void put(int depth, int line, const Square<4>& points, const Square<4>& next) {
+  __device__ void put(int k, int line, const Square<4>& points, const Square<4>& next) {
 #pragma unroll
     for (int i = 0; i < kPoints; ++i) {
-      *reinterpret_cast<float2*>(&at[i][depth][line ^ 4 * depth]) = {points.at[i / 4][i % 4],
-                                                                     next.at[i / 4][i % 4]};
+      *reinterpret_cast<float2*>(&at[i][k][line ^ 4 * k]) = {points.at[i / 4][i % 4],
+                                                             next.at[i / 4][i % 4]};
     }
   }
   // Quad `own + 4 * group`, for `own` below 4.
-  __device__ Vector<float, 4> quad(int point, int depth, int own, int group) const {
-    const float* first = &at[point][0][4 * (own ^ depth % 4)];
-    return *reinterpret_cast<const Vector<float, 4>*>(first + depth * kLines +
-                                                      16 * (group ^ depth / 4));
+  __device__ Vector<float, 4> quad(int point, int k, int own, int group) const {
+    const float* first = &at[point][0][4 * (own ^ k % 4)];
+    return *reinterpret_cast<const Vector<float, 4>*>(first + k * kLines + 16 * (group ^ k / 4));
   }
 };
 
 struct Stage {
-  Factor<kRows> rows;
-  Factor<kColumns> columns;
+  OperandTile<kRows> rows;
+  OperandTile<kColumns> columns;
 };
 
 // The depth and the line that a thread transforms. Neighbouring threads run the way its tensor
 // does.
 template <bool kKMajor>
 struct Share {
-  u32 cell = threadIdx.x % (kDepth * kColumns);
-  int depth = kKMajor ? cell % kDepth : cell / kColumns;
-  int line = kKMajor ? cell / kDepth : cell % kColumns;
+  u32 cell = threadIdx.x % (kTileK * kColumns);
+  int k = kKMajor ? cell % kTileK : cell / kColumns;
+  int line = kKMajor ? cell / kTileK : cell % kColumns;
 };
 
 __device__ inline Corner corner_of_tile(const WinogradParameters& p, int tile, int channel) {
@@ -90,7 +89,7 @@ __device__ inline Corner corner_of_patch(const WinogradParameters& p, Corner til
 // Half a warp has one point, and a thread 16 of its rows by 8 of its columns, in quads. Lanes that
 // differ in bit 0 read the same rows, and those that differ in bit 1 the same columns, which halves
 // the cycles of a load from shared memory.
-class Products {
+class Gemms {
  public:
   // fetch(step) loads a step into registers, even the one after the last, and put(stage) transforms
   // it. copy(step, stage) starts the asynchronous copies of what needs no transform.
@@ -136,7 +135,7 @@ class Products {
 #pragma unroll
       for (int i = 0; i < 16; ++i) {
         const int row = i / 2, group = i % 2;
-        const float* quad = &sums_[8 * half + row][4 * group];
+        const float* quad = &acc_[8 * half + row][4 * group];
         *reinterpret_cast<float4*>(
             &sheets[point_][row / 4 * 16 + 4 * own_row_ + row % 4][16 * group + 4 * own_column_]) =
             {quad[1], quad[0], quad[3], quad[2]};
@@ -162,16 +161,16 @@ class Products {
 
   __device__ void multiply(const Stage& stage) {
 #pragma unroll
-    for (int depth = 0; depth < kDepth; ++depth) {
+    for (int k = 0; k < kTileK; ++k) {
       Vector<float, 4> rows[4], columns[2];
 #pragma unroll
-      for (int i = 0; i < 2; ++i) columns[i] = stage.columns.quad(point_, depth, own_column_, i);
+      for (int i = 0; i < 2; ++i) columns[i] = stage.columns.quad(point_, k, own_column_, i);
 #pragma unroll
-      for (int i = 0; i < 4; ++i) rows[i] = stage.rows.quad(point_, depth, own_row_, i);
+      for (int i = 0; i < 4; ++i) rows[i] = stage.rows.quad(point_, k, own_row_, i);
 #pragma unroll
       for (int i = 0; i < 16 * 8; ++i) {
         const int row = i / 8, column = i % 8;
-        sums_[row][column] += rows[row / 4].at[row % 4] * columns[column / 4].at[column % 4];
+        acc_[row][column] += rows[row / 4].at[row % 4] * columns[column / 4].at[column % 4];
       }
     }
   }
@@ -179,5 +178,5 @@ class Products {
   int point_ = threadIdx.x / 16;
   int own_row_ = threadIdx.x / 2 % 2 + threadIdx.x / 8 % 2 * 2;
   int own_column_ = threadIdx.x % 2 + threadIdx.x / 4 % 2 * 2;
-  float sums_[16][8] = {};
+  float acc_[16][8] = {};
 };

@@ -1,7 +1,7 @@
-// The host's side of factors.h.
+// The host's side of operands.h.
 #pragma once
 
-#include "cuda/ops/convolution/common/factors.h"
+#include "cuda/ops/convolution/common/operands.h"
 #include "plan/launcher.h"
 #include "problem/convolution.h"
 
@@ -10,20 +10,20 @@ namespace glassdnn::cuda::convolution {
 // Whether channels lie closer together in memory than pixels do.
 bool channels_are_inner(const Tensor& tensor);
 
-class FactorBinder {
+class OperandBinder {
  public:
   // Whether every offset fits an int, also for a tile that overhangs its tensor.
   static bool can_address(const Convolution& problem);
 
   // The problem has three spatial axes.
-  explicit FactorBinder(const Convolution& problem);
+  explicit OperandBinder(const Convolution& problem);
 
   // Without the addresses.
-  const Factors& shapes() const { return shapes_; }
-  Factors bind(const Arguments& arguments) const;
+  const ConvolutionOperands& shapes() const { return shapes_; }
+  ConvolutionOperands bind(const Arguments& arguments) const;
 
  private:
-  Factors shapes_;
+  ConvolutionOperands shapes_;
   bool is_data_gradient_;
   int64_t first_tap_bytes_ = 0;
 };

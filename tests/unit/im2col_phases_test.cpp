@@ -1,4 +1,4 @@
-#include "cuda/ops/convolution/common/residue_classes.h"
+#include "cuda/ops/convolution/common/im2col_phases.h"
 
 #include <gtest/gtest.h>
 
@@ -26,17 +26,18 @@ Terms terms_by_definition(const Convolution& problem) {
   return terms;
 }
 
-Terms terms_by_classes(const Convolution& problem) {
+Terms terms_by_phases(const Convolution& problem) {
   Terms terms;
   int64_t positions = 0;
-  for (const ResidueClass& each : residue_classes(problem, 0)) {
+  for (const Im2colPhase& each : im2col_phases(problem, 0)) {
     EXPECT_GT(each.source_step, 0);
     positions += each.count;
     for (int i = 0; i < each.count; ++i) {
       for (int j = 0; j < each.taps; ++j) {
         const int y = i + each.first_source + j * each.source_step;
         if (y < 0 || y >= problem.y.dim(2)) continue;
-        terms.insert({each.residue + i * problem.stride[0], y, each.first_tap + j * each.tap_step});
+        terms.insert(
+            {each.first_pixel + i * problem.stride[0], y, each.first_tap + j * each.tap_step});
       }
     }
   }
@@ -44,7 +45,7 @@ Terms terms_by_classes(const Convolution& problem) {
   return terms;
 }
 
-TEST(ResidueClasses, HoldEveryTermOfADataGradientOnce) {
+TEST(Im2colPhases, HoldEveryTermOfADataGradientOnce) {
   for (int code = 0; code < 2 * 3 * 4 * 5 * 6 * 7; ++code) {
     int rest = code;
     const auto next = [&](int count) { return std::exchange(rest, rest / count) % count; };
@@ -55,7 +56,7 @@ TEST(ResidueClasses, HoldEveryTermOfADataGradientOnce) {
         format("conv dgrad x=fp32:1x1x{} w=fp32:1x1x{} stride={} dilation={} pad={} flips={}",
                extent, window, stride, dilation, pad, flips);
     const auto problem = std::get<Convolution>(parse_problem(line));
-    ASSERT_EQ(terms_by_classes(problem), terms_by_definition(problem)) << line;
+    ASSERT_EQ(terms_by_phases(problem), terms_by_definition(problem)) << line;
   }
 }
 

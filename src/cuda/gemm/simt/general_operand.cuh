@@ -6,8 +6,8 @@
 constexpr int kThreads = 256;
 
 template <class T = Element>
-__device__ Sum load(const void* factor, i64 offset) {
-  const T element = static_cast<const T*>(factor)[offset];
+__device__ Sum load(const void* operand, i64 offset) {
+  const T element = static_cast<const T*>(operand)[offset];
   if constexpr (sizeof(T) == 1) {
     return element;
   } else {

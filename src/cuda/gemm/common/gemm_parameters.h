@@ -1,4 +1,4 @@
-// Shared by host and device code. product.h explains the two factors.
+// Shared by host and device code. gemm.h explains the two factors.
 #pragma once
 
 #include "cuda/device/divisor.h"
@@ -9,7 +9,7 @@
 
 namespace glassdnn::cuda {
 
-enum BatchTensor { kPixelFactor, kChannelFactor, kPixelLimits, kChannelLimits, kDepthLimits };
+enum BatchTensor { kMOperand, kNOperand, kMLimits, kNLimits, kKLimits };
 
 // Finds a product's matrix in each of the first kTensors of BatchTensor.
 template <int kTensors>
@@ -48,7 +48,7 @@ struct TileOrder {
   int across;  // Tiles, over all bands.
   int band_width;
   Divisor band_tiles;
-  Divisor product_tiles;
+  Divisor gemm_tiles;
   Divisor batches;
 
   static constexpr TileOrder of(long long across, long long along, long long batches,
@@ -59,7 +59,7 @@ struct TileOrder {
   }
 
   GLASSDNN_SHARED Place place_of(int index) const {
-    int band = product_tiles.divmod(index);
+    int band = gemm_tiles.divmod(index);
     const auto in_band = static_cast<unsigned>(band_tiles.divmod(band));
     const int first = band * band_width;
     const auto width =
@@ -71,29 +71,29 @@ struct TileOrder {
 };
 
 // One factor's matrix. Strides are in elements.
-struct FactorMatrix {
+struct OperandMatrix {
   const void* data;
   long long stride;
-  long long depth_stride;
+  long long k_stride;
   int extent;
 };
 
 struct GeneralMatmulParameters {
-  FactorMatrix factors[2];
-  const int* limits[3];  // From kPixelLimits on. Each may be null.
+  OperandMatrix operands[2];
+  const int* limits[3];  // From kMLimits on. Each may be null.
   BatchAxes<5> batch;
   long long batches;
   long long blocks;  // It may be more than a grid can hold.
-  int depth;
+  int size_k;
   int split_length;
   double padding;
 };
 
 struct MmaMatmulParameters {
-  FactorMatrix factors[2];
+  OperandMatrix operands[2];
   BatchAxes<2> batch;
   TileOrder order;  // Bands run across the channels.
-  int depth;
+  int size_k;
   int splits;
 };
 
@@ -102,7 +102,7 @@ struct HopperMatmulParameters {
   BatchAxes<2> batch;  // Offsets are the third coordinates of the tensor maps.
   TileOrder order;     // Bands run across the rows.
   int tiles;
-  int pixels;  // Of one product.
+  int size_m;
   int splits;
   int steps;
   // The depth may come in segments, each of which starts further along the third coordinates.

@@ -12,8 +12,8 @@ namespace glassdnn::cuda::convolution {
 //                              dy[i + first_source + j * source_step] * w[first_tap + j * tap_step]
 // where dy counts as 0 outside its extent. This is a walk of window_axis.h taken backward, since
 // TMA's offsets cannot be negative.
-struct ResidueClass {
-  int residue = 0;
+struct Im2colPhase {
+  int first_pixel = 0;
   int count = 0;  // Of positions i.
   int taps = 0;   // With none, the class is all zeros.
   int first_source = 0;
@@ -23,6 +23,6 @@ struct ResidueClass {
 };
 
 // The classes of a data gradient's spatial axis that have positions, by residue.
-std::vector<ResidueClass> residue_classes(const Convolution& problem, int axis);
+std::vector<Im2colPhase> im2col_phases(const Convolution& problem, int axis);
 
 }  // namespace glassdnn::cuda::convolution

@@ -10,7 +10,7 @@ namespace glassdnn::cuda {
 //
 // The workspace starts with `splits` dense arrays of sums, each of the epilogue's pixels by its
 // channels. With a `pitch`, pixels lie that many sums apart instead.
-class SplitSum {
+class SplitKReduction {
  public:
   static constexpr size_t kMaxWorkspaceBytes = 48 << 20;
 
@@ -18,7 +18,7 @@ class SplitSum {
   static size_t workspace_bytes(DataType type, const Tensor& result, int64_t splits);
   static int64_t most_splits(DataType type, const Tensor& result);
 
-  SplitSum(const Epilogue& epilogue, int64_t splits, Gpu& gpu, int64_t pitch = 0);
+  SplitKReduction(const Epilogue& epilogue, int64_t splits, Gpu& gpu, int64_t pitch = 0);
   void launch(const Arguments& arguments) const;
 
  private:

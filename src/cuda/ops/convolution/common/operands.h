@@ -21,7 +21,7 @@ struct FilterStrides {
 
 // Windows slide over the source, and tiles cover the target. The target is y, or dx for the data
 // gradient. The filter gradient reads both.
-struct Factors {
+struct ConvolutionOperands {
   Images source, target;
   FilterStrides filter;
   int pad_planes, pad_rows, pad_columns;

@@ -1,10 +1,10 @@
-#include "cuda/gemm/common/product.h"
+#include "cuda/gemm/common/gemm.h"
 
 #include <algorithm>
 #include <climits>
 
 #include "cuda/gemm/common/matrix_extents.h"
-#include "cuda/gemm/common/split_sum.h"
+#include "cuda/gemm/common/split_k_reduction.h"
 
 namespace glassdnn::cuda {
 namespace {
@@ -34,12 +34,12 @@ int cost_of(const Expression& expression) {
 
 }  // namespace
 
-Product::Product(const Matmul& problem, bool swaps_factors)
+Gemm::Gemm(const Matmul& problem, bool swaps_operands)
     : type(problem.type()),
-      depth(problem.depth()),
-      limit_operands{Matmul::kRowLimits, Matmul::kColumnLimits, Matmul::kDepthLimits},
+      k(problem.depth()),
+      limit_ids{Matmul::kRowLimits, Matmul::kColumnLimits, Matmul::kDepthLimits},
       order(Epilogue::natural_order(problem.c.rank())),
-      most_splits(problem.has_limits() ? 1 : SplitSum::most_splits(type, problem.c)),
+      most_splits(problem.has_limits() ? 1 : SplitKReduction::most_splits(type, problem.c)),
       bytes(bytes_of(problem)),
       epilogue_cost(cost_of(problem.expression)),
       has_pixel_terms(problem.accumulates) {
@@ -47,17 +47,17 @@ Product::Product(const Matmul& problem, bool swaps_factors)
   const int column = problem.column_axis();
   const Tensor& a = problem.a;
   const Tensor& b = problem.b;
-  factors = {{{Matmul::kA, a.alignment(), a.dim(row), a.stride(row), a.stride(column)},
-              {Matmul::kB, b.alignment(), b.dim(column), b.stride(column), b.stride(row)}}};
+  operands = {{{Matmul::kA, a.alignment(), a.dim(row), a.stride(row), a.stride(column)},
+               {Matmul::kB, b.alignment(), b.dim(column), b.stride(column), b.stride(row)}}};
   std::array tensors{&a, &b, &problem.row_limits, &problem.column_limits, &problem.depth_limits};
   const Tensor& c = problem.c;
   const bool is_column_major =
       c.dim(row) > 1 && (c.dim(column) == 1 || c.stride(row) < c.stride(column));
-  if (is_column_major != swaps_factors) {
-    std::swap(factors[0], factors[1]);
-    std::swap(tensors[kPixelFactor], tensors[kChannelFactor]);
-    std::swap(tensors[kPixelLimits], tensors[kChannelLimits]);
-    std::swap(limit_operands[0], limit_operands[1]);
+  if (is_column_major != swaps_operands) {
+    std::swap(operands[0], operands[1]);
+    std::swap(tensors[kMOperand], tensors[kNOperand]);
+    std::swap(tensors[kMLimits], tensors[kNLimits]);
+    std::swap(limit_ids[0], limit_ids[1]);
     std::swap(order[row], order[column]);
   }
 
@@ -66,59 +66,59 @@ Product::Product(const Matmul& problem, bool swaps_factors)
     has_pixel_terms |= input.elements() > input.dim(channel_axis);
   }
 
-  Factor& of_pixels = factors[kPixelFactor];
+  Operand& m_operand = operands[kMOperand];
   for (int axis = row - 1; axis >= 0; --axis) {
     const int64_t extent = c.dim(axis);
     if (extent == 1) continue;
-    const int64_t stride = tensors[kPixelFactor]->stride(axis);
-    const bool continues_pixels = tensors[kPixelFactor]->dim(axis) == extent &&
-                                  (pixels() == 1 || stride == pixels() * of_pixels.stride);
-    if (batches == 1 && continues_pixels && tensors[kChannelFactor]->stride(axis) == 0 &&
-        !problem.has_limits() && pixels() * extent <= INT_MAX) {
-      if (pixels() == 1) of_pixels.stride = stride;
-      of_pixels.extent *= extent;
+    const int64_t stride = tensors[kMOperand]->stride(axis);
+    const bool extends_m =
+        tensors[kMOperand]->dim(axis) == extent && (m() == 1 || stride == m() * m_operand.stride);
+    if (batches == 1 && extends_m && tensors[kNOperand]->stride(axis) == 0 &&
+        !problem.has_limits() && m() * extent <= INT_MAX) {
+      if (m() == 1) m_operand.stride = stride;
+      m_operand.extent *= extent;
       continue;
     }
     auto& along = batch.axes[batch.count++];
     along.extent = Divisor::of(extent);
     for (size_t i = 0; i < tensors.size(); ++i) {
-      if (i < factors.size()) along.sharers[i] = Divisor::of(extent / tensors.at(i)->dim(axis));
+      if (i < operands.size()) along.sharers[i] = Divisor::of(extent / tensors.at(i)->dim(axis));
       along.strides[i] = tensors.at(i)->present() ? tensors.at(i)->stride(axis) : 0;
     }
     batches *= extent;
   }
 }
 
-Product::Chunks Product::chunks_of(int factor) const {
-  const Factor& of = factors.at(factor);
-  const auto is_whole = [&](int64_t stride) { return stride % chunk_elements() == 0; };
-  const auto steps_by_chunks = [&](int64_t extent, int64_t stride) {
+Gemm::Layout Gemm::layout_of(int which) const {
+  const Operand& of = operands.at(which);
+  const auto is_whole = [&](int64_t stride) { return stride % vector_elements() == 0; };
+  const auto steps_by_vectors = [&](int64_t extent, int64_t stride) {
     return extent == 1 || (stride != 0 && is_whole(stride));
   };
   bool is_aligned = of.alignment >= kFullAlignment && is_whole(of.segment_stride);
   for (int axis = 0; axis < batch.count; ++axis)
-    is_aligned &= is_whole(batch.axes[axis].strides[factor]);
-  if (!is_aligned) return Chunks::kNone;
-  if ((depth == 1 || of.depth_stride == 1) && steps_by_chunks(of.extent, of.stride))
-    return Chunks::kKMajor;
-  if ((of.extent == 1 || of.stride == 1) && steps_by_chunks(depth, of.depth_stride))
-    return Chunks::kMnMajor;
-  return Chunks::kNone;
+    is_aligned &= is_whole(batch.axes[axis].strides[which]);
+  if (!is_aligned) return Layout::kNone;
+  if ((k == 1 || of.k_stride == 1) && steps_by_vectors(of.extent, of.stride))
+    return Layout::kKMajor;
+  if ((of.extent == 1 || of.stride == 1) && steps_by_vectors(k, of.k_stride))
+    return Layout::kMnMajor;
+  return Layout::kNone;
 }
 
-std::string Product::obstacle_to_chunks() const {
-  if (chunks_of(kPixelFactor) == Chunks::kNone || chunks_of(kChannelFactor) == Chunks::kNone) {
-    return "a factor is not made of lines that are aligned to 16 bytes";
+std::string Gemm::why_unsupported_layout() const {
+  if (layout_of(kMOperand) == Layout::kNone || layout_of(kNOperand) == Layout::kNone) {
+    return "an operand is not made of lines that are aligned to 16 bytes";
   }
-  return obstacle_to_indices({batches * pixels(), channels(), segments * depth});
+  return why_unsupported_extents({batches * m(), n(), segments * k});
 }
 
-FactorMatrix Product::matrix_of(int factor) const {
-  const Factor& of = factors.at(factor);
-  return {nullptr, of.stride, of.depth_stride, static_cast<int>(of.extent)};
+OperandMatrix Gemm::matrix_of(int which) const {
+  const Operand& of = operands.at(which);
+  return {nullptr, of.stride, of.k_stride, static_cast<int>(of.extent)};
 }
 
-BatchAxes<2> Product::factor_batches() const {
+BatchAxes<2> Gemm::operand_batches() const {
   BatchAxes<2> narrow{.count = batch.count, .axes = {}};
   for (int axis = 0; axis < batch.count; ++axis) {
     const auto& [extent, sharers, strides] = batch.axes[axis];
@@ -127,8 +127,8 @@ BatchAxes<2> Product::factor_batches() const {
   return narrow;
 }
 
-size_t Product::workspace_bytes(int64_t splits) const {
-  return splits == 1 ? 0 : splits * batches * pixels() * channels() * size_of(sum_type_of(type));
+size_t Gemm::workspace_bytes(int64_t splits) const {
+  return splits == 1 ? 0 : splits * batches * m() * n() * size_of(sum_type_of(type));
 }
 
 }  // namespace glassdnn::cuda

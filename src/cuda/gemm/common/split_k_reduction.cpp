@@ -1,4 +1,4 @@
-#include "cuda/gemm/common/split_sum.h"
+#include "cuda/gemm/common/split_k_reduction.h"
 
 #include <algorithm>
 
@@ -11,22 +11,22 @@ constexpr int kThreads = 256;
 
 }  // namespace
 
-size_t SplitSum::workspace_bytes(DataType type, const Tensor& result, int64_t splits) {
+size_t SplitKReduction::workspace_bytes(DataType type, const Tensor& result, int64_t splits) {
   return splits * result.elements() * size_of(sum_type_of(type));
 }
 
-int64_t SplitSum::most_splits(DataType type, const Tensor& result) {
+int64_t SplitKReduction::most_splits(DataType type, const Tensor& result) {
   return std::max<int64_t>(1, kMaxWorkspaceBytes / workspace_bytes(type, result, /*splits=*/1));
 }
 
-SplitSum::SplitSum(const Epilogue& epilogue, int64_t splits, Gpu& gpu, int64_t pitch)
+SplitKReduction::SplitKReduction(const Epilogue& epilogue, int64_t splits, Gpu& gpu, int64_t pitch)
     : epilogue_(epilogue),
       pitch_(Divisor::of(std::max(pitch, epilogue.channels()))),
       splits_(static_cast<int>(splits)) {
   const int64_t sums = epilogue.pixels() * pitch_.value;
   const int width = sums % 4 == 0 ? 4 : 1;
   vectors_ = static_cast<int>(sums / width);
-  kernel_ = gpu.load(epilogue.kernel("gemm/common", "split_sum")
+  kernel_ = gpu.load(epilogue.kernel("gemm/common", "split_k_reduction")
                          .with("THREADS", kThreads)
                          .with("WIDTH", width)
                          .with("VECTOR_IS_SPAN", pitch_.value % width == 0));
@@ -37,7 +37,7 @@ SplitSum::SplitSum(const Epilogue& epilogue, int64_t splits, Gpu& gpu, int64_t p
   shape_ = {.grid = {ceil_div(vectors_, kThreads / teams_), 1, 1}, .threads = kThreads};
 }
 
-void SplitSum::launch(const Arguments& arguments) const {
+void SplitKReduction::launch(const Arguments& arguments) const {
   kernel_.launch(shape_, arguments.stream, arguments.workspace, vectors_, splits_, teams_, pitch_,
                  epilogue_.bind(arguments));
 }

@@ -20,7 +20,7 @@ constexpr int kRowQuads = 2, kColumnQuads = 2;
 
 // A stage has the pieces of a step: the rows', then the columns'. Each octet of lines has a spare
 // depth, which puts four octets in different banks.
-constexpr u32 kDepthBytes = 8 * sizeof(float), kOctetBytes = (Staged::kDepth + 1) * kDepthBytes;
+constexpr u32 kBytesPerK = 8 * sizeof(float), kOctetBytes = (Staged::kTileK + 1) * kBytesPerK;
 constexpr u32 kPieceBytes = 8 * kOctetBytes, kStageBytes = kPanels * kPieceBytes;
 
 // ptxas would compute these again in every step, rather than keep them.
@@ -30,8 +30,8 @@ __device__ inline Quad load_quad(u32 address) {
   return *static_cast<const Quad*>(__cvta_shared_to_generic(address));
 }
 
-extern "C" __global__ void __launch_bounds__(Staged::kProductThreads, 3)
-    winograd_staged_product(const __grid_constant__ StagedWinogradParameters p) {
+extern "C" __global__ void __launch_bounds__(Staged::kGemmThreads, 3)
+    winograd_staged_gemm(const __grid_constant__ StagedWinogradParameters p) {
   __shared__ Quad stages[kStages * kStageBytes / sizeof(Quad)];
   const int point = blockIdx.z % Staged::kPoints;
   const Range steps = Range::part(p.steps, blockIdx.z / Staged::kPoints, p.splits);
@@ -39,7 +39,7 @@ extern "C" __global__ void __launch_bounds__(Staged::kProductThreads, 3)
   // Each thread copies one quad of every piece.
   const int step_size = (p.filter_panels + p.channel_panels) * kPanelSize;
   const float* const first =
-      p.factors + steps.first * step_size + point * Staged::kPieceSize + 4 * threadIdx.x;
+      p.operands + steps.first * step_size + point * Staged::kPieceSize + 4 * threadIdx.x;
   const float* rows = first + blockIdx.y * Staged::kRowPanels * kPanelSize;
   const float* columns = first + (p.filter_panels + blockIdx.x) * kPanelSize;
   const u32 own_copy =
@@ -82,15 +82,15 @@ extern "C" __global__ void __launch_bounds__(Staged::kProductThreads, 3)
       prefetch_to_l2(totals + threadIdx.x * pitch + 32 * i);
   }
 
-  float sums[4 * kRowQuads][4 * kColumnQuads] = {};
+  float acc[4 * kRowQuads][4 * kColumnQuads] = {};
 #pragma unroll 1
   for (u32 step = 0; step < steps.count; ++step) {
     wait_for_copies<kStages - 2>();
     __syncthreads();  // This stage is complete, and the one before is free.
     copy_next(step + kStages - 1 < steps.count, (step + kStages - 1) % kStages);
 #pragma unroll
-    for (int depth = 0; depth < Staged::kDepth; ++depth) {
-      const u32 offset = step % kStages * kStageBytes + depth * kDepthBytes;
+    for (int k = 0; k < Staged::kTileK; ++k) {
+      const u32 offset = step % kStages * kStageBytes + k * kBytesPerK;
       Quad left[kRowQuads], right[kColumnQuads];
 #pragma unroll
       for (int i = 0; i < kColumnQuads; ++i) {
@@ -103,7 +103,7 @@ extern "C" __global__ void __launch_bounds__(Staged::kProductThreads, 3)
       for (int row = 0; row < 4 * kRowQuads; ++row) {
 #pragma unroll
         for (int column = 0; column < 4 * kColumnQuads; ++column) {
-          sums[row][column] += left[row / 4].at[row % 4] * right[column / 4].at[column % 4];
+          acc[row][column] += left[row / 4].at[row % 4] * right[column / 4].at[column % 4];
         }
       }
     }
@@ -121,14 +121,14 @@ extern "C" __global__ void __launch_bounds__(Staged::kProductThreads, 3)
 #pragma unroll
       for (int i = 0; i < 4 * kColumnQuads; ++i) {
         const Quad earlier = *total(i / kColumnQuads, i % kColumnQuads);
-        float* const own = &sums[4 * half + i / kColumnQuads][i % kColumnQuads * 4];
+        float* const own = &acc[4 * half + i / kColumnQuads][i % kColumnQuads * 4];
 #pragma unroll
         for (int j = 0; j < 4; ++j) own[j ^ 1] += earlier.at[j];
       }
     }
 #pragma unroll
     for (int i = 0; i < 4 * kColumnQuads; ++i) {
-      const float* const own = &sums[4 * half + i / kColumnQuads][i % kColumnQuads * 4];
+      const float* const own = &acc[4 * half + i / kColumnQuads][i % kColumnQuads * 4];
       *total(i / kColumnQuads, i % kColumnQuads) = {own[1], own[0], own[3], own[2]};
     }
   }

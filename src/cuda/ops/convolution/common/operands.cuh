@@ -1,8 +1,8 @@
-// Reading and writing the tensors of factors.h, where FactorBinder::can_address() holds.
+// Reading and writing the tensors of operands.h, where OperandBinder::can_address() holds.
 #pragma once
 
 #include "cuda/gemm/epilogue/epilogue.cuh"
-#include "cuda/ops/convolution/common/factors.h"
+#include "cuda/ops/convolution/common/operands.h"
 
 using namespace glassdnn::cuda;
 using namespace glassdnn::cuda::convolution;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cuda/gemm/common/product_parameters.h"
+#include "cuda/gemm/common/gemm_parameters.h"
 #include "cuda/gemm/epilogue/epilogue.h"
 
 namespace glassdnn::cuda {
@@ -8,39 +8,39 @@ namespace glassdnn::cuda {
 // A Matmul in the kernels' terms. The result's channels are whichever of its last two axes is the
 // denser. One factor then spans the channels, and the other the pixels. If all products along the
 // innermost batch axes share the channel factor, they become one product of more pixels.
-struct Product {
+struct Gemm {
   // Which way a factor is made of aligned chunks of 16 bytes.
-  enum class Chunks : uint8_t { kNone, kKMajor, kMnMajor };
+  enum class Layout : uint8_t { kNone, kKMajor, kMnMajor };
 
-  struct Factor {
-    int operand;
+  struct Operand {
+    int id;  // Its index in Arguments::operands.
     int alignment;
-    int64_t extent, stride, depth_stride;
+    int64_t extent, stride, k_stride;
     int64_t segment_stride = 0;
   };
 
-  // `swaps_factors` takes the other axis for the channels.
-  explicit Product(const Matmul& problem, bool swaps_factors = false);
+  // `swaps_operands` takes the other axis for the channels.
+  explicit Gemm(const Matmul& problem, bool swaps_operands = false);
 
-  int64_t pixels() const { return factors[kPixelFactor].extent; }
-  int64_t channels() const { return factors[kChannelFactor].extent; }
-  int chunk_elements() const { return kFullAlignment / size_of(type); }
-  Chunks chunks_of(int factor) const;
-  bool has_k_major_layout(int factor) const { return chunks_of(factor) == Chunks::kKMajor; }
+  int64_t m() const { return operands[kMOperand].extent; }
+  int64_t n() const { return operands[kNOperand].extent; }
+  int vector_elements() const { return kFullAlignment / size_of(type); }
+  Layout layout_of(int which) const;
+  bool has_k_major_layout(int which) const { return layout_of(which) == Layout::kKMajor; }
   // Why kernels that copy chunks, and count in 32 bits, cannot take it. Or else empty.
-  std::string obstacle_to_chunks() const;
-  FactorMatrix matrix_of(int factor) const;
-  BatchAxes<2> factor_batches() const;
+  std::string why_unsupported_layout() const;
+  OperandMatrix matrix_of(int which) const;
+  BatchAxes<2> operand_batches() const;
   size_t workspace_bytes(int64_t splits) const;
 
   DataType type;
-  std::array<Factor, 2> factors{};  // By BatchTensor.
-  int64_t depth;
+  std::array<Operand, 2> operands{};  // By BatchTensor.
+  int64_t k;
   // Sums may run over several matrices of that depth. Only the Hopper kernel can do so.
   int64_t segments = 1;
   int64_t batches = 1;
   BatchAxes<5> batch{};
-  std::array<int, 3> limit_operands{};
+  std::array<int, 3> limit_ids{};
   Dims order;  // For the Epilogue.
   int64_t most_splits;
   int most_rows = 256;  // Of a Hopper tile.

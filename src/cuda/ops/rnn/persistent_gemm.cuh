@@ -11,18 +11,18 @@ constexpr int kWindowChunks = kShape.window_chunks();
 using Window = uint4[kWindowChunks][kColumnTiles];
 
 // The weight that `member` has at this row and depth of its product, or zero in the padding.
-__device__ inline Element weight_at(const Element* weights, int member, int row, int depth) {
+__device__ inline Element weight_at(const Element* weights, int member, int row, int k) {
   int gate, gate_unit, state_unit;
   if constexpr (BACKWARD) {
-    gate = depth / kUnits % kGates;
-    gate_unit = (kScatters ? member : depth / (kUnits * kGates)) * kUnits + depth % kUnits;
+    gate = k / kUnits % kGates;
+    gate_unit = (kScatters ? member : k / (kUnits * kGates)) * kUnits + k % kUnits;
     state_unit = (kScatters ? 0 : member * kUnits) + row;
   } else {
     gate = row % kGates;
     gate_unit = member * kUnits + row / kGates;
-    state_unit = depth;
+    state_unit = k;
   }
-  if (row >= kRows || depth >= kDepth || max(gate_unit, state_unit) >= kHidden) return {};
+  if (row >= kRows || k >= kSizeK || max(gate_unit, state_unit) >= kHidden) return {};
   return weights[(gate * kHidden + gate_unit) * kHidden + state_unit];
 }
 
@@ -30,12 +30,12 @@ __device__ inline Element weight_at(const Element* weights, int member, int row,
 __device__ inline uint4 gather_fragment(const Element* weights, int member, int fragment) {
   const Lane lane;
   const int row = lane.row(fragment / (2 * kChunks));
-  const int depth = lane.depth(fragment / 2 % kChunks) + fragment % 2 * 2 * kWordElements;
+  const int k = lane.first_k(fragment / 2 % kChunks) + fragment % 2 * 2 * kWordElements;
   u32 words[4];
 #pragma unroll
   for (int i = 0; i < 4; ++i) {
     const auto weight = [&](int next) {
-      return widen(weight_at(weights, member, row + i % 2, depth + i / 2 * kWordElements + next));
+      return widen(weight_at(weights, member, row + i % 2, k + i / 2 * kWordElements + next));
     };
     if constexpr (kWordElements == 2) {
       words[i] = narrow_pair<Element>(weight(0), weight(1));
@@ -50,18 +50,18 @@ __device__ inline uint4 gather_fragment(const Element* weights, int member, int 
 }
 
 // The sums of one tile of rows and one of columns.
-class TileSums {
+class TileAccumulators {
  public:
   __device__ void add(int half, uint4 weights, uint4 vector) {
-    float(&sums)[4] = sums_[half % kChains];
+    float(&acc)[4] = acc_[half % kChains];
     const u32 first = half == 0 ? vector.x : vector.z, second = half == 0 ? vector.y : vector.w;
 #if TENSOR_CORES
-    multiply_add<Element>(sums, {weights.x, weights.y, weights.z, weights.w}, first, second);
+    multiply_add<Element>(acc, {weights.x, weights.y, weights.z, weights.w}, first, second);
 #else
-    sums[0] = fmaf(__uint_as_float(weights.x), __uint_as_float(first), sums[0]);
-    sums[2] = fmaf(__uint_as_float(weights.y), __uint_as_float(first), sums[2]);
-    sums[0] = fmaf(__uint_as_float(weights.z), __uint_as_float(second), sums[0]);
-    sums[2] = fmaf(__uint_as_float(weights.w), __uint_as_float(second), sums[2]);
+    acc[0] = fmaf(__uint_as_float(weights.x), __uint_as_float(first), acc[0]);
+    acc[2] = fmaf(__uint_as_float(weights.y), __uint_as_float(first), acc[2]);
+    acc[0] = fmaf(__uint_as_float(weights.z), __uint_as_float(second), acc[0]);
+    acc[2] = fmaf(__uint_as_float(weights.w), __uint_as_float(second), acc[2]);
 #endif
   }
 
@@ -71,7 +71,7 @@ class TileSums {
   template <class Take>
   __device__ void finish(int column, Take take) const {
     const auto total = [&](int i) {
-      return kChains == 1 ? sums_[0][i] : sums_[0][i] + sums_[kChains - 1][i];
+      return kChains == 1 ? acc_[0][i] : acc_[0][i] + acc_[kChains - 1][i];
     };
     float2 sums{total(column), total(column + 2)};
     if constexpr (!TENSOR_CORES) {
@@ -88,13 +88,13 @@ class TileSums {
   // With few tiles at work, each instruction would wait for the one before it.
   static constexpr int kChains = kShape.open_tiles() * kColumnTiles <= 2 ? 2 : 1;
 
-  float sums_[kChains][4] = {};
+  float acc_[kChains][4] = {};
 };
 
-class Product {
+class Gemm {
  public:
   // `fragments` are the member's, from gather_fragment().
-  __device__ explicit Product(const uint4* fragments) {
+  __device__ explicit Gemm(const uint4* fragments) {
 #pragma unroll
     for (int i = 0; i < kFragments; ++i) {
       const uint4 fragment = fragments[i * kPersistentThreads + threadIdx.x];
@@ -115,7 +115,7 @@ class Product {
     vectors.request(round, windows[0], 0);
 #pragma unroll
     for (int first_tile = 0; first_tile < kTiles; first_tile += kOpenTiles) {
-      TileSums sums[kOpenTiles][kColumnTiles];
+      TileAccumulators acc[kOpenTiles][kColumnTiles];
 #pragma unroll
       for (int w = 0; w < kWindows; ++w) {
         // With several windows all tiles are open, so each window is loaded once.
@@ -126,11 +126,12 @@ class Product {
       // A warp polls only its own chunks, so a slower one may still be reading the earlier sums.
       if (kRoute == ExchangeRoute::kMailbox && first_tile == 0) __syncthreads();
 #pragma unroll
-      for (int i = 0; i < kColumnTiles * TileSums::kLaneColumns; ++i) {
-        const int column_tile = i / TileSums::kLaneColumns, column = i % TileSums::kLaneColumns;
+      for (int i = 0; i < kColumnTiles * TileAccumulators::kLaneColumns; ++i) {
+        const int column_tile = i / TileAccumulators::kLaneColumns,
+                  column = i % TileAccumulators::kLaneColumns;
 #pragma unroll
         for (int tile = 0; tile < kOpenTiles; ++tile) {
-          sums[tile][column_tile].finish(column, [&](float2 pair) {
+          acc[tile][column_tile].finish(column, [&](float2 pair) {
             take(first_tile + tile, column_tile * kTileColumns + column, pair);
           });
         }
@@ -151,7 +152,7 @@ class Product {
     return shared_at<uint4>(first_shared_)[(fragment - held_before(fragment)) * kPersistentThreads];
   }
 
-  __device__ __forceinline__ void add_window(TileSums (&sums)[kOpenTiles][kColumnTiles],
+  __device__ __forceinline__ void add_window(TileAccumulators (&acc)[kOpenTiles][kColumnTiles],
                                              int first_tile, int first_chunk,
                                              const Window& window) const {
 #pragma unroll
@@ -162,7 +163,7 @@ class Product {
         const uint4 weights = is_held(i) ? held_[held_before(i)] : in_shared_memory(i);
 #pragma unroll
         for (int j = 0; j < kColumnTiles; ++j) {
-          sums[tile][j].add(half % 2, weights, window[half / 2][j]);
+          acc[tile][j].add(half % 2, weights, window[half / 2][j]);
         }
       }
     }

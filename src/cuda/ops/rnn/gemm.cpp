@@ -1,4 +1,4 @@
-#include "cuda/ops/rnn/product.h"
+#include "cuda/ops/rnn/gemm.h"
 
 #include <numeric>
 
@@ -9,8 +9,8 @@
 
 namespace glassdnn::cuda::rnn {
 
-RnnProduct::RnnProduct(const Rnn& owner, const ProductTarget& device, const Tensor& a,
-                       const Tensor& b, const Tensor& c, bool accumulates) {
+RnnGemm::RnnGemm(const Rnn& owner, const GemmTarget& device, const Tensor& a, const Tensor& b,
+                 const Tensor& c, bool accumulates) {
   problem_.a = a;
   problem_.b = b;
   problem_.c = c;
@@ -24,18 +24,17 @@ RnnProduct::RnnProduct(const Rnn& owner, const ProductTarget& device, const Tens
     return candidates[0];
   };
   candidate_ =
-      device.copies_factors
+      device.copies_operands
           ? best_of({&matmul::hopper_matmul(), &matmul::packed_matmul(), &matmul::mma_matmul(),
                      &matmul::general_matmul()})
           : best_of({&matmul::hopper_matmul(), &matmul::mma_matmul(), &matmul::general_matmul()});
 }
 
-void RnnProduct::load(Gpu& gpu) {
+void RnnGemm::load(Gpu& gpu) {
   if (candidate_.engine != nullptr) launcher_ = candidate_.prepare(problem_, gpu);
 }
 
-void RnnProduct::launch(const void* a, const void* b, void* c, void* workspace,
-                        void* stream) const {
+void RnnGemm::launch(const void* a, const void* b, void* c, void* workspace, void* stream) const {
   launcher_({.operands = {const_cast<void*>(a), const_cast<void*>(b), c},
              .scalars = {1, problem_.accumulates ? 1.0 : 0.0},
              .workspace = workspace,

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "cuda/gemm/common/split_sum.h"
+#include "cuda/gemm/common/split_k_reduction.h"
 
 namespace glassdnn::cuda {
 
@@ -11,16 +11,17 @@ namespace glassdnn::cuda {
 //   configure(epilogue)                           gives the kernel's KernelSpec
 //   launch(kernel, arguments, bound epilogue)     enqueues it
 template <class Configure, class Launch>
-Launcher split_launcher(const Epilogue& epilogue, int64_t splits, Gpu& gpu, Configure configure,
-                        Launch launch) {
-  std::optional<SplitSum> sum;
-  if (splits > 1) sum.emplace(epilogue, splits, gpu);
-  const Epilogue first =
-      sum ? Epilogue::of_sums(epilogue.element(), splits * epilogue.pixels(), epilogue.channels())
-          : epilogue;
+Launcher split_k_launcher(const Epilogue& epilogue, int64_t splits, Gpu& gpu, Configure configure,
+                          Launch launch) {
+  std::optional<SplitKReduction> reduction;
+  if (splits > 1) reduction.emplace(epilogue, splits, gpu);
+  const Epilogue first = reduction
+                             ? Epilogue::of_partials(epilogue.element(), splits * epilogue.pixels(),
+                                                     epilogue.channels())
+                             : epilogue;
   return [=, kernel = gpu.load(configure(first))](const Arguments& arguments) {
     launch(kernel, arguments, first.bind(arguments));
-    if (sum) sum->launch(arguments);
+    if (reduction) reduction->launch(arguments);
   };
 }
 

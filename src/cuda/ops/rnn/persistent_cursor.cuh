@@ -58,12 +58,12 @@ class UnitColumn {
 };
 
 // A thread's cells on their way through time.
-class Walk {
+class TimeCursor {
  public:
   // A round can be shorter than a trip to DRAM, so inputs are called into L2 this far ahead.
   static constexpr int kHorizon = 5;
 
-  __device__ Walk(const Sequences& sequences, int team, bool descends)
+  __device__ TimeCursor(const Sequences& sequences, int team, bool descends)
       : first_rows_(sequences.first_rows),
         step_rows_(pinned(sequences.step_rows)),
         first_sequence_(team * kColumns + Seat().first_column),

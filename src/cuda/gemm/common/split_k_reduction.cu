@@ -12,7 +12,7 @@ __device__ void accumulate(Sums& total, Sums part) {
   for (int i = 0; i < WIDTH; ++i) total.at[i] += part.at[i];
 }
 
-extern "C" __global__ __launch_bounds__(THREADS) void split_sum(
+extern "C" __global__ __launch_bounds__(THREADS) void split_k_reduction(
     const Sums* partials, int vectors, int splits, int teams, glassdnn::cuda::Divisor pitch,
     const __grid_constant__ EpilogueParameters parameters) {
   __shared__ Sums team_totals[THREADS];

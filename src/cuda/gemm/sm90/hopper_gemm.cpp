@@ -1,0 +1,270 @@
+#include "cuda/gemm/sm90/hopper_gemm.h"
+
+#include <algorithm>
+#include <climits>
+#include <numeric>
+
+#include "base/math.h"
+#include "cuda/gemm/common/cost.h"
+#include "cuda/gemm/common/split_k_launcher.h"
+
+namespace glassdnn::cuda {
+namespace {
+
+using Tile = GemmLaunch::Tile;
+
+// A variant's number is its index here.
+constexpr std::array<Tile, 14> kTiles{{
+    {64, 32},
+    {64, 64},
+    {64, 128},
+    {64, 256},
+    {128, 64},
+    {128, 128},
+    {128, 192},
+    {128, 128, true},
+    {128, 192, true},
+    {128, 256, true},
+    {256, 128, true},
+    {128, 160},
+    {128, 176},
+    {256, 192, true},
+}};
+
+// One factor, as TMA reads it. The third axis of its map reaches every matrix.
+struct Side {
+  int which;
+  int64_t extent;
+  bool is_k_major;
+  int64_t matrix_stride = 0;
+  int64_t matrices = 1;
+
+  Side(const Gemm& gemm, int which)
+      : which(which),
+        extent(gemm.operands.at(which).extent),
+        is_k_major(gemm.has_k_major_layout(which)),
+        matrix_stride(gemm.operands.at(which).segment_stride) {
+    int64_t reach = (gemm.segments - 1) * matrix_stride;
+    for (const auto& axis : std::span(gemm.batch.axes, gemm.batch.count)) {
+      matrix_stride = std::gcd(matrix_stride, axis.strides[which]);
+      reach += (axis.extent.value / axis.sharers[which].value - 1) * axis.strides[which];
+    }
+    matrix_stride = std::max<int64_t>(matrix_stride, gemm.vector_elements());
+    matrices += reach / matrix_stride;
+  }
+};
+
+// The tile's rows come from the left side, and its columns from the right.
+struct Sides {
+  Side left, right;
+
+  explicit Sides(const Gemm& gemm) : left(gemm, kNOperand), right(gemm, kMOperand) {}
+};
+
+int64_t segment_steps(const Gemm& gemm) { return ceil_div(gemm.k, line_elements(gemm.type)); }
+
+// Whether the left operand passes through registers.
+bool holds_left(const Gemm& gemm) {
+  return gemm.type == DataType::kFloat32 && !gemm.has_k_major_layout(kNOperand);
+}
+
+struct Tiling {
+  int variant;
+  Tile tile;
+  int cluster = 1;
+  int64_t row_tiles = 0, column_tiles = 0;
+  int64_t splits = 1;
+  double microseconds = 0;
+
+  int64_t count(const Gemm& gemm) const { return row_tiles * column_tiles * gemm.batches * splits; }
+};
+
+// The constants are fitted to an H100 SXM.
+double microseconds_of(const Gemm& gemm, const Tiling& tiling, const DeviceDescription& device) {
+  constexpr WgmmaCosts kCosts{.launch_microseconds = 2.5, .cycles_per_microsecond = 1750};
+  constexpr double kLineCycles = 2.74;  // For 128 bytes from L2.
+  constexpr double kInstructionsPerCycle = 90;
+
+  const auto [rows, columns, is_cooperative] = tiling.tile;
+  const double accumulators = rows * columns;
+  const int lines = rows + columns / tiling.cluster;
+  const double store_cycles =
+      accumulators * (tiling.splits > 1 ? 6 : gemm.epilogue_cost + 1) / kInstructionsPerCycle;
+  const int64_t steps = ceil_div(gemm.segments * segment_steps(gemm), tiling.splits);
+  return predict_microseconds(
+      {.tiles = static_cast<double>(ceil_div(tiling.count(gemm), device.multiprocessors)),
+       .steps = static_cast<double>(steps),
+       .step_multiply_adds = accumulators * kLineElements,
+       .step_overhead_cycles = holds_left(gemm) ? 230.0 : 30.0,
+       .step_load_cycles = lines * kLineCycles,
+       .store_cycles = is_cooperative ? store_cycles * 0.75 : store_cycles,
+       .is_ping_pong = !is_cooperative,
+       .dram_bytes = gemm.bytes,
+       .split_k_bytes = gemm.workspace_bytes(tiling.splits)},
+      kCosts);
+}
+
+// One tiling for each tile that suits the product, the fastest by prediction first.
+std::vector<Tiling> rank_tilings(const Gemm& gemm, const DeviceDescription& device) {
+  constexpr int64_t kLeastSteps = 2;
+  const Sides sides(gemm);
+  const int64_t most_splits =
+      std::clamp<int64_t>(gemm.segments * segment_steps(gemm) / kLeastSteps, 1, gemm.most_splits);
+  std::vector<Tiling> tilings;
+  for (int variant = 0; variant < std::ssize(kTiles); ++variant) {
+    Tiling tiling{variant, kTiles.at(variant)};
+    const Tile& tile = tiling.tile;
+    if (tile.rows >= 2 * round_up(sides.left.extent, 64) ||
+        tile.columns >= 2 * round_up(sides.right.extent, 64))
+      continue;
+    if (tile.rows > gemm.most_rows) continue;
+    if (!sides.right.is_k_major && tile.columns % kLineElements != 0) continue;
+    // Fragments of the left operand need registers too, and so do the epilogue's terms.
+    const int most_columns = holds_left(gemm) ? 128 : gemm.has_pixel_terms ? 160 : 192;
+    if (tile.rows * tile.columns / (tile.is_cooperative ? 2 : 1) > 128 * most_columns) continue;
+    tiling.row_tiles = ceil_div(sides.left.extent, tile.rows);
+    tiling.column_tiles = ceil_div(sides.right.extent, tile.columns);
+    // Among many tiles, an empty one is a small price for pairing the rest.
+    if (tiling.row_tiles % 2 == 0 || tiling.row_tiles > 16) tiling.cluster = 2;
+    tiling.row_tiles = round_up(tiling.row_tiles, tiling.cluster);
+    const int64_t tiles = tiling.count(gemm);
+    if (tiles > INT_MAX / 2) continue;
+
+    Tiling best = tiling;
+    best.microseconds = microseconds_of(gemm, best, device);
+    for (int waves = 1; waves <= 3; ++waves) {
+      tiling.splits =
+          std::clamp<int64_t>(int64_t{waves} * device.multiprocessors / tiles, 1, most_splits);
+      tiling.microseconds = microseconds_of(gemm, tiling, device);
+      if (tiling.microseconds < best.microseconds) best = tiling;
+    }
+    tilings.push_back(best);
+  }
+  std::ranges::stable_sort(tilings, {}, &Tiling::microseconds);
+  return tilings;
+}
+
+std::string why_unsupported(const Gemm& gemm) {
+  constexpr int64_t kMaxStrideBytes = int64_t{1} << 40;
+  if (std::string reason = gemm.why_unsupported_layout(); !reason.empty()) return reason;
+  const Sides sides(gemm);
+  if (gemm.type == DataType::kFloat32 && !sides.right.is_k_major) {
+    return "in TF32, one operand must be K-major";
+  }
+  for (const Side& side : {sides.left, sides.right}) {
+    const Gemm::Operand& operand = gemm.operands.at(side.which);
+    const int64_t stride = std::max({operand.stride, operand.k_stride, side.matrix_stride});
+    if (side.matrices > INT_MAX || stride >= kMaxStrideBytes / size_of(gemm.type)) {
+      return "a stride is beyond TMA's range";
+    }
+  }
+  return {};
+}
+
+// Each copy is one of `shares` equal parts of a step of `extent` rows or columns, or of a panel.
+TensorMapping mapping_of(const Gemm& gemm, const Side& side, int extent, int shares) {
+  const Gemm::Operand& operand = gemm.operands.at(side.which);
+  const int line = line_elements(gemm.type);
+  const int64_t pitch = std::max<int64_t>(side.is_k_major ? operand.stride : operand.k_stride,
+                                          gemm.vector_elements());
+  const Dims extents = side.is_k_major ? Dims{gemm.k, side.extent, side.matrices}
+                                       : Dims{side.extent, gemm.k, side.matrices};
+  return TensorMapping::tiled(extents, {line, (side.is_k_major ? extent : line) / shares, 1},
+                              gemm.type)
+      .with_strides({pitch, side.matrix_stride});
+}
+
+HopperMatmulParameters parameters_of(const Gemm& gemm, const Tiling& tiling,
+                                     const DeviceDescription& device) {
+  constexpr int kBandRows = 2048;
+  const double results = static_cast<double>(gemm.batches * gemm.m() * gemm.n());
+  HopperMatmulParameters parameters{
+      .batch = gemm.operand_batches(),
+      .order = TileOrder::of(tiling.row_tiles, tiling.column_tiles, gemm.batches,
+                             kBandRows / tiling.tile.rows),
+      .tiles = static_cast<int>(tiling.count(gemm)),
+      .size_m = static_cast<int>(gemm.m()),
+      .splits = static_cast<int>(tiling.splits),
+      .steps = static_cast<int>(gemm.segments * segment_steps(gemm)),
+      .segment_steps = Divisor::of(segment_steps(gemm)),
+      .streams_result = tiling.splits == 1 && gemm.n() * size_of(gemm.type) % 32 == 0 &&
+                        results * size_of(gemm.type) > static_cast<double>(device.l2_bytes)};
+  for (const int which : {kMOperand, kNOperand}) {
+    const int64_t unit = Side(gemm, which).matrix_stride;
+    for (auto& axis : parameters.batch.axes) axis.strides[which] /= unit;
+    parameters.segment_strides[which] =
+        static_cast<int>(gemm.operands.at(which).segment_stride / unit);
+  }
+  return parameters;
+}
+
+}  // namespace
+
+std::string why_unsupported_by_wgmma(DataType type, bool allows_tf32,
+                                     const DeviceDescription& device) {
+  if (!device.has_wgmma()) return format("it needs sm_90, not sm_{}", device.architecture);
+  if (device.largest_cluster() < 2) return "this share of the GPU has no room for a cluster";
+  if (is_half(type) || (type == DataType::kFloat32 && allows_tf32)) return {};
+  return "it needs fp16, bf16 or TF32";
+}
+
+Offer offer_gemm(const Gemm& gemm, const DeviceDescription& device) {
+  Offer offer{.declined = why_unsupported(gemm)};
+  if (!offer.declined.empty()) return offer;
+  for (const Tiling& tiling : rank_tilings(gemm, device)) {
+    offer.variants.push_back({tiling.variant, gemm.workspace_bytes(tiling.splits),
+                              /*uses_tensor_cores=*/true, tiling.microseconds});
+  }
+  return offer.variants.empty() ? Offer::decline("it has too many tiles") : offer;
+}
+
+GemmLaunch plan_gemm(const Gemm& gemm, int variant, const DeviceDescription& device) {
+  constexpr int kOtherBytes = kSharedOverhead + kPixelWriterBytes;
+  const std::vector<Tiling> tilings = rank_tilings(gemm, device);
+  const Tiling& tiling = *std::ranges::find(tilings, variant, &Tiling::variant);
+  const Tile& tile = tiling.tile;
+  const Sides sides(gemm);
+  const int stage_bytes = (tile.rows + tile.columns) * kLineBytes;
+  const int stages =
+      std::min(kMaxStages, (device.shared_bytes_per_block - kOtherBytes) / stage_bytes);
+  const int64_t blocks = std::min<int64_t>(
+      tiling.count(gemm), device.multiprocessors - device.multiprocessors % tiling.cluster);
+  return {.tile = tile,
+          .stages = stages,
+          .splits = tiling.splits,
+          .is_k_major = {sides.left.is_k_major, sides.right.is_k_major},
+          .shape = {.grid = {blocks, 1, 1},
+                    .threads = 3 * kWarpgroupThreads,
+                    .shared_bytes = stages * stage_bytes + kOtherBytes,
+                    .cluster = tiling.cluster},
+          .left = mapping_of(gemm, sides.left, tile.rows, 1),
+          .right = mapping_of(gemm, sides.right, tile.columns, tiling.cluster),
+          .parameters = parameters_of(gemm, tiling, device)};
+}
+
+KernelSpec GemmLaunch::configure(KernelSpec spec) const {
+  return spec.with("TILE_ROWS", tile.rows)
+      .with("TILE_COLUMNS", tile.columns)
+      .with("COOPERATIVE", tile.is_cooperative)
+      .with("STAGES", stages)
+      .with("LEFT_ORDER", line_order(is_k_major[0]))
+      .with("RIGHT_ORDER", line_order(is_k_major[1]))
+      .with("CLUSTER", shape.cluster);
+}
+
+Launcher prepare_gemm(const Gemm& gemm, const Epilogue& epilogue, int variant, Gpu& gpu) {
+  const GemmLaunch planned = plan_gemm(gemm, variant, gpu.description());
+  const auto configure = [&](const Epilogue& first) {
+    return planned.configure(first.kernel("gemm/sm90", "hopper_matmul"));
+  };
+  const auto launch = [planned, operands = gemm.operands](const Kernel& kernel,
+                                                          const Arguments& run,
+                                                          const EpilogueParameters& bound) {
+    kernel.launch(planned.shape, run.stream, planned.left.at(run.operands[operands[kNOperand].id]),
+                  planned.right.at(run.operands[operands[kMOperand].id]), planned.parameters,
+                  bound);
+  };
+  return split_k_launcher(epilogue, planned.splits, gpu, configure, launch);
+}
+
+}  // namespace glassdnn::cuda
