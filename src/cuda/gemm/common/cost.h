@@ -5,8 +5,8 @@
 
 namespace glassdnn::cuda {
 
-// Two limits overlap imperfectly: this is a little over the larger, and most so when they are
-// equal.
+// A smooth maximum, for two costs that overlap imperfectly. It exceeds the larger one slightly, and
+// most when they are equal.
 double overlapped(double first, double second);
 
 // What a family of wgmma kernels costs, fitted to the times of its variants on an H100 SXM. Only

@@ -5,11 +5,11 @@
 
 namespace glassdnn::cuda {
 
-// A Matmul in the kernels' terms. The result's channels are whichever of its last two axes is the
-// denser. One factor then spans the channels, and the other the pixels. If all products along the
-// innermost batch axes share the channel factor, they become one product of more pixels.
+// A Matmul in the kernels' terms. N is the denser of the result's last two axes, and M is the
+// other; the epilogue calls them channels and pixels. The M operand is M x K, and the N operand is
+// N x K. Innermost batch axes that share one N operand are folded into M.
 struct Gemm {
-  // Which way a factor is made of aligned chunks of 16 bytes.
+  // The axis along which an operand consists of aligned 16-byte vectors, if any.
   enum class Layout : uint8_t { kNone, kKMajor, kMnMajor };
 
   struct Operand {
@@ -19,7 +19,7 @@ struct Gemm {
     int64_t segment_stride = 0;
   };
 
-  // `swaps_operands` takes the other axis for the channels.
+  // `swaps_operands` exchanges the roles of M and N.
   explicit Gemm(const Matmul& problem, bool swaps_operands = false);
 
   int64_t m() const { return operands[kMOperand].extent; }
@@ -27,7 +27,7 @@ struct Gemm {
   int vector_elements() const { return kFullAlignment / size_of(type); }
   Layout layout_of(int which) const;
   bool has_k_major_layout(int which) const { return layout_of(which) == Layout::kKMajor; }
-  // Why kernels that copy chunks, and count in 32 bits, cannot take it. Or else empty.
+  // Why kernels with 16-byte copies and 32-bit indices cannot run it, or empty if they can.
   std::string why_unsupported_layout() const;
   OperandMatrix matrix_of(int which) const;
   BatchAxes<2> operand_batches() const;
@@ -36,7 +36,8 @@ struct Gemm {
   DataType type;
   std::array<Operand, 2> operands{};  // By BatchTensor.
   int64_t k;
-  // Sums may run over several matrices of that depth. Only the Hopper kernel can do so.
+  // The reduction may continue over several matrices of K terms each. Only the Hopper kernel
+  // supports that.
   int64_t segments = 1;
   int64_t batches = 1;
   BatchAxes<5> batch{};
@@ -47,7 +48,7 @@ struct Gemm {
   double bytes;         // Of all tensors.
   // The instructions that the epilogue takes for each result, roughly.
   int epilogue_cost;
-  bool has_pixel_terms;  // Whether the epilogue reads tensors that differ from pixel to pixel.
+  bool has_pixel_terms;  // Whether the epilogue reads tensors that vary along M.
 };
 
 }  // namespace glassdnn::cuda

@@ -1,4 +1,4 @@
-// Shared by host and device code. gemm.h explains the two factors.
+// Shared by host and device code. gemm.h explains the M and N operands.
 #pragma once
 
 #include "cuda/device/divisor.h"
@@ -11,12 +11,12 @@ namespace glassdnn::cuda {
 
 enum BatchTensor { kMOperand, kNOperand, kMLimits, kNLimits, kKLimits };
 
-// Finds a product's matrix in each of the first kTensors of BatchTensor.
+// Maps a batch index to its matrix's offset, in each of the first kTensors of BatchTensor.
 template <int kTensors>
 struct BatchAxes {
   struct Axis {
     Divisor extent;
-    Divisor sharers[2];  // How many neighbouring products share an entry of each factor.
+    Divisor sharers[2];  // How many consecutive GEMMs share one matrix of each operand.
     long long strides[kTensors];
   };
 
@@ -38,8 +38,8 @@ struct BatchAxes {
 #endif
 };
 
-// Numbers the tiles of all products and splits. A product's tiles go band by band, across each band
-// first, so that the tiles in flight form a compact patch and share their operands in L2.
+// Tile rasterization, over all batches and splits. A GEMM's tiles are numbered band by band, across
+// each band first, so that the tiles in flight form a compact patch and share their operands in L2.
 struct TileOrder {
   struct Place {
     int across, along, batch, split;
@@ -70,7 +70,7 @@ struct TileOrder {
   }
 };
 
-// One factor's matrix. Strides are in elements.
+// One operand's matrix. Strides are in elements.
 struct OperandMatrix {
   const void* data;
   long long stride;
@@ -92,12 +92,12 @@ struct GeneralMatmulParameters {
 struct MmaMatmulParameters {
   OperandMatrix operands[2];
   BatchAxes<2> batch;
-  TileOrder order;  // Bands run across the channels.
+  TileOrder order;  // Bands run across N.
   int size_k;
   int splits;
 };
 
-// Its left operand gives the tile's rows, and its right one the columns.
+// The N operand is wgmma's A and gives the tile's rows. The M operand is B and gives the columns.
 struct HopperMatmulParameters {
   BatchAxes<2> batch;  // Offsets are the third coordinates of the tensor maps.
   TileOrder order;     // Bands run across the rows.
@@ -105,7 +105,7 @@ struct HopperMatmulParameters {
   int size_m;
   int splits;
   int steps;
-  // The depth may come in segments, each of which starts further along the third coordinates.
+  // K may consist of segments, each in a later matrix along the tensor maps' third coordinate.
   Divisor segment_steps;
   int segment_strides[2];
   bool streams_result;

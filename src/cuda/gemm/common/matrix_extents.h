@@ -1,4 +1,4 @@
-// The limit that the tensor-core kernels put on a matrix product.
+// The limit that the tensor-core kernels put on a GEMM's extents.
 #pragma once
 
 #include <algorithm>
@@ -11,8 +11,8 @@
 
 namespace glassdnn::cuda {
 
-// Why the kernels cannot count so many rows, columns or terms of a sum, or empty if they can.
-// Their indices are ints, and run past their end by less than a pair of tiles.
+// Why one of M, N and K is too large, or empty if none is. The kernels' indices are ints, and
+// overshoot an extent by less than two tiles.
 inline std::string why_unsupported_extents(std::initializer_list<int64_t> extents) {
   constexpr int64_t kMostExtent = INT_MAX - 1024;
   const int64_t largest = std::max(extents);

@@ -6,8 +6,8 @@
 
 namespace glassdnn::cuda {
 
-// A launcher for a kernel that sees a product's splits as further batches, the slowest ones. If
-// there are several, its epilogue stores bare sums, and a second kernel finishes them.
+// A launcher for a kernel that treats split-K's splits as the outermost batch axis. With several
+// splits, it stores raw accumulators, and a second kernel reduces them and applies the epilogue.
 //   configure(epilogue)                           gives the kernel's KernelSpec
 //   launch(kernel, arguments, bound epilogue)     enqueues it
 template <class Configure, class Launch>

@@ -30,7 +30,8 @@ SplitKReduction::SplitKReduction(const Epilogue& epilogue, int64_t splits, Gpu& 
                          .with("THREADS", kThreads)
                          .with("WIDTH", width)
                          .with("VECTOR_IS_SPAN", pitch_.value % width == 0));
-  // A small result has many splits. Teams share them, until there are threads to fill the GPU.
+  // A small result has few vectors and many splits. Teams of threads divide the splits among them,
+  // until there are enough threads to fill the GPU.
   const int64_t enough_threads = int64_t{4} * kThreads * gpu.description().multiprocessors;
   while (teams_ < 32 && 4 * teams_ < splits_ && int64_t{vectors_} * teams_ < enough_threads)
     teams_ *= 2;

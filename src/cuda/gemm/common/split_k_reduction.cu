@@ -1,6 +1,6 @@
-// Adds the partial sums of a split product. The block's threads form `teams` teams, each of
-// which adds every teams-th split; team 0 then adds their totals. Macros: THREADS, WIDTH,
-// and VECTOR_IS_SPAN, which says that WIDTH neighbouring sums have one pixel.
+// The second kernel of split-K, which adds the partial sums. The block's threads form `teams`
+// teams, each of which adds every teams-th split; team 0 then adds their totals. Macros: THREADS,
+// WIDTH, and VECTOR_IS_SPAN, which says that WIDTH neighbouring sums belong to one pixel.
 
 #include "cuda/device/launch_order.cuh"
 #include "cuda/gemm/epilogue/epilogue.cuh"

@@ -5,16 +5,15 @@
 
 namespace glassdnn::cuda {
 
-// Finishes a product whose reduction was split: adds the partial sums in a fixed order, and applies
-// the epilogue.
+// Finishes a split-K GEMM: adds the partial sums in a fixed order, and applies the epilogue.
 //
-// The workspace starts with `splits` dense arrays of sums, each of the epilogue's pixels by its
-// channels. With a `pitch`, pixels lie that many sums apart instead.
+// The workspace starts with `splits` dense arrays of sums, each [pixel][channel] as the epilogue
+// numbers them. With a `pitch`, pixels lie that many sums apart instead.
 class SplitKReduction {
  public:
   static constexpr size_t kMaxWorkspaceBytes = 48 << 20;
 
-  // For factors of this type.
+  // `type` is that of the GEMM's operands.
   static size_t workspace_bytes(DataType type, const Tensor& result, int64_t splits);
   static int64_t most_splits(DataType type, const Tensor& result);
 

@@ -13,7 +13,8 @@ static_assert(int{Matmul::kAlpha} == Convolution::kAlpha &&
 static_assert(EpilogueParameters::kTensors ==
               Expression::kMaxResults + Expression::kMaxInputs + 2 + kMaxRank + 1);
 
-// For each axis and then for the plane, the strides whose offset is that coordinate.
+// Strides for pseudo-tensors whose offset equals a coordinate: one for each axis, and one for the
+// plane's index.
 std::vector<Dims> coordinate_strides(const Dims& dims) {
   const int rank = dims.size();
   std::vector<Dims> all(rank + 1, Dims::filled(rank, 0));
@@ -114,7 +115,7 @@ void Epilogue::lay_out(const Dims& order) {
   fixed_.channel_count = Divisor::of(dims[channel_axis]);
   fixed_.activation = ActivationParameters::of(activation_);
 
-  // An axis joins the one inside it if it continues that one in every tensor.
+  // Merge an axis into the next inner one if the two are contiguous in every tensor.
   int inner = -1;
   int64_t joined = 1;
   for (int place = order.size() - 2; place >= 0; --place) {

@@ -1,8 +1,9 @@
-// The end of every convolution and matrix product: from sums to stored results. epilogue.h defines
-// the macros, and epilogue_parameters.h explains pixels and channels.
+// The epilogue of every convolution and GEMM, from accumulators to stored results. epilogue.h
+// defines the macros, and epilogue_parameters.h explains pixels and channels.
 //
-// A kernel hands over spans of 1 to 8 neighbouring channels of one pixel, which start at a multiple
-// of their width. It may load a span's terms, the inputs that its sums will meet, ahead of time.
+// A kernel passes in spans: 1 to 8 consecutive channels of one pixel, starting at a multiple of
+// their width. A span's terms are the epilogue's inputs for it, such as the bias and the addend.
+// The kernel may load them early to hide their latency.
 #pragma once
 
 #include "cuda/device/activation.cuh"
@@ -15,14 +16,14 @@
 
 using Element = ELEMENT;
 using Sum = SUM;
-// The second factor, which is signed even if the first is not.
+// The type of the second operand, which is signed even if the first is not.
 using SecondElement = Either<kSame<Element, u8>, i8, Element>;
 
 class Epilogue {
   using Outputs = PortList<OUTPUTS>;
   using Inputs = PortList<INPUTS>;
   using ResultPort = PortAt<Outputs, 0>;
-  // It holds every sum exactly.
+  // Wide enough to hold any accumulator exactly.
   using Real = Wide<Sum>;
 
  public:
@@ -30,13 +31,13 @@ class Epilogue {
   template <int kWidth>
   using Terms = Parts<Span, kWidth, Inputs>;
 
-  // Of the inputs that differ from pixel to pixel, for each element.
+  // Bytes per result element, over the inputs that vary with the pixel.
   static constexpr int kVaryingBytes = Inputs::kVaryingBytes;
-  // Whether neighbouring pixels of the result lie closer than its channels. Neighbouring threads
-  // should then take those.
+  // Whether the result's pixel stride is below its channel stride. Adjacent threads should then
+  // take adjacent pixels.
   static constexpr bool kRunsAlongPixels = RUNS_ALONG_PIXELS;
-  // Whether there is one output, which takes whole chunks of 16 bytes, and whether a sum and its
-  // channel are all that it depends on. A kernel can then use value() and store_vector().
+  // Whether there is a single output, which can be stored in 16-byte vectors and depends only on
+  // the accumulator and the channel. A kernel can then use value() and store_vector().
   static constexpr bool kIsChannelwise = OUTPUT_COUNT == 1 && kVaryingBytes == 0 &&
                                          COORDINATE_COUNT == 0 &&
                                          ResultPort::kMostLanes * sizeof(Result) == 16;
@@ -58,7 +59,8 @@ class Epilogue {
     return load<kWidth, false>(0, channel);
   }
 
-  // The others. One may be the result itself, so only the thread that finishes a span may load it.
+  // The terms that vary with the pixel. One may alias the result, so only the thread that finishes
+  // a span may load them.
   template <int kWidth, class Pixel>
   __device__ Terms<kWidth> pixel_terms(Pixel pixel, int channel) const {
     return load<kWidth, true>(pixel, channel);
@@ -121,7 +123,7 @@ class Epilogue {
     return static_cast<Values<ResultPort, kWidth>&>(results).at[i];
   }
 
-  // Likewise: stores 16 bytes of rounded results.
+  // If kIsChannelwise: stores 16 bytes of rounded results.
   __device__ void store_vector(int pixel, int channel, uint4 vector) const {
     const Packet<u16, 8> bits{{vector.x, vector.y, vector.z, vector.w}};
     bits.store_if(

@@ -10,7 +10,8 @@
 
 namespace glassdnn::cuda {
 
-// Holds the part of an epilogue that a plan knows, and adds the part that a run brings.
+// Holds an epilogue's parameters that are known at plan time. bind() adds a run's pointers and
+// scalars.
 //
 // An `order` lists the result's axes. The last holds the channels, and the others are the digits of
 // a pixel's number, the most significant first.
@@ -24,7 +25,8 @@ class Epilogue {
       : Epilogue(problem, channels_last_order(problem.x.rank())) {}
   Epilogue(const Matmul& problem, const Dims& order);
 
-  // One that stores the bare sums of factors of this type in the workspace, densely.
+  // For split-K: stores the raw accumulators densely in the workspace. `element` is the operands'
+  // type.
   static Epilogue of_partials(DataType element, int64_t pixels, int64_t channels);
 
   DataType element() const { return element_; }

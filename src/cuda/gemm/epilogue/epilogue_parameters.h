@@ -1,7 +1,7 @@
 // Shared by host and device code.
 //
 // An epilogue sees the result as pixels of channels. One axis holds the channels, and the others
-// number the pixels. For a matrix product, those are usually the columns and the rows.
+// number the pixels. For a GEMM, channels are N and pixels are M.
 #pragma once
 
 #include "cuda/device/activation_parameters.h"
@@ -21,8 +21,8 @@ struct EpilogueTensor {
   long long pixel_strides[kMaxPixelAxes];
 };
 
-// It is a kernel's last parameter or the end of that, because kernels declare only the tensors that
-// they have.
+// This must come last among a kernel's parameters, because device code declares only the tensors
+// that it uses.
 struct EpilogueParameters {
 #ifdef __CUDACC__
   static constexpr int kTensors = EPILOGUE_TENSORS;
@@ -36,10 +36,11 @@ struct EpilogueParameters {
   ActivationParameters activation;
   ExpressionScalars scalars;
   int channels;
-  Divisor channel_count;              // The same.
+  Divisor channel_count;              // `channels`, for division.
   Divisor pixel_axes[kMaxPixelAxes];  // Innermost first.
   // The outputs, the expression's inputs, the addend and the bias. If the expression uses
-  // coordinates, then one for each axis and one for the plane follow, whose offsets are those.
+  // coordinates, pseudo-tensors follow whose offset is the coordinate: one for each axis, and one
+  // for the plane.
   EpilogueTensor tensors[kTensors];
 };
 

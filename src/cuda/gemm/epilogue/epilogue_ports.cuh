@@ -7,8 +7,8 @@
 
 using glassdnn::cuda::EpilogueParameters;
 
-// Entry kIndex of the parameters' tensors. kLanes neighbouring channels move in one access. With no
-// lanes, the tensor is the same for all channels.
+// Entry kIndex of the parameters' tensors. kLanes neighbouring channels move in one access. If
+// kLanes is 0, the tensor is broadcast over the channels.
 template <int kIndex, class T, int kLanes, int kSpacing>
 struct Port {
   using Type = T;
@@ -36,7 +36,7 @@ struct Port {
 
 template <class... Ports>
 struct PortList : Ports... {
-  // Of all those that vary with the pixel, for each element.
+  // Bytes per result element, over the ports that vary with the pixel.
   static constexpr int kVaryingBytes =
       (0 + ... + (Ports::kVaries ? sizeof(typename Ports::Type) : 0));
 };
@@ -46,8 +46,8 @@ __device__ Port<kIndex, T, kLanes, kSpacing> find_port(Port<kIndex, T, kLanes, k
 template <class List, int kIndex>
 using PortAt = decltype(find_port<kIndex>(List()));
 
-// kWidth neighbouring channels of one pixel, from the first of which the tensor's accesses start. A
-// negative pixel, and channels past the last, are neither read nor written.
+// kWidth consecutive channels of one pixel, starting at a multiple of the access width. A negative
+// pixel, and channels past the last, are neither read nor written.
 template <class Which, int kWidth>
 struct Span {
   using T = typename Which::Type;
@@ -103,7 +103,7 @@ struct Span {
   }
 
  private:
-  // One moving pointer spares the registers that an offset for each run would take.
+  // Advancing one pointer takes fewer registers than an offset for each run.
   template <class Pixel, class Visit>
   __device__ static void for_each_run(const EpilogueParameters& p, Pixel pixel, int channel,
                                       Visit visit) {

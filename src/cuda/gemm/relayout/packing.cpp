@@ -12,7 +12,7 @@
 namespace glassdnn::cuda {
 namespace {
 
-// With the gap after the last row, which an engine may write.
+// Includes the gap after the last row, which an engine may write.
 size_t room_for(const Packing& packing) {
   const Tensor& copy = packing.copy;
   return round_up(std::max(copy.span(), copy.dim(0) * copy.stride(0)) * size_of(copy.type()),

@@ -18,7 +18,7 @@ struct Windows {
 struct Packing {
   int operand;
   Tensor original, copy;
-  // The copy is written in its place, and then copied back.
+  // The engine writes the copy, which is then copied to the original.
   bool is_result = false;
   Dims pad{};  // Zeros before the original, on each axis. It may be empty.
   // Both tensors must then have under 2^30 pixels, and the original must span under 2^30 elements.
@@ -34,7 +34,7 @@ size_t packed_bytes(std::span<const Packing> packings);
 // With the workspace of the copies added, and their time if the variant predicts its own.
 Variant with_packings(Variant variant, std::span<const Packing> packings);
 
-// Makes the copies, and runs `then` on them, with the rest of the workspace.
+// Makes the copies and runs `then` on them, with the rest of the workspace.
 Launcher packing_launcher(std::span<const Packing> packings, Launcher then, Gpu& gpu);
 
 }  // namespace glassdnn::cuda

@@ -21,7 +21,7 @@ struct UnfoldParameters {
   Divisor channels, taps;
   Divisor vectors;  // Of one pixel of the result.
   int pixels;
-  int sweep;  // The pixels that the grid takes at once.
+  int sweep;  // The grid-stride loop's step, in pixels.
 };
 
 struct SpreadParameters {

@@ -1,6 +1,7 @@
-// Writes out each window of a tensor as one dense pixel, which zeros fill up to whole chunks of 16
-// bytes. A thread makes the same chunk of many pixels, so it decodes its taps only once.
-// Macros: BITS, an unsigned type of an element's size; AXES; CHANNELS_ARE_INNER, within a window.
+// An explicit im2col: writes each window of a tensor as one dense pixel, zero-padded to whole
+// 16-byte vectors. A thread writes the same vector of many pixels, so it decodes its taps only
+// once. Macros: BITS, an unsigned type of an element's size; AXES; CHANNELS_ARE_INNER, within a
+// window.
 
 #include "cuda/device/launch_order.cuh"
 #include "cuda/device/types.cuh"

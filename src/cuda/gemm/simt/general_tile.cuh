@@ -1,11 +1,11 @@
-// A block's tile of a matrix product on the FMA units. Macros: ROWS, COLUMNS, ROW_PATCHES and
-// COLUMN_PATCHES.
+// A block's tile of a GEMM on the FMA units. Macros: ROWS, COLUMNS, ROW_PATCHES and COLUMN_PATCHES.
 #pragma once
 
 #include "cuda/gemm/simt/general_operand.cuh"
 
 constexpr int kRows = ROWS, kColumns = COLUMNS, kTileK = 16;
-// Threads hold their sums in patches of 4 x 4. The block's patches of one index make up a sheet.
+// A thread's accumulators are patches of 4 x 4. Patch i of all threads forms a sub-tile, called a
+// sheet.
 constexpr int kRowPatches = ROW_PATCHES, kColumnPatches = COLUMN_PATCHES;
 constexpr int kSheetRows = kRows / kRowPatches, kSheetColumns = kColumns / kColumnPatches;
 static_assert(kSheetRows * kSheetColumns == 16 * kThreads);
@@ -72,8 +72,8 @@ __device__ void multiply_step(const Operands& operands, Accumulators& acc) {
   }
 }
 
-// Adds `length` terms to the sums. `left_at(row, depth)` and `right_at(column, depth)` give the
-// elements, and zeros past the end. The next step is fetched during each product.
+// Accumulates a stretch of `length` values of K. `left_at(row, k)` and `right_at(column, k)` give
+// the elements, and zeros past the end. Each step's FMAs overlap the next step's loads.
 template <bool kLeftIsKMajor, bool kRightIsKMajor, class LeftAt, class RightAt>
 __device__ void multiply_stretch(int length, LeftAt left_at, RightAt right_at, Operands& operands,
                                  Accumulators& acc) {

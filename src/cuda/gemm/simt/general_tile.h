@@ -16,7 +16,7 @@ struct GeneralTile {
   int row_patches, column_patches;
   double cost;  // Of a multiply-add, in instructions.
 
-  // A thread's instructions for each unit of depth.
+  // A thread's instructions per unit of K.
   double step_cost() const { return cost * rows * columns / kThreads; }
   KernelSpec configure(KernelSpec spec) const {
     return spec.with("ROWS", rows)

@@ -1,10 +1,10 @@
-// The main loop of matrix products and convolutions on mma.sync:
-// sums (kRows x kColumns) = A * B, in steps of kTileK.
+// The main loop of GEMMs and convolutions on mma.sync: acc (kRows x kColumns) = A * B, in steps of
+// kTileK.
 #pragma once
 
 #include "cuda/gemm/sm80/mma_tile.cuh"
 
-// One instruction's share of a step.
+// A slice is the K of one mma.sync.
 constexpr int kSliceK = 2 * kVectorElements;
 constexpr int kSlices = kTileK / kSliceK;
 static_assert(kSlices % 2 == 0, "slices alternate between two sets of B's fragments");
@@ -67,7 +67,7 @@ struct Operand {
   }
 };
 
-// Where a chunk of an operand comes from. One that is not valid is zero, and is never read.
+// Where a vector of an operand comes from. One that is not valid is zero, and is never read.
 struct VectorSource {
   const Vector128* address;
   bool valid;
@@ -75,18 +75,19 @@ struct VectorSource {
 
 // A pipeline of kStages steps in shared memory, and one slice's fragments in registers.
 //
-// The products lag the fragment loads by one slice, so the tensor cores have work across the one
-// barrier of each step. That barrier says that this step has landed, and that every warp has
-// loaded the last fragments of the step before, whose stage is then refilled.
+// The MMAs lag the fragment loads by one slice, so the tensor cores have work across the one
+// barrier of each step. That barrier says that this step has landed, and that every warp has loaded
+// the last fragments of the step before, whose stage is then refilled.
 //
-// `Reader` has the Operand types A and B, and says where this thread's chunks of them come from:
+// `Reader` has the Operand types A and B, and says where this thread's vectors of them come from:
 //   Step at(int step), then VectorSource a(Step, int pass, int panel), and b() likewise.
 template <class Reader>
 class Mainloop {
  public:
   __device__ Mainloop(const Reader& reader, Accumulators& acc) : reader_(reader), acc_(acc) {}
 
-  // Adds `steps` steps, at least 1, to the sums. Shared memory is free after one more barrier.
+  // Adds `steps` steps, at least 1, to the accumulators. Shared memory is free after one more
+  // barrier.
   __device__ void run(int steps) {
 #pragma unroll 1
     for (int step = 0; step < kStages; ++step) {

@@ -1,15 +1,15 @@
-// Applies the epilogue to a block's sums, and writes them. They pass through the shared memory of
-// the main loop, so that neighbouring threads write neighbouring spans.
+// Applies the epilogue to a block's accumulators, and writes them. They pass through the shared
+// memory of the main loop, so that neighbouring threads write neighbouring spans.
 #pragma once
 
 #include "cuda/gemm/sm80/mma_tile.cuh"
 
-// Where a chunk of the tile's columns belongs. Its pixel is added to the row's.
+// Where a vector of the tile's columns belongs. Its pixel is added to the row's.
 struct VectorPlace {
   int pixel, channel;
 };
 
-// The pixel of a row or a chunk that lies beyond the result.
+// The pixel of a row or a vector that lies beyond the result.
 constexpr int kNoPixel = -1;
 
 __device__ inline int join_pixels(int of_row, int of_vector) {
@@ -55,7 +55,7 @@ __device__ void store_rounded(const Accumulators& acc, const Epilogue& epilogue,
   }
 }
 
-// The sums are staged as they are, one block of 16 rows from each warp at a time.
+// The accumulators are staged unrounded, one block of 16 rows from each warp at a time.
 template <class PixelOf, class PlaceOf>
 __device__ void store_spans(const Accumulators& acc, const Epilogue& epilogue, PixelOf pixel_of,
                             PlaceOf place_of) {
@@ -94,7 +94,7 @@ __device__ void store_spans(const Accumulators& acc, const Epilogue& epilogue, P
   }
 }
 
-// `pixel_of(row)` is a row's pixel, and `place_of(chunk)` a VectorPlace.
+// `pixel_of(row)` is a row's pixel, and `place_of(vector)` a VectorPlace.
 template <class PixelOf, class PlaceOf>
 __device__ void store_tile(const Accumulators& acc, const Epilogue& epilogue, PixelOf pixel_of,
                            PlaceOf place_of) {

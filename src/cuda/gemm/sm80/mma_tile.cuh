@@ -8,19 +8,19 @@ constexpr int kRows = ROWS, kColumns = COLUMNS, kTileK = TILE_K, kStages = STAGE
 constexpr int kWarpRows = kRows / ROW_WARPS, kWarpColumns = kColumns / COLUMN_WARPS;
 constexpr int kThreads = 32 * ROW_WARPS * COLUMN_WARPS;
 
-// Everything moves in chunks of 16 bytes.
+// Everything moves in 16-byte vectors.
 using Vector128 = uint4;
 constexpr int kVectorElements = sizeof(Vector128) / sizeof(Element);
 
 constexpr bool kIsTf32 = kSame<Element, float>;
 
-// A warp's sums, as 16 x 8 fragments.
+// A warp's accumulators, as 16 x 8 fragments.
 using Accumulators = Sum[kWarpRows / 16][kWarpColumns / 8][4];
 
 __device__ inline int lane() { return threadIdx.x % 32; }
 
-// Warps take blocks of 16 rows or columns in turn. A warp's place then has only low bits, and the
-// distance to its next fragment, which is a constant, only others.
+// Warps interleave in blocks of 16 rows or columns. A warp's offset then occupies only low bits,
+// and the constant distance to its next fragment only the others.
 __device__ inline int warp_row() { return threadIdx.x / 32 / COLUMN_WARPS * 16; }
 __device__ inline int warp_column() { return threadIdx.x / 32 % COLUMN_WARPS * 16; }
 // From a warp's place to its `octet`-th 8 rows or columns.
@@ -29,7 +29,8 @@ __device__ constexpr int columns_to(int octet) {
   return octet / 2 * 16 * COLUMN_WARPS + octet % 2 * 8;
 }
 
-// Hides how a value was made. Short of registers, the compiler would remake it in the main loop.
+// Makes a value opaque. Short of registers, the compiler would otherwise recompute it in the main
+// loop.
 __device__ inline u32 pinned(u32 value) {
   asm volatile("" : "+r"(value));
   return value;
@@ -38,10 +39,10 @@ __device__ inline u32 pinned(u32 value) {
 extern __shared__ __align__(128) u8 shared_memory[];
 
 // kLines lines of kWidth contiguous elements, cut into panels that are 128 (or 64) bytes wide.
-// Within a panel, chunks are permuted so that the same chunk of 8 adjacent lines covers all banks.
-// If kIsReadByElement, the same 32 bytes of 4 adjacent lines do so.
+// Within a panel, vectors are permuted so that the same vector of 8 adjacent lines covers all
+// banks. If kIsReadByElement, the same 32 bytes of 4 adjacent lines do so.
 //
-// The block moves a panel in passes. In each, adjacent threads take the chunks of one line.
+// The block moves a panel in passes. In each, adjacent threads take the vectors of one line.
 template <int kLines, int kWidth, bool kIsReadByElement = false>
 struct SwizzledTile {
   static constexpr int kVectors = kWidth / kVectorElements;

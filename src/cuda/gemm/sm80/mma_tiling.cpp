@@ -29,8 +29,8 @@ constexpr std::array<MmaTile, 15> kTiles{{
     {128, 64, 64, 2, 2, 2, MmaTile::kTuring},
 }};
 
-// A tile whose sums take over half of the registers has room for little else: neither
-// for a window's coordinates, nor for an epilogue, nor for TF32's addresses or integers' scaling.
+// Accumulators that take over half of the registers leave no room for a window's coordinates, an
+// epilogue, TF32's addresses or integers' scaling. Such kernels get one resident block fewer.
 int blocks_in_registers(const MmaTile& tile, const MmaWork& work) {
   constexpr int kRegisters = 1 << 16;
   const bool is_tight = 2 * tile.rows * tile.columns * tile.resident_blocks > kRegisters;
@@ -62,8 +62,8 @@ bool fit_device(MmaTiling& tiling, const MmaWork& work, const DeviceDescription&
   return false;
 }
 
-// Under dependent launch, blocks take any slot that the kernel before has left free, so a grid
-// with fewer blocks than slots crowds onto some SMs. Unused memory keeps them apart.
+// Under dependent launch, blocks take any slot that the kernel before has left free, so a grid with
+// fewer blocks than slots crowds onto some SMs. Requesting unused shared memory spreads them out.
 void spread_blocks(MmaTiling& tiling, const DeviceDescription& device) {
   const int64_t share = ceil_div(tiling.blocks, device.multiprocessors);
   if (!device.has_dependent_launch() || share >= tiling.resident_blocks) return;

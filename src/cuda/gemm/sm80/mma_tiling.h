@@ -8,7 +8,8 @@
 namespace glassdnn::cuda {
 
 struct MmaTile {
-  // Turing's copies pass through registers, where deep steps and large warp tiles leave no room.
+  // Turing's copies pass through registers, where a large K step and large warp tiles leave no
+  // room.
   enum Gpus : uint8_t { kFromAmpere, kTuring, kAll };
 
   int rows, columns;
@@ -42,7 +43,7 @@ struct MmaTiling {
   }
 };
 
-// `count` matrix products of one size.
+// `count` GEMMs of one size.
 struct MmaWork {
   DataType type;
   int64_t rows, columns, size_k;

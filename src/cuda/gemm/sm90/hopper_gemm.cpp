@@ -31,7 +31,8 @@ constexpr std::array<Tile, 14> kTiles{{
     {256, 192, true},
 }};
 
-// One factor, as TMA reads it. The third axis of its map reaches every matrix.
+// One operand, as TMA reads it. The third axis of its tensor map indexes the matrices of all
+// batches and segments.
 struct Side {
   int which;
   int64_t extent;
@@ -104,7 +105,7 @@ double microseconds_of(const Gemm& gemm, const Tiling& tiling, const DeviceDescr
       kCosts);
 }
 
-// One tiling for each tile that suits the product, the fastest by prediction first.
+// One tiling for each tile that suits the GEMM, the fastest by prediction first.
 std::vector<Tiling> rank_tilings(const Gemm& gemm, const DeviceDescription& device) {
   constexpr int64_t kLeastSteps = 2;
   const Sides sides(gemm);
@@ -124,7 +125,7 @@ std::vector<Tiling> rank_tilings(const Gemm& gemm, const DeviceDescription& devi
     if (tile.rows * tile.columns / (tile.is_cooperative ? 2 : 1) > 128 * most_columns) continue;
     tiling.row_tiles = ceil_div(sides.left.extent, tile.rows);
     tiling.column_tiles = ceil_div(sides.right.extent, tile.columns);
-    // Among many tiles, an empty one is a small price for pairing the rest.
+    // With many row tiles, adding an empty one is a small price for clusters of two.
     if (tiling.row_tiles % 2 == 0 || tiling.row_tiles > 16) tiling.cluster = 2;
     tiling.row_tiles = round_up(tiling.row_tiles, tiling.cluster);
     const int64_t tiles = tiling.count(gemm);
@@ -161,7 +162,8 @@ std::string why_unsupported(const Gemm& gemm) {
   return {};
 }
 
-// Each copy is one of `shares` equal parts of a step of `extent` rows or columns, or of a panel.
+// A TMA box is one of `shares` equal parts: of a step's `extent` lines if the operand is K-major,
+// and otherwise of a square panel.
 TensorMapping mapping_of(const Gemm& gemm, const Side& side, int extent, int shares) {
   const Gemm::Operand& operand = gemm.operands.at(side.which);
   const int line = line_elements(gemm.type);

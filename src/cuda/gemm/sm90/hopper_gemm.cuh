@@ -1,10 +1,10 @@
-// A block of a matrix product on Hopper. It is persistent: a producer thread fills a pipeline of
-// stages with TMA, for two warpgroups. Those either take turns at alternate tiles, so that one's
-// epilogue overlaps the other's main loop, or share each tile, half of its rows each.
+// The persistent Hopper GEMM. A producer thread fills a pipeline with TMA for two consumer
+// warpgroups. Ping-pong consumers take alternate tiles, so that one's epilogue overlaps the other's
+// main loop. Cooperative ones each take half of every tile's rows.
 //
-// The left operand gives the rows, which are channels, and the right one the columns, which are
-// pixels. The blocks of a cluster have neighbouring row tiles of the same columns, and each loads a
-// part of those for all.
+// The left operand gives the tile's rows, which are N (the epilogue's channels), and the right one
+// its columns, which are M (pixels). The blocks of a cluster have adjacent row tiles of the same
+// columns, and each multicasts a part of the right operand.
 //
 // Macros: TILE_ROWS, TILE_COLUMNS, COOPERATIVE, STAGES, LEFT_ORDER, RIGHT_ORDER and CLUSTER.
 #pragma once
@@ -28,7 +28,7 @@ using Stages = Pipeline<STAGES, kLeftBytes + TILE_COLUMNS * kLineBytes>;
 
 struct Tile {
   int row, column, batch;
-  int first_pixel;  // Of its product and split.
+  int first_pixel;  // Of its batch and split.
   Range steps;
 
   __device__ Tile(const Parameters& p, int index) {
@@ -41,8 +41,8 @@ struct Tile {
   }
 };
 
-// Loads this block's share of a tile's part of one factor, for kBlocks blocks. Lines across the
-// depth come in square panels.
+// Loads one operand of a tile. Each of kBlocks blocks loads a share and multicasts it. An MN-major
+// operand comes in square panels.
 template <int kWhich, LineOrder kOrder, int kExtent, int kBlocks>
 class MatrixLoader {
  public:

@@ -29,11 +29,11 @@ std::string why_unsupported_by_wgmma(DataType type, bool allows_tf32,
 
 Offer offer_gemm(const Gemm& gemm, const DeviceDescription& device);
 
-// One variant, fitted to a product.
+// One variant, fitted to a GEMM.
 struct GemmLaunch {
   struct Tile {
     int rows, columns;
-    bool is_cooperative = false;  // By both warpgroups.
+    bool is_cooperative = false;  // Otherwise ping-pong.
   };
 
   Tile tile;

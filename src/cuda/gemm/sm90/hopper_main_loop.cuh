@@ -1,4 +1,4 @@
-// The main loop of matrix products and convolutions on Hopper.
+// The main loop of GEMMs and convolutions on Hopper.
 #pragma once
 
 #include "cuda/device/mma.cuh"
@@ -6,13 +6,13 @@
 #include "cuda/device/wgmma.cuh"
 #include "cuda/gemm/common/range.cuh"
 
-// Elements in a line, and so the depth of a step.
+// Elements in a 128-byte line, which is also the K of one step.
 constexpr int kLine = kLineBytes / sizeof(ELEMENT);
 
 // A consumer warpgroup's loop over `steps` stages. `issue(data, is_first)` starts a stage's wgmmas
 // and commits them. They stay in flight while the next stage's are issued, so each stage is
-// released a step late, to the producers of kBlocks blocks. `on_issued` runs when the tensor cores
-// have all the work.
+// released a step late, to the producers of kBlocks blocks. `on_issued` runs once the last wgmma is
+// issued.
 template <int kBlocks = 1, class Stages, class Issue, class OnIssued>
 __device__ void consume_stages(Stages& stages, int steps, Issue issue, OnIssued on_issued) {
   Barrier in_flight{};
@@ -28,8 +28,8 @@ __device__ void consume_stages(Stages& stages, int steps, Issue issue, OnIssued 
   if (steps > 0) in_flight.arrive_once_per_warp<kBlocks>();
 }
 
-// A warp's fragment of a TF32 square that is MN-major, as two panels of 32 lines. Odd
-// lanes load their two depths in the opposite order, which avoids bank conflicts.
+// A warp's fragment of a TF32 square that is MN-major, as two panels of 32 lines. Odd lanes load
+// their two values of K in the opposite order, which avoids bank conflicts.
 __device__ inline void load_tf32_fragment(u32 (&fragment)[4], u32 square, int slice) {
   const u32 warp = threadIdx.x / 32 % kWarpgroupWarps, row = threadIdx.x % 32 / 4;
   const bool is_odd = threadIdx.x % 2;
@@ -46,11 +46,12 @@ __device__ inline void load_tf32_fragment(u32 (&fragment)[4], u32 square, int sl
   }
 }
 
-// Issues one step's wgmmas, for consume_stages(). The left operand has a square for each block.
-// The depth has four slices, and those from kSlices on are zeros.
+// Issues one step's wgmmas, for consume_stages(). The left operand, A, has a square of 64 lines for
+// each block of accumulators. A step has four slices of K; those from kSlices on are zeros and may
+// be skipped.
 //
-// wgmma cannot transpose TF32, so such a left operand goes through registers, half a step at a
-// time. Each half's are reloaded while the other half runs.
+// wgmma cannot transpose TF32, so an MN-major A goes through registers, half a step at a time. Each
+// half's fragments are reloaded while the other half runs.
 template <class T, LineOrder kLeft, LineOrder kRight, int kSlices = 4, int kBlocks, int kColumns>
 __device__ void multiply_stage(Accumulator<kColumns> (&acc)[kBlocks], u32 left, u32 right,
                                bool is_first) {
@@ -86,9 +87,10 @@ __device__ void multiply_stage(Accumulator<kColumns> (&acc)[kBlocks], u32 left, 
   wgmma_commit();
 }
 
-// The body of a block of three warpgroups, in a cluster of kBlocks. One thread of the last calls
-// produce(stages), and the other two call consume(stages, turns, staging, warpgroup). kSharers of
-// those read each stage. Shared memory holds the stages, `staging_bytes` and the barriers.
+// The body of a warp-specialized block of three warpgroups, in a cluster of kBlocks. One thread of
+// the last calls produce(stages), and the other two call consume(stages, ping_pong, staging,
+// warpgroup). kSharers of those read each stage. Shared memory holds the stages, `staging_bytes`
+// and the barriers.
 template <class Stages, int kBlocks, int kSharers, class Produce, class Consume>
 __device__ __forceinline__ void run_specialized_block(const TensorMap& left, const TensorMap& right,
                                                       int staging_bytes, Produce produce,

@@ -1,4 +1,4 @@
-// Matrix products on Hopper: hopper_gemm.cuh, with a left operand that is a matrix too.
+// The GEMM of hopper_gemm.cuh, with both operands loaded as plain matrices.
 
 #include "cuda/gemm/sm90/hopper_gemm.cuh"
 

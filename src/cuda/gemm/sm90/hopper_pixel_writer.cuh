@@ -5,9 +5,10 @@
 #include "cuda/device/wgmma.cuh"
 #include "cuda/gemm/epilogue/epilogue.cuh"
 
-// Finishes sums whose rows are channels and whose columns are pixels. Chunks of 64 channels are
-// transposed through shared memory, and leave in whole 128-byte lines. A warpgroup alternates
-// between two buffers, so one barrier per chunk both publishes it and frees the other.
+// Applies the epilogue to accumulators whose rows are channels and whose columns are pixels.
+// Subtiles of 64 channels are transposed through shared memory, and leave in whole 128-byte lines.
+// A warpgroup alternates between two buffers, so one barrier per subtile both publishes it and
+// frees the other.
 //
 // In every function, `pixel_of(column)` is that column's pixel, or negative if it has none.
 class PixelWriter {
@@ -45,7 +46,7 @@ class PixelWriter {
   static constexpr bool kAlongPixels = Epilogue::kRunsAlongPixels;
 
   __device__ static u32 thread() { return threadIdx.x % kWarpgroupThreads; }
-  // The first of the two rows of a block that this thread has sums of.
+  // The first of this thread's two accumulator rows in a block.
   __device__ static u32 own_row() { return thread() / 32 * 16 + thread() % 32 / 4; }
 
   __device__ void switch_buffers() {
@@ -53,8 +54,8 @@ class PixelWriter {
     other_buffer_ = -other_buffer_;
   }
 
-  // A chunk is 32 pixels of 16-bit results. In global memory, a thread owns channels
-  // 8 * (thread % 8) and on, of pixels `thread / 8` and 16 further on.
+  // A subtile is 32 pixels of 16-bit results. In global memory, a thread owns channels 8 * (thread
+  // % 8) and on, of pixels `thread / 8` and 16 further on.
   template <int kBlocks, int kColumns, class PixelOf>
   __device__ void write_rounded(const Accumulator<kColumns> (&acc)[kBlocks], int first_channel,
                                 PixelOf pixel_of) {
@@ -111,8 +112,8 @@ class PixelWriter {
                  : "memory");
   }
 
-  // A chunk is 16 pixels of bare sums. A thread finishes one span of 8 channels, or two of 4, so
-  // that a span is at most 16 bytes of the result. Terms are loaded some chunks ahead.
+  // A subtile is 16 pixels of raw accumulators. A thread finishes one span of 8 channels, or two of
+  // 4, so that a span is at most 16 bytes of the result. Terms are loaded some subtiles ahead.
   template <int kBlocks, int kColumns, class PixelOf>
   __device__ void write_spans(const Accumulator<kColumns> (&acc)[kBlocks], int first_channel,
                               PixelOf pixel_of) {
@@ -170,8 +171,8 @@ class PixelWriter {
     }
   }
 
-  // The address of a bare sum. The four pixels of a warp's store lie in different banks, and so do
-  // the spans of eight neighbouring threads.
+  // The address of a raw accumulator. The four pixels of a warp's store lie in different banks, and
+  // so do the spans of eight neighbouring threads.
   __device__ u32 accumulator_at(u32 pixel, u32 channel) const {
     const u32 swizzle = pixel / 2 % 4 * 8 + (kAlongPixels ? pixel % 2 : channel / 32) * 4;
     return buffer_ + (pixel * 64 + (channel ^ swizzle)) * sizeof(float);

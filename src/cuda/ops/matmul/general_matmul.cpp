@@ -1,4 +1,4 @@
-// The matrix-product engine that accepts everything.
+// The GEMM engine that accepts everything.
 #include <algorithm>
 #include <climits>
 
@@ -11,7 +11,7 @@
 namespace glassdnn::cuda::matmul {
 namespace {
 
-// A variant's number is its tile's index, plus this if it splits the sums.
+// A variant's number is its tile's index, plus this if it uses split-K.
 constexpr int kSplit = 8;
 
 struct Division {

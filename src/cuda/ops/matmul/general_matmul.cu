@@ -1,22 +1,22 @@
-// Any matrix product on the FMA units. Rows are pixels, and columns are channels.
+// Any GEMM on the FMA units. Rows are M, and columns are N.
 //
-// Macros: those of general_tile.cuh, and for each factor whether neighbouring threads should fetch
-// along the depth.
+// Macros: those of general_tile.cuh, and A_IS_K_MAJOR and B_IS_K_MAJOR, which say whether adjacent
+// threads should load along K.
 #include "cuda/device/launch_order.cuh"
 #include "cuda/gemm/common/gemm_parameters.h"
 #include "cuda/gemm/simt/general_tile.cuh"
 
 using namespace glassdnn::cuda;
 
-// Sums of this many terms are added up.
+// K is accumulated in stretches of this length.
 constexpr int kStretch = 256;
 
 // What one block computes.
 struct Share {
-  const Element* operands[2];  // At the tile's first row or column, and at depth 0.
+  const Element* operands[2];  // At the tile's first row or column, and at k = 0.
   int first[2];
   int inside[2];   // How many of the tile's rows and columns lie within the limits, or more.
-  i64 begin, end;  // Of the depth.
+  i64 begin, end;  // Along K.
   i64 first_pixel;
 
   __device__ Share(const GeneralMatmulParameters& p, i64 block) {

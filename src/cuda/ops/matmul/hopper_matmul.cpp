@@ -1,12 +1,12 @@
-// Matrix products in fp16, bf16 and TF32 on Hopper.
+// GEMMs in fp16, bf16 and TF32 on Hopper.
 #include "cuda/engines.h"
 #include "cuda/gemm/sm90/hopper_gemm.h"
 
 namespace glassdnn::cuda::matmul {
 namespace {
 
-// In TF32, the pixel factor must be K-major, even if the result is then written across its
-// channels.
+// In TF32, the M operand (wgmma's B) must be K-major. If it is not, M and N swap, even though the
+// result is then written along its strided axis.
 Gemm gemm_of(const Matmul& problem) {
   const Gemm usual(problem);
   const bool swaps = problem.type() == DataType::kFloat32 && !usual.has_k_major_layout(kMOperand);

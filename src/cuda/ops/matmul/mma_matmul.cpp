@@ -1,4 +1,4 @@
-// Matrix products in fp16, bf16 and TF32 on mma.sync, with the convolution's tiles and main loop.
+// GEMMs in fp16, bf16 and TF32 on mma.sync, with the convolution's tiles and main loop.
 #include <algorithm>
 #include <climits>
 

@@ -1,7 +1,7 @@
-// Matrix products on mma.sync. Rows are pixels, and columns are channels. Those past the end repeat
-// the last one and are not stored, so they need no test.
+// GEMMs on mma.sync. Rows are M, and columns are N. Those past the end repeat the last one and are
+// not stored, so they need no test.
 //
-// Macros: those of mma_tile.cuh, and for each factor whether its chunks run along the depth.
+// Macros: those of mma_tile.cuh, A_IS_K_MAJOR and B_IS_K_MAJOR.
 #include "cuda/device/launch_order.cuh"
 #include "cuda/gemm/common/gemm_parameters.h"
 #include "cuda/gemm/common/range.cuh"
@@ -10,7 +10,7 @@
 
 using namespace glassdnn::cuda;
 
-// This thread's chunks of one factor. Offsets are in chunks.
+// This thread's vectors of one operand. Offsets are in vectors.
 template <Side kSide, bool kKMajor>
 class OperandReader {
  public:
@@ -54,7 +54,7 @@ struct MatrixReader {
 
   using A = decltype(left)::Which;
   using B = decltype(right)::Which;
-  using Step = int;  // Its first depth.
+  using Step = int;  // Its first k.
 
   __device__ Step at(int step) const { return (first_step + step) * kTileK; }
   __device__ VectorSource a(Step step, int pass, int panel) const {

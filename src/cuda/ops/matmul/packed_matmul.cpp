@@ -1,4 +1,4 @@
-// Brings factors that the tensor-core engines cannot read into a layout that they can.
+// Copies operands that the tensor-core engines cannot read into a layout that they can.
 #include <optional>
 
 #include "base/math.h"
@@ -10,7 +10,7 @@
 namespace glassdnn::cuda::matmul {
 namespace {
 
-// A variant's number is that of the engine that multiplies, plus this for the mma engine.
+// A variant's number is that of the inner engine's variant, plus this for mma_matmul.
 constexpr int kOnMma = 64;
 
 struct Route {
@@ -19,7 +19,7 @@ struct Route {
   std::vector<Candidate> candidates;
 };
 
-// A dense factor, whose lines run along the depth and start at multiples of 16 bytes.
+// A dense K-major operand, whose lines start at multiples of 16 bytes.
 Tensor packed_like(const Tensor& operand, int k_axis, bool pads_k) {
   const int across_axis = 2 * operand.rank() - 3 - k_axis;
   Dims dims = operand.dims();

@@ -7,8 +7,8 @@
 // In the order of Rnn::Cell.
 enum CellKind { kReluCell, kTanhCell, kLstmCell, kGruCell };
 
-// kQuick is for data whose products have at most 11 bits: its absolute error is about 2^-22. The
-// tanh.approx instruction is not used, as its 2^-11 is a bias that long sequences add up.
+// kQuick is for GEMM operands of at most 11 significant bits: its absolute error is about 2^-22.
+// The tanh.approx instruction is not used, as its 2^-11 is a bias that long sequences add up.
 template <bool kQuick, class Real>
 __device__ Real sigmoid_of(Real x) {
   if constexpr (kQuick) {
@@ -39,8 +39,8 @@ __device__ Real tanh_of(Real x) {
 //   GRU    h               the part of dh that     s z n r_n    ds dz da_n dr_n
 //                          bypasses R
 //
-// The saved c is the one before the step, so a step's gradient needs no other step's row.
-// A GRU's backward carry starts at 0, and is added to the last product to give dhx.
+// The saved c is the one before the step, so a step's gradient needs no other step's row. A GRU's
+// backward carry starts at 0, and is added to the last GEMM's result to give dhx.
 template <int kKind, class Real, bool kQuick>
 struct Cell {
   static constexpr int kGates = kKind == kLstmCell ? 4 : kKind == kGruCell ? 3 : 1;

@@ -1,12 +1,12 @@
-// One forward step on Hopper: the product of h and R's transpose, with the cells as its epilogue.
+// One forward step on Hopper: the GEMM of h and R's transpose, with the cells as its epilogue.
 // Macros: those of stepwise_place.cuh, and SHARES_WEIGHTS.
 //
 // A block has FusedTile::kSequences rows, half for each warpgroup, and all gates of its units as
-// columns. The two blocks of a cluster each load half of one operand for both: of the weights if
+// columns. The two blocks of a cluster each multicast half of one operand: of the weights if
 // SHARES_WEIGHTS, when they have the same units, and otherwise of h.
 //
-// Of 16 columns, a thread's sums are in 2q, 2q + 1, 2q + 8 and 2q + 9, where q is its lane % 4.
-// TMA puts R's rows 4q to 4q + 3 there, so that the thread has a run of four neighbours.
+// Of 16 columns, a thread's accumulators are in 2q, 2q + 1, 2q + 8 and 2q + 9, where q is its lane
+// % 4. TMA puts R's rows 4q to 4q + 3 there, so that the thread has a run of four neighbours.
 #include "cuda/device/launch_order.cuh"
 #include "cuda/gemm/sm90/hopper_main_loop.cuh"
 #include "cuda/ops/rnn/stepwise_place.cuh"
@@ -33,7 +33,8 @@ struct Tile {
     first_unit = (SHARES_WEIGHTS ? slow : fast) * kUnits;
   }
 
-  // Turns go to and fro, so that weights too large for L2 are first read where they still are.
+  // Successive launches traverse K in opposite directions, so weights too large for L2 are first
+  // read where they are still cached.
   __device__ int first_k(int step) const { return (descends ? steps - 1 - step : step) * kLine; }
 };
 
@@ -91,7 +92,7 @@ __device__ void consume(const StepParameters& p, const Tile& tile, int turn,
     const Place place = place_of(both / kRuns, both % kRuns);
     if (step < place.length) cells[both / kRuns][both % kRuns].load(place, step);
   }
-  // The sums start as the recurrent biases. Plain stores would put them on the stack.
+  // The accumulators start as the recurrent biases. Plain stores would put them on the stack.
   Accumulator<kColumns> acc[1];
   Lanes input_biases[kRuns][kGates];
 #pragma unroll
@@ -137,7 +138,7 @@ __device__ void consume(const StepParameters& p, const Tile& tile, int turn,
 }
 
 // Other blocks still read the earlier h when this one writes the next, so turns alternate between
-// two buffers, [buffer][direction][batch][hidden]. p.recurrent.factor is the one to write.
+// two buffers, [buffer][direction][batch][hidden]. p.recurrent.operand is the one to write.
 extern "C" __global__ __launch_bounds__(3 * kWarpgroupThreads, 1) void fused_step(
     const __grid_constant__ FusedStepMaps maps, const __grid_constant__ StepParameters p,
     const void* earlier_states, const int turn, const int fast_tiles) {

@@ -1,4 +1,4 @@
-// Matrix products as parts of an RNN's plan.
+// GEMMs as parts of an RNN's plan.
 #pragma once
 
 #include "cuda/gpu.h"
@@ -7,16 +7,16 @@
 
 namespace glassdnn::cuda::rnn {
 
-// What an RNN's products are planned for.
+// What an RNN's GEMMs are planned for.
 struct GemmTarget : DeviceDescription {
-  // Whether misaligned factors may be copied for the tensor cores, which takes more workspace.
+  // Whether misaligned operands may be copied for the tensor cores, which takes more workspace.
   bool copies_operands = true;
 };
 
-// c = a b, or c += a b, by the best engine. Making one compiles nothing.
+// c = a b, or c += a b, by the best engine. Constructing one compiles nothing.
 class RnnGemm {
  public:
-  // One that is never needed.
+  // A placeholder that is never launched.
   RnnGemm() = default;
   RnnGemm(const Rnn& owner, const GemmTarget& device, const Tensor& a, const Tensor& b,
           const Tensor& c, bool accumulates = false);
@@ -37,7 +37,7 @@ Tensor matrix(DataType type, int64_t rows, int64_t columns, int64_t stride,
 // With the last two axes swapped.
 Tensor transposed(const Tensor& tensor);
 
-// What the address of every gate's part of every matrix and bias is a multiple of, in bytes.
+// The alignment in bytes of every gate's part of every matrix and bias.
 int64_t weight_alignment(const Rnn& problem);
 
 }  // namespace glassdnn::cuda::rnn

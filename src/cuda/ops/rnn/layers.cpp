@@ -9,8 +9,8 @@
 namespace glassdnn::cuda::rnn {
 namespace {
 
-// Takes the layers in groups. Forward, a product fills the gates of a group's lowest layer before
-// the recurrence; backward, one turns them into that layer's dx afterwards.
+// Takes the layers in groups. Forward, a GEMM fills the gates of a group's lowest layer before the
+// recurrence; backward, one turns them into that layer's dx afterwards.
 class Layers {
  public:
   Layers(const Rnn& problem, const DeviceDescription& device, const RecurrenceNeeds& needs)
@@ -143,7 +143,7 @@ class Layers {
                    .adds = sweep.reversed}});
   }
 
-  // The products of this pass and of the weight gradient can then take all rows.
+  // The GEMMs of this pass and of the weight gradient can then take all rows.
   void clear_padding(const PassMemory& memory, std::span<const Sweep> sweeps) const {
     std::vector<RowCopy> copies;
     for (const Sweep& sweep : sweeps) {
@@ -176,7 +176,7 @@ class Layers {
     return gemms_[layer == 0 ? 0 : 1][sweep.reversed ? 1 : 0];
   }
 
-  // A product has read a group's input before the next group overwrites it.
+  // A GEMM has read a group's input before the next group overwrites it.
   void* outputs_of(const PassMemory& memory, int64_t layer) const {
     void* const kept = memory.kept_outputs(layer);
     if (kept != nullptr || !problem_.is_forward()) return kept;
@@ -238,7 +238,7 @@ class Layers {
 
   Arena arena_;  // The recurrence's workspace comes first.
   size_t gate_bytes_, output_bytes_;
-  size_t scratch_;    // Of the products.
+  size_t scratch_;    // Of the GEMMs.
   size_t gates_;      // Of a group's sweeps, in inference.
   size_t outputs_;    // Of a group's layers, unless they are kept.
   size_t gradients_;  // Of the outputs of a group's layers, but for the highest.

@@ -32,7 +32,7 @@ Launcher prepare_layers(const Rnn& problem, const RecurrenceNeeds& needs, Recurr
                         Gpu& gpu);
 
 Clip clip_of(const Rnn& problem);
-// Whether the products' factors have at most 11 bits, so that a Cell may be quick.
+// Whether the GEMMs' operands have at most 11 significant bits, so that a Cell may use kQuick.
 bool has_low_precision_operands(const Rnn& problem);
 
 }  // namespace glassdnn::cuda::rnn

@@ -22,8 +22,8 @@ int largest_cluster(const DeviceDescription& device) {
   return settings().tier < Tier::kHopper ? 1 : device.largest_cluster();
 }
 
-// How many teams run at once. A cluster lies within one group of SMs, whose sizes
-// differ from chip to chip, so that count is a cautious guess. A wrong one only costs time.
+// How many teams run at once. A cluster lies within one GPC, whose size differs from chip to chip,
+// so that count is a cautious guess. A wrong one only costs time.
 int resident_teams(const PersistentShape& shape, const DeviceDescription& device) {
   if (shape.route != ExchangeRoute::kCluster || shape.members == 2) {
     return device.multiprocessors / shape.members;
@@ -64,10 +64,10 @@ double step_cycles(const PersistentShape& shape) {
   return travel + multiplying + shared_weights + sums + cells;
 }
 
-// How the teams of all sweeps take turns on the device.
+// How the teams of all sweeps share the device.
 struct Schedule {
   int teams, sweeps;  // As in PersistentChoice.
-  int64_t turns;      // Of a whole sequence's steps, for all layers.
+  int64_t turns;      // How many passes over the whole sequence run one after another.
 };
 
 std::optional<Schedule> schedule_of(const PersistentShape& shape, const Rnn& problem,
@@ -94,7 +94,7 @@ std::optional<Schedule> schedule_of(const PersistentShape& shape, const Rnn& pro
 PersistentChoice choice_of(const PersistentShape& shape, const Schedule& schedule,
                            const Rnn& problem) {
   constexpr double kHandoverCycles = 1100, kLagRounds = 3;
-  // Launching a product and another recurrence, which a relay saves.
+  // Launching a GEMM and another recurrence, which a relay saves.
   constexpr double kLayerCycles = 25000;
   const auto steps = static_cast<double>(problem.steps);
   const double rounds = static_cast<double>(schedule.turns) * steps;

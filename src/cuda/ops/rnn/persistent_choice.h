@@ -28,7 +28,7 @@ struct PersistentChoice {
 std::vector<PersistentChoice> persistent_choices(const Rnn& problem,
                                                  const DeviceDescription& device);
 
-// False for very few steps, and for batches whose step is a large matrix product.
+// False for very few steps, and for batches whose step is a large GEMM.
 bool beats_launching_each_step(const PersistentChoice& choice, const Rnn& problem,
                                const DeviceDescription& device);
 

@@ -37,8 +37,8 @@ constexpr int kChunkBytes = PersistentShape::kChunkBytes;
 constexpr int kChunkElements = kChunkBytes / sizeof(Element);
 constexpr int kWordElements = 4 / sizeof(Element);
 
-// The same value, from an origin that the compiler cannot see. It would otherwise work the value
-// out anew in every round, where each instruction's latency counts, to save a register.
+// Makes a value opaque. To save a register, the compiler would otherwise recompute it in every
+// round, where each instruction's latency counts.
 template <class T>
 __device__ T pinned(T value) {
   if constexpr (sizeof(T) == 8) {
@@ -60,15 +60,15 @@ __device__ T* shared_at(u32 address) {
   return static_cast<T*>(__cvta_shared_to_generic(address));
 }
 
-// A thread's place in the product.
+// A thread's place in the GEMM.
 struct Lane {
   int group = threadIdx.x % 32 / 4, quarter = threadIdx.x % 4;
   int row_warp = threadIdx.x / 32 % ROW_WARPS, k_warp = threadIdx.x / 32 / ROW_WARPS;
 
   // The lane has this row of a tile and the next, which the instruction calls group and group + 8.
   __device__ int row(int tile) const { return (row_warp * kTiles + tile) * kTileRows + 2 * group; }
-  // The lane has 16 bytes of a chunk's depth, from here. Weights and vectors agree on that, so it
-  // does not matter that the instruction counts the depth in another order.
+  // The lane has 16 bytes of a chunk, from this k. Weights and vectors agree on that, so it does
+  // not matter that the MMA orders K differently.
   __device__ int first_k(int chunk) const {
     return (k_warp * kChunks + chunk) * kChunkElements + quarter * 4 * kWordElements;
   }
@@ -82,7 +82,7 @@ struct Job {
   int stage, team;
 
   __device__ bool is_relay() const { return OVERLAPS && stage % 2 == 1; }
-  // A relay's is the one before it.
+  // For a relay, the sweep of the stage before it.
   __device__ int sweep() const { return OVERLAPS ? stage / 2 : stage; }
 };
 

@@ -57,10 +57,10 @@ class UnitColumn {
   u32 row_bytes_;
 };
 
-// A thread's cells on their way through time.
+// Tracks the rows of a thread's cells from one time step to the next.
 class TimeCursor {
  public:
-  // A round can be shorter than a trip to DRAM, so inputs are called into L2 this far ahead.
+  // A round can be shorter than a trip to DRAM, so inputs are prefetched into L2 this far ahead.
   static constexpr int kHorizon = 5;
 
   __device__ TimeCursor(const Sequences& sequences, int team, bool descends)

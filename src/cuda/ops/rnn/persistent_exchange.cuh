@@ -54,7 +54,8 @@ class VectorPlaces {
   u32 read_, written_[kValues];
 };
 
-// The product's form of `value`, with the next lane's if two fit in a word. All lanes call this.
+// `value` as the GEMM's operand type, with the next lane's if two fit in a word. All lanes call
+// this.
 __device__ inline u32 word_of(float value) {
   if constexpr (kWordElements == 2) {
     return narrow_pair<Element>(value, __shfl_down_sync(~0u, value, 1));
@@ -63,7 +64,8 @@ __device__ inline u32 word_of(float value) {
   }
 }
 
-// The barriers at which a cluster's stores are counted, one for even and one for odd rounds.
+// The mbarriers that count the bytes of a cluster's remote stores, one for even and one for odd
+// rounds.
 class Arrivals {
  public:
   __device__ void initialize() const {
@@ -144,8 +146,9 @@ class SharedVectors {
 // costs one store and one load, with no flag and no fence between them.
 //
 // In round r a sender empties its words of round r - 2, which all have read. Senders fence every
-// kFenceRounds rounds. Within two such periods the emptier has fenced, a receiving block has seen
-// one of its later words, and that block has fenced. Only then does the slot come round again.
+// kFenceRounds rounds. Within two such periods the sender has fenced after emptying, a receiving
+// block has seen one of its later words, and that block has fenced. Only then does the slot come
+// round again.
 class MailedVectors {
  public:
   // A NaN in every type. A value with these bits is sent as another NaN.
@@ -226,7 +229,7 @@ class PartialSums {
     }
   }
 
-  // Takes what Product::multiply() gives.
+  // Takes what Gemm::multiply() gives.
   __device__ void send(u32 round, int tile, int column, float2 sums) const {
     constexpr bool kWholeTiles = kShape.row_warps * kTiles * kTileRows == kRows;
     const Lane lane;

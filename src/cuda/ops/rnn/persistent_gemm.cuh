@@ -1,4 +1,4 @@
-// A member's share of the recurrent weights, on chip, and its product with a team's vectors.
+// A member's share of the recurrent weights, on chip, and its multiplication by a team's vectors.
 #pragma once
 
 #include "cuda/device/mma.cuh"
@@ -10,7 +10,7 @@ constexpr int kWindowChunks = kShape.window_chunks();
 // A lane's part of some chunks of the vectors.
 using Window = uint4[kWindowChunks][kColumnTiles];
 
-// The weight that `member` has at this row and depth of its product, or zero in the padding.
+// The weight that `member` has at this row and k of its GEMM, or zero in the padding.
 __device__ inline Element weight_at(const Element* weights, int member, int row, int k) {
   int gate, gate_unit, state_unit;
   if constexpr (BACKWARD) {
@@ -49,7 +49,7 @@ __device__ inline uint4 gather_fragment(const Element* weights, int member, int 
   return {words[0], words[1], words[2], words[3]};
 }
 
-// The sums of one tile of rows and one of columns.
+// The accumulators of one tile of rows and one of columns.
 class TileAccumulators {
  public:
   __device__ void add(int half, uint4 weights, uint4 vector) {
@@ -108,7 +108,7 @@ class Gemm {
 
   // Calls take(tile, i, sums) with this warp's part of the sums of the lane's two rows of a tile,
   // in column Lane::sum_column() + i. vectors.request() starts to load a window, and
-  // vectors.confirm() waits until it is right.
+  // vectors.confirm() waits until it has arrived.
   template <class Vectors, class Take>
   __device__ void multiply(const Vectors& vectors, int round, Take take) const {
     Window windows[2];
@@ -121,7 +121,7 @@ class Gemm {
         // With several windows all tiles are open, so each window is loaded once.
         if (first_tile == 0) vectors.confirm(round, windows[w % 2], w * kWindowChunks);
         if (w + 1 < kWindows) vectors.request(round, windows[(w + 1) % 2], (w + 1) * kWindowChunks);
-        add_window(sums, first_tile, w * kWindowChunks, windows[w % 2]);
+        add_window(acc, first_tile, w * kWindowChunks, windows[w % 2]);
       }
       // A warp polls only its own chunks, so a slower one may still be reading the earlier sums.
       if (kRoute == ExchangeRoute::kMailbox && first_tile == 0) __syncthreads();
@@ -142,7 +142,8 @@ class Gemm {
  private:
   static constexpr int kOpenTiles = kShape.open_tiles(), kWindows = kShape.windows();
 
-  // The two kinds alternate evenly, so that shared memory and the tensor cores work at once.
+  // Fragments in registers and in shared memory alternate evenly, so that shared memory and the
+  // tensor cores work at once.
   __device__ static int held_before(int fragment) { return fragment * HELD / kFragments; }
   __device__ static bool is_held(int fragment) {
     return held_before(fragment + 1) > held_before(fragment);

@@ -1,14 +1,15 @@
 // How the stages of overlapped layers follow each other. See persistent_shape.h.
 //
-// All stages seat their cells alike, so a warp needs only what its twin in the stage before has
-// stored. A stage never waits for a later one, since every step has a row of its own in memory.
+// All stages assign cells to threads alike, so a warp needs only what the same warp of the previous
+// stage has stored. A stage never waits for a later one, since every step has a row of its own in
+// memory.
 #pragma once
 
 #include "cuda/device/remote.cuh"
 #include "cuda/ops/rnn/persistent_config.cuh"
 
 // All threads call this. A team that waits for another must know that the other has started, and
-// the order in which blocks start is not promised. So teams draw their jobs as they come.
+// the order in which blocks start is not promised. So teams take their jobs from an atomic counter.
 __device__ inline Job take_job(const PersistentParameters& p) {
   if constexpr (!kShape.overlaps || kRoute == ExchangeRoute::kMailbox) {
     return {int(blockIdx.y), int(blockIdx.x / kMembers)};
@@ -28,7 +29,7 @@ __device__ inline Job take_job(const PersistentParameters& p) {
   }
 }
 
-// A warp's side of it. One without cells waits for nothing.
+// One warp's side of the handover. One without cells waits for nothing.
 class Handover {
  public:
   __device__ Handover(const PersistentParameters& p, Job job)
@@ -44,8 +45,8 @@ class Handover {
       while (known_ <= round) known_ = load_acquiring(own_ - stage_words_);
     }
   }
-  // The warp has stored all rounds before `round`, and is about to load `needed`. Saying so costs a
-  // fence, so it is done seldom.
+  // The warp has stored all rounds before `round`, and is about to load `needed`. Publishing that
+  // costs a fence, so it happens once per period.
   __device__ void pass(u32 round, u32 needed) {
     if (kShape.overlaps && (round & period_mask_) == 0 && has_cells_) announce(round);
     await(needed);

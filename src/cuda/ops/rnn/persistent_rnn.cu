@@ -25,8 +25,8 @@ struct Stage {
   // take(round), which uses the round's sums and sends the next round's values. Between them they
   // store all of the round's results, and load the inputs of at most two rounds later.
   //
-  // No branch should lie between the sums and the message. Cells without a step therefore do the
-  // same arithmetic as the others, and discard it.
+  // No branch should lie between reading the sums and sending the next values. Cells without a step
+  // therefore do the same arithmetic as the others, and discard it.
   template <class Meanwhile, class Take>
   __device__ __forceinline__ void run(Meanwhile meanwhile, Take take) {
     for (u32 round = 0; round < cursor.rounds(); ++round) {

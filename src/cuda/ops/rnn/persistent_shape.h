@@ -23,7 +23,7 @@ enum class ExchangeRoute : unsigned char {
 //   backward    an own unit                  the gates' gradients of all units
 //   scattering  any unit                     the gates' gradients of the own units
 //
-// The first two gather the vector from all members. Scattering is a cluster's way backward: it
+// The first two gather the vector from all members. A cluster's backward pass scatters instead: it
 // sends each row's partial sum to the row's owner, which is a half or a quarter of the bytes.
 //
 // A launch has stages, each with teams for the whole batch. They are a layer's directions, unless
@@ -31,7 +31,7 @@ enum class ExchangeRoute : unsigned char {
 // each odd one is a relay, which multiplies by the input weights between its two neighbours.
 struct PersistentShape {
   static constexpr int kTileRows = 16;
-  // The depth is cut into chunks. A vector is stored as [chunk][column][kChunkBytes].
+  // K is cut into chunks. A vector is stored as [chunk][column][kChunkBytes].
   static constexpr int kChunkBytes = 64;
   // A fragment is a tile by half a chunk of weights: 16 bytes in each lane.
   static constexpr int kFragmentBytes = 16 * kPersistentThreads;
@@ -51,7 +51,7 @@ struct PersistentShape {
   constexpr int rows() const { return (scatters() ? members : 1) * units * sums_per_unit(); }
   constexpr int size_k() const { return (scatters() ? 1 : members) * units * values_per_unit(); }
 
-  // One warp's share of the product.
+  // One warp's share of the GEMM.
   constexpr int k_warps() const { return kPersistentWarps / row_warps; }
   constexpr int tiles() const { return pieces(rows(), kTileRows * row_warps); }
   constexpr int chunks() const { return pieces(size_k() * element_bytes, kChunkBytes * k_warps()); }
@@ -77,7 +77,7 @@ struct PersistentShape {
   constexpr int sum_bytes() const { return pieces(parts() * columns * sum_pitch(), 4) * 16; }
   constexpr int vector_bytes() const { return k_warps() * chunks() * columns * kChunkBytes; }
 
-  // Shared memory holds weights, vectors, partial sums, two barriers and a ticket.
+  // Shared memory holds weights, vectors, partial sums, two barriers and the job's index.
   constexpr int vectors_offset() const { return (fragments() - held) * kFragmentBytes; }
   constexpr int sums_offset() const {
     return vectors_offset() + (route == ExchangeRoute::kMailbox ? 0 : 2 * vector_bytes());
@@ -88,7 +88,7 @@ struct PersistentShape {
   constexpr int job_offset() const { return barriers_offset() + 16; }
   constexpr int shared_bytes() const { return job_offset() + 4; }
 
-  // A mailbox is a pipeline of vectors. A longer one needs fewer fences.
+  // A mailbox is a ring buffer of vectors. A longer one needs fewer fences.
   constexpr int mailbox_slots() const { return vector_bytes() <= 32768 ? 32 : 16; }
   constexpr int mailbox_bytes() const {
     return route == ExchangeRoute::kMailbox ? mailbox_slots() * vector_bytes() : 0;

@@ -1,5 +1,5 @@
-// What the layer driver does to whole matrices, besides products. Macros: ELEMENT, and LANES,
-// which divides 8 and every width, stride and offset.
+// What the layer driver does to whole matrices, besides GEMMs. Macros: ELEMENT, and LANES, which
+// divides 8 and every width, stride and offset.
 #include "cuda/device/launch_order.cuh"
 #include "cuda/ops/rnn/lanes.cuh"
 #include "cuda/ops/rnn/mask.cuh"

@@ -10,7 +10,7 @@
 
 namespace glassdnn::cuda::rnn {
 
-// Finds things in the arguments of one run.
+// Locates the buffers in the arguments of one run.
 class PassMemory {
  public:
   PassMemory(const Rnn& problem, const Arguments& arguments)

@@ -9,11 +9,11 @@ namespace glassdnn::cuda::rnn {
 
 constexpr int kStepThreads = 128;
 
-// A product in every step: the kernels write its left factor, and read its sums.
+// A GEMM that runs in every step. The cell kernels write its A operand, and read its results.
 struct StepGemm {
-  void* a;               // [direction][batch][depth]
+  void* a;               // [direction][batch][K]
   const void* partials;  // [direction][part][batch][columns], in the compute type.
-  int parts;             // Of the depth. The kernels add them up.
+  int parts;             // Splits of K. The cell kernels add them up.
 };
 
 struct StepParameters {

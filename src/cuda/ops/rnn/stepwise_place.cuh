@@ -61,7 +61,7 @@ struct Place {
     return Lanes::load_or_zero(exists ? biases : nullptr, gate * p.hidden + unit);
   }
 
-  // The product's rows have kCount groups of `width` columns.
+  // The GEMM's rows have kCount groups of `width` columns.
   template <int kCount>
   __device__ void add_sums(const StepGemm& gemm, int width, Lanes (&totals)[kCount]) const {
     const i64 part_size = i64(p.sequences.batch) * kCount * width;

@@ -1,6 +1,6 @@
-// The general engine: each step is a matrix product, by the best engine for it, and a kernel that
-// applies the cells. Both directions share their launches. On Hopper, a second variant takes each
-// forward step in one kernel.
+// The general engine: each step is a GEMM, by the best engine for it, and a kernel that applies the
+// cells. Both directions share their launches. On Hopper, a second variant takes each forward step
+// in one kernel.
 
 #include <algorithm>
 #include <optional>
@@ -16,15 +16,16 @@
 namespace glassdnn::cuda::rnn {
 namespace {
 
-// The last alternates too. With it, misaligned pointers fit the workspace that aligned ones need.
+// kWithoutCopies alternates GEMMs and cell kernels like kAlternating, but never copies an operand.
+// Misaligned pointers then fit the workspace that aligned ones need.
 enum StepVariant : uint8_t { kAlternating, kFused, kWithoutCopies };
 
 GemmTarget target_of(const DeviceDescription& device, int variant) {
   return {device, variant != kWithoutCopies};
 }
 
-// A step has few rows, so its product may need a split depth to fill the GPU. The kernel that
-// follows adds the parts, which saves the launch that the product would need for that.
+// A step has few rows, so its GEMM may need split-K to fill the GPU. The cell kernel that follows
+// adds the parts, which saves launching a reduction.
 int parts_for(const Rnn& problem, const DeviceDescription& device, int64_t columns,
               int64_t size_k) {
   constexpr int64_t kTile = 128;

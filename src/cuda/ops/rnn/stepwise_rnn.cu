@@ -1,15 +1,16 @@
-// The pointwise parts of the stepwise recurrence, which alternate with matrix products.
-// Macros: those of stepwise_place.cuh.
+// The pointwise parts of the stepwise recurrence, which alternate with GEMMs. Macros: those of
+// stepwise_place.cuh.
 //
-//   forward    begin, then in each turn: product, step[, product, commit]; then end
-//   backward   begin, then in each turn: [collect, product,] step, product; then end
+//   forward    begin, then in each turn: GEMM, step[, GEMM, commit]; then end
+//   backward   begin, then in each turn: [collect, GEMM,] step, GEMM; then end
 //
-// A sequence that lacks a step leaves its row of a product's factor alone. Before its first step
-// the sums of that row are thus meaningless, and after its last they stay the same.
+// A turn is one iteration of the time loop, which the two directions map to different steps. A
+// sequence that lacks a step leaves its row of the GEMM's A operand alone. That row's results are
+// thus meaningless before its first step, and stay the same after its last.
 #include "cuda/device/launch_order.cuh"
 #include "cuda/ops/rnn/stepwise_place.cuh"
 
-// This thread's, where rows have `width` units. It also waits for the kernels before.
+// This thread's place, in rows of `width` units. It also waits for the prior kernels.
 __device__ Place own_place(const StepParameters& p, int width) {
   const i64 first = (i64(blockIdx.x) * kStepThreads + threadIdx.x) * LANES;
   const i64 sequence = first / width;

@@ -58,7 +58,7 @@ struct Sweep {
   void* last_state;
   void* last_cell;
 
-  // Direction 1. Forward it walks from step `steps` - 1 down to 0, and backward from 0 up.
+  // Direction 1. Forward it runs from step `steps` - 1 down to 0, and backward from 0 up.
   bool reversed;
 };
 

@@ -34,7 +34,7 @@ class WeightGradient {
     if (problem.projection != 0) plan(kProjection, device, dense(state), gates(units_, hidden));
     plan_biases(device);
 
-    // Products and sums run one after another, so they share the workspace's start.
+    // GEMMs and sums run one after another, so they share the workspace's start.
     size_t shared_bytes =
         size_t{1} * sums_.shares * sums_.columns * size_of(compute_type_of(problem.type));
     for (const RnnGemm& gemm : gemms_) {
@@ -84,7 +84,7 @@ class WeightGradient {
                   std::gcd(kFullAlignment, first_column * size_of(problem_.type)));
   }
 
-  // For a matrix that took `inputs` to results with the gradients `results`.
+  // Plans the gradient of a weight matrix from its `inputs` and its results' gradients, `results`.
   void plan(Matrix which, const GemmTarget& device, const Tensor& results, const Tensor& inputs) {
     const Tensor gradient = matrix(problem_.type, results.dim(1), inputs.dim(1), inputs.dim(1),
                                    weight_alignment(problem_));
@@ -110,7 +110,7 @@ class WeightGradient {
              .accumulates = problem_.accumulates};
   }
 
-  // A copy of one direction's outputs, so far without a target.
+  // A copy of one direction's outputs, whose `to` the caller sets.
   RowCopy outputs_of(const PassMemory& memory, int64_t layer, int direction) const {
     const int64_t state = problem_.state_size();
     if (void* const kept = memory.kept_outputs(layer)) {

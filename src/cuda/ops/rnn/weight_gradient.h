@@ -1,4 +1,4 @@
-// The weight gradient, which needs no loop over time: each matrix is one product over all rows.
+// The weight gradient, which needs no loop over time: each matrix is one GEMM over all rows.
 #pragma once
 
 #include "cuda/gpu.h"

@@ -11,7 +11,7 @@ using namespace glassdnn::cuda::convolution;
 struct Corner {
   int image, channel, plane, top, left;
 
-  // Sums wrap around, and are right for the elements that exist.
+  // The arithmetic may wrap around, but is right for elements inside the tensor.
   __device__ int offset_in(const Images& tensor) const {
     return u32(image) * u32(tensor.image_stride) + u32(channel) * tensor.channel_stride +
            u32(plane) * u32(tensor.plane_stride) + u32(top) * tensor.row_stride +

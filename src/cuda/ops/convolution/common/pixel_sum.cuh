@@ -1,6 +1,6 @@
-// Some kernels for filter gradients multiply x by zeros of dy that the definition lacks. An
-// infinite x then gives NaN in taps that never meet it, though a finite sum is always right. These
-// functions sum such taps again by the definition. They are slow. Macro: ELEMENT.
+// Some filter-gradient kernels multiply x by zeros that pad dy. A finite result is still right, but
+// an infinite x puts NaN into taps that never read it. These slow functions recompute such taps
+// from the definition. Macro: ELEMENT.
 #pragma once
 
 #include "cuda/device/types.cuh"

@@ -3,7 +3,7 @@
 
 namespace glassdnn::cuda::convolution {
 
-// A filter gradient of stride 1, for kernels that sum an element of it again from global memory.
+// A filter gradient of stride 1, for kernels that recompute one of its elements from global memory.
 // Axes are images, channels and three spatial ones.
 struct PixelSum {
   const void *x, *dy;

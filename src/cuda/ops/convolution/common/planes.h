@@ -7,7 +7,7 @@
 
 namespace glassdnn::cuda::convolution {
 
-// `tensor` with one spatial axis, if its own can be walked as one.
+// `tensor` with one spatial axis, if its strides allow merging them.
 std::optional<Tensor> flattened(const Tensor& tensor);
 
 // The same problem on one spatial axis, if the filter is 1x1 and every tensor allows it.

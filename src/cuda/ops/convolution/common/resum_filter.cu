@@ -1,5 +1,5 @@
-// Follows a filter gradient that has no epilogue. A block takes a few elements of w, and sums
-// again those that are NaN. Macros: ELEMENT and RESULT.
+// Follows a filter gradient that has no epilogue. A block takes a few elements of w, and recomputes
+// those that are NaN. Macros: ELEMENT and RESULT.
 #include "cuda/device/launch_order.cuh"
 #include "cuda/device/reduce.cuh"
 #include "cuda/ops/convolution/common/pixel_sum.cuh"
@@ -7,7 +7,7 @@
 using namespace glassdnn::cuda;
 using namespace glassdnn::cuda::convolution;
 
-// Takes the last three digits of `number`.
+// Splits three spatial coordinates off `number`, and leaves the quotient.
 __device__ void take_place(i64& number, const int* extents, Point& point) {
 #pragma unroll
   for (int axis = 2; axis >= 0; --axis) {

@@ -42,7 +42,7 @@ WindowAxis WindowAxis::of(const Convolution& problem, int axis) {
   window.phases = Divisor::of(std::min(spacing, pixels));
   window.positions = Divisor::of(ceil_div(pixels, spacing));
   if (!backward) {
-    // A flip reverses the source's side, so that the filter is always walked in order.
+    // A flip reverses the source's side, so that the filter is always read in order.
     window.step = stride;
     window.tap_step = problem.flips ? -dilation : dilation;
     window.filter_step = 1;

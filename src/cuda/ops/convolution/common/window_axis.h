@@ -5,8 +5,9 @@
 //   pixel  first + p * spacing,
 //   source origin + p * step + t * tap_step, which counts as zero outside the source, and
 //   filter first_tap + t * filter_step.
-// A strided data gradient has one such walk for each residue of the pixel modulo the stride, so
-// that it visits only the taps that reach the pixel. Other passes have a single walk.
+// A strided data gradient has one such mapping for each stride phase, the pixel's coordinate modulo
+// the stride, so that it visits only the taps that reach the pixel. Other passes have a single
+// phase.
 #pragma once
 
 #include "cuda/device/divisor.h"
@@ -31,15 +32,15 @@ struct WindowAxis {
   Divisor pixel_extent;
   Divisor spacing;
   Divisor phases;     // The spacing, or fewer if there are not that many pixels.
-  Divisor positions;  // Of the longest walk.
+  Divisor positions;  // Of the longest phase.
   int step;
   int tap_step;
   int filter_step;
 
-  // With a spacing of 1, the only walk. Otherwise the padding, the filter's first tap after any
-  // flip, and the most taps that a walk has.
+  // With a spacing of 1, the only phase. Otherwise the padding, the filter's first tap after any
+  // flip, and the most taps that a phase has.
   StridePhase base;
-  // Walks that start at this tap or later have one tap fewer.
+  // Phases that start at this tap or later have one tap fewer.
   int short_from;
   Divisor short_taps;
   // The greatest common divisor of stride and dilation, and the stride divided by it.
@@ -48,8 +49,8 @@ struct WindowAxis {
   // Of dilation / common, modulo the period.
   unsigned inverse;
 
-  // The taps of pixel `first` solve tap * dilation = first + padding, modulo the stride. This is a
-  // formula and no table, because a stride can be any number.
+  // The taps of pixel `first` solve tap * dilation = first + padding, modulo the stride. They are
+  // computed, since a table would limit the stride.
   GLASSDNN_SHARED StridePhase phase(int first) const {
     if (spacing.value == 1) return base;
     int reach = first + base.origin;

@@ -16,7 +16,7 @@ struct WindowRoles {
   int64_t channels;  // The source's, per group.
   int64_t columns;   // The pixels' channels, per group.
   int64_t phases = 1;
-  int64_t positions;  // Of the longest walk, over the whole batch.
+  int64_t positions;  // Of the longest phase, over the whole batch.
 
   explicit WindowRoles(const Convolution& problem)
       : backward(problem.pass == Convolution::Pass::kDataGradient),
@@ -33,7 +33,7 @@ struct WindowRoles {
   }
 };
 
-// The workspace of a filter gradient whose reduction is divided into `splits`.
+// The workspace of a filter gradient with `splits` splits of K.
 inline size_t partial_bytes(const Convolution& problem, int64_t splits) {
   return splits > 1 ? SplitKReduction::workspace_bytes(problem.type(), problem.w, splits) : 0;
 }

@@ -40,7 +40,7 @@ Division divide(const Convolution& problem, int number, const DeviceDescription&
   const bool to_filter = problem.pass == Pass::kFilterGradient;
   const int64_t pairs = roles.channels * problem.taps();
   Division division{number};
-  int64_t length = to_filter ? roles.positions : ceil_div(pairs, roles.phases);  // Of each sum.
+  int64_t length = to_filter ? roles.positions : ceil_div(pairs, roles.phases);  // Of K.
   double cost = 0;  // A thread's instructions for each unit of that length.
   int64_t granule = kTileK;
   if (number % kSplit != kDirect) {

@@ -31,7 +31,7 @@ __device__ inline bool source_contains(const GeneralParameters& p, int axis, int
   return u32(coordinate) < u32(p.axes[axis].source_extent);
 }
 
-// `offset` is in the result, and `number` by the strides of that name.
+// `offset` is the element's in the result, and `number` its offset by p.number_strides.
 __device__ inline void store_result(const GeneralParameters& p, Sum sum, i64 offset, i64 number,
                                     i64 split) {
   if constexpr (kIsSplit) {

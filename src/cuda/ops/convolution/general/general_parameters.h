@@ -1,4 +1,4 @@
-// Shared by host and device code. window_axis.h explains source, pixels and walks.
+// Shared by host and device code. window_axis.h explains source, pixels and stride phases.
 #pragma once
 
 #include "cuda/gemm/epilogue/epilogue_parameters.h"
@@ -31,7 +31,7 @@ struct GeneralParameters {
 
   // It may be more than a grid can hold, so each block takes every gridDim.x-th.
   long long blocks;
-  // The filter gradient's: how much of the sum one split takes, and the elements between splits.
+  // The filter gradient's: how much of K one split takes, and the elements between splits.
   long long split_length;
   long long split_stride;
 

@@ -1,12 +1,11 @@
-// Any convolution as a tiled matrix product on the FMA units.
+// Any convolution as a tiled implicit GEMM on the FMA units.
 //
-// The left matrix is the source, indexed by positions and by pairs of a tap and a channel.
-// Positions are its rows and the pairs its depth, except in the filter gradient, where they trade
-// places. The right matrix is the tensor that the depth indexes, and its columns are the pixels'
-// channels.
+// The left operand is the source, indexed by positions and by (tap, channel) pairs. Positions are
+// its rows and the pairs are K, except in the filter gradient, where they trade places. The right
+// operand is the filter, or dy in the filter gradient, and its columns are the pixels' channels.
 //
-// Each row and each place in the depth is decoded once per block, into tables in shared memory.
-// The main loop therefore only adds two entries to find an element, whatever the layout.
+// Each row and each index of K is decoded once per block, into tables in shared memory. The main
+// loop therefore only adds two entries to find an element, whatever the layout.
 #include "cuda/device/launch_order.cuh"
 #include "cuda/gemm/simt/general_tile.cuh"
 #include "cuda/ops/convolution/general/general_index.cuh"
@@ -18,7 +17,7 @@ constexpr bool kLeftIsKMajor =
 constexpr bool kRightIsKMajor = RIGHT_IS_K_MAJOR;
 constexpr bool kResultRunsAlongRows = RESULT_RUNS_ALONG_ROWS;
 
-// A row, or a place in the depth.
+// A row, or an index of K.
 struct alignas(16) Entry {
   int at[3];  // Its share of the source's coordinates.
   int exists;
@@ -89,7 +88,7 @@ struct Share {
   }
 };
 
-// A stretch of the depth.
+// A stretch of K.
 struct Stretch {
   Entry k_entries[kThreads];
   Operands operands;
@@ -104,7 +103,7 @@ struct Shared {
   };
 };
 
-// Adds the first `length` places of the stretch.
+// Accumulates the first `length` entries of the stretch.
 __device__ void add_stretch(const GeneralParameters& p, int first_column, int length,
                             Shared& shared, Accumulators& acc) {
   const void* right_tensor = kPass == kFilterGradient ? p.pixels : p.filter;

@@ -37,7 +37,7 @@ struct Schedule {
       targets = round_up(extent == 1 ? 1 : targets, multiple);
       return {targets, taps, problem.stride[i], problem.dilation[i], ceil_div(extent, targets)};
     };
-    // A signal has a single row, and its patches are longer instead.
+    // A 1-D problem has a single row, and its patches are longer instead.
     const auto [rows, columns] = kPatches.at(variant);
     const bool holds_all = problem.w.dim(3) * problem.w.dim(4) <= kMostHeldTaps;
     down = axis(1, rows, problem.w.dim(3));
@@ -115,7 +115,7 @@ Offer offer(const Convolution& problem, const DeviceDescription& device) {
   return result.variants.empty() ? Offer::decline("it would take too many threads") : result;
 }
 
-// Without the factors.
+// Without the operands.
 DepthwiseParameters parameters_of(const Schedule& plan) {
   const Convolution& problem = plan.problem;
   const Images& target = plan.binder.shapes().target;

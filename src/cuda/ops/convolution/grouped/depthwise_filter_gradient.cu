@@ -1,13 +1,13 @@
-// The filter gradient for groups of a few channels, in any layout, without tensor cores. A walker
-// takes a share of the patches. For each unit it has one thread if channels are inner, and
-// otherwise one warp. Macros: those of depthwise_patch.cuh.
+// The filter gradient for groups of a few channels, in any layout, without tensor cores. Each split
+// takes a share of the patches. For each unit (see DepthwiseParameters) it has one thread if
+// channels are inner, and otherwise one warp. Macros: those of depthwise_patch.cuh.
 
 #include "cuda/device/nan.cuh"
 #include "cuda/ops/convolution/grouped/depthwise_patch.cuh"
 
 constexpr int kLanes = CHANNELS_ARE_INNER ? 1 : 32;
 
-// `partials` is [walker][target channel][plane][row][column][source channel of the group].
+// `partials` is [split][target channel][plane][row][column][source channel of the group].
 extern "C" __global__ void __launch_bounds__(kDepthwiseThreads, kResidentBlocks)
     depthwise_filter_gradient(const __grid_constant__ DepthwiseParameters p, float* partials) {
   const ConvolutionOperands& operands = p.operands;

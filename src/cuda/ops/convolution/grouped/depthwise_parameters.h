@@ -15,7 +15,7 @@ struct DepthwiseParameters {
   int plane_taps, plane_step, plane_dilation;
   int column_taps;  // Of the filter; a kernel may take them one at a time.
   Divisor patches_across, patches_down, target_planes, target_channels;
-  // For the filter gradient. A unit is the taps that one thread sums, and each walker writes one
+  // For the filter gradient. A unit is the taps that one thread sums, and each split writes one
   // partial sum of the whole filter.
   int patches, units, splits;
 };

@@ -4,7 +4,7 @@
 //   ROW_TAPS, COLUMN_TAPS         The taps held at once: all rows, and all columns or one
 //   ROW_STRIDE, COLUMN_STRIDE, ROW_DILATION, COLUMN_DILATION, DATA_GRADIENT
 //   CHANNELS_ARE_INNER            Whether a warp runs along channels, or else along patches
-//   DENSE_ROWS                    Whether the factors' columns have a stride of 1
+//   DENSE_ROWS                    Whether the operands' columns have a stride of 1
 #pragma once
 
 #include "cuda/device/launch_order.cuh"

@@ -32,7 +32,7 @@ struct Axis {
 // A problem of three spatial axes, by the roles of GroupedParameters.
 struct Roles {
   explicit Roles(const Convolution& original) : problem(original.with_spatial_rank(3)) {
-    // Signals have one row each, so a tile takes its rows from the batch.
+    // A 1-D problem has one row per image, so a tile takes its rows from the batch.
     if (original.spatial_rank() == 1 && std::max(problem.x.span(), problem.y.span()) <= INT_MAX) {
       for (Tensor* tensor : {&problem.x, &problem.y}) {
         Dims dims = tensor->dims(), strides = tensor->strides();
@@ -152,7 +152,7 @@ int slab_chunks(const Roles& roles, int wanted) {
 
 std::optional<Schedule> schedule_with(const Roles& roles, int rows, int wanted_chunks,
                                       const DeviceDescription& device) {
-  // The fragments of sums that a warp of the filter gradient aims to hold.
+  // The accumulator fragments that a warp of the filter gradient aims to hold.
   constexpr int64_t kFragments = 18;
   const bool is_filter_gradient = roles.problem.pass == Pass::kFilterGradient;
   const Axis &down = roles.down, &across = roles.across;
@@ -227,7 +227,7 @@ std::optional<Schedule> schedule_with(const Roles& roles, int rows, int wanted_c
   // The busiest SM's rows of the source, with a tile's fixed costs as four more.
   const int64_t blocks = ceil_div(slabs * plan.shape.grid[1] * parts, device.multiprocessors);
   const int64_t tile_cost = down.extent(rows) + rows * down.taps / 2 + 4;
-  // A strided window loads more for each product, which takes more blocks to hide.
+  // A strided window loads more per MMA, which takes more blocks to hide.
   const double hidden =
       (across.step > 1 && !is_filter_gradient ? 0.1 : 0.4) + 0.2 * plan.resident_blocks;
   plan.cost = static_cast<double>(rounds * blocks * plan.chunks * plan.teams * tile_cost) /
@@ -263,7 +263,7 @@ Offer offer(const Convolution& problem, const DeviceDescription& device) {
   return result;
 }
 
-// Without the factors.
+// Without the operands.
 GroupedParameters parameters_of(const Roles& roles, const Schedule& plan) {
   return {{},
           static_cast<int>(roles.plane_taps()),

@@ -1,5 +1,5 @@
 // The forward pass and the data gradient for narrow groups. A block keeps the weights of one slab
-// of channels, and walks over tiles. A warp has one chunk of the slab, in its team's ROWS rows.
+// of channels, and loops over tiles. A warp has one chunk of the slab, in its team's ROWS rows.
 // Macros: those of grouped_tile.cuh, and RESIDENT_BLOCKS.
 
 #include "cuda/ops/convolution/grouped/grouped_tile.cuh"
@@ -19,8 +19,8 @@ __device__ inline u16 weight_at(const GroupedParameters& p, int target, int sour
               column * w.column_stride];
 }
 
-// The slab's weights in shared memory, as the right-hand fragments of the products, without the
-// words that are always zero: [plane][phase][pair][row tap][target channel][word][unit].
+// The slab's weights in shared memory, as the MMAs' B fragments, without the words that are always
+// zero: [plane][phase][pair][row tap][target channel][word][unit].
 class Weights {
  public:
   static constexpr int kWords = kSharesChunks ? (SOURCE_WIDTH + 1) / 2 : kChunkChannels / 2;

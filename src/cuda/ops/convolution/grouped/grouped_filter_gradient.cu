@@ -22,7 +22,7 @@ extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
   const int plane_tap = blockIdx.z / kParts;
   wait_for_prior_kernels();
 
-  // Each product is (2 units x 8 source channels) by 8 target channels, summed over 16 columns.
+  // Each MMA is (2 units x 8 source channels) by 8 target channels, summed over 16 columns.
   float acc[PAIRS][ROW_TAPS][4] = {};
   for (u32 number = blockIdx.y; number < p.tiles; number += gridDim.y) {
     const Tile<ROWS> tile(p, number);
@@ -34,8 +34,8 @@ extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
                          source_chunk_of(first_chunk));
     finish_loading();
 
-    // Past the edge of dy, its zeros must not meet pixels of x that their tap never meets, which
-    // may be infinite. Such rows are skipped, and such columns read the tile's first instead.
+    // Zeros past the edge of dy must not multiply pixels of x that the tap never reads, which may
+    // be infinite. Such rows are skipped, and such columns read the tile's first column instead.
     const int rows = p.target.rows - tile.top, place = lane / 16 * 8 + lane % 8;
     const int column = tile.pixel(p, 0, place) < 0 ? 0 : place;
     u32 gradients[(ROWS + 1) / 2][4];  // Of two rows each.

@@ -8,7 +8,7 @@ namespace glassdnn::cuda::convolution {
 
 // A chunk is 8 channels of one pixel: 16 bytes, and one row of an 8x8 matrix.
 constexpr int kChunkChannels = 8;
-// The width of a tile: one side of a matrix product.
+// The width of a tile: one side of an MMA.
 constexpr int kGroupedColumns = 16;
 
 struct GroupedParameters : ConvolutionOperands {

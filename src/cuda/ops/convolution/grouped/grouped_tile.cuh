@@ -30,7 +30,7 @@ struct Axis {
   static constexpr int kTaps = (kFilterTaps + kPhases - 1) / kPhases;
   static constexpr int kDilation = kTapDilation;
 
-  // Of the source, for so many targets.
+  // The source extent that this many targets read.
   __device__ static constexpr int extent(int targets) {
     return (targets - 1) * kStep + (kTaps - 1) * kDilation + 1;
   }
@@ -53,8 +53,8 @@ constexpr bool kSharesChunks = SOURCE_WIDTH < kChunkChannels;
 constexpr int kGroupSourceChunks = kSharesChunks ? 1 : SOURCE_WIDTH / kChunkChannels;
 constexpr int kGroupTargetChunks = kSharesChunks ? 1 : TARGET_WIDTH / kChunkChannels;
 
-// A unit is one source chunk at one column of the window. A product takes a pair of them, and the
-// last pair may repeat its first.
+// A unit is one source chunk at one column of the window. An MMA takes a pair of them, and the last
+// pair may repeat its first.
 constexpr int kUnits = Across::kTaps * kGroupSourceChunks;
 constexpr int kPairs = (kUnits + 1) / 2;
 
@@ -127,7 +127,8 @@ struct Patch {
   // Shares out the chunks among the block's threads, and calls visit(row, column, chunk).
   template <class Visit>
   __device__ static void for_each_chunk(Visit visit) {
-    // A tall filter, or a filter gradient's many sums, leave no registers for several at once.
+    // A tall filter, or a filter gradient's many accumulators, leave no registers for several at
+    // once.
     constexpr int kFragments = ROW_TAPS * (PAIRS > 0 ? PAIRS : 1);
 #pragma unroll(kFragments > 12 ? 1 : 4)
     for (u32 item = threadIdx.x; item < kRows * kColumns * kChunks; item += kThreads) {

@@ -13,9 +13,9 @@
 namespace glassdnn::cuda::convolution {
 namespace {
 
-// A variant's number is this times the other engine's number, plus that of its variant.
+// A variant's number is kEngineUnit * the inner engine's number + the inner variant's number.
 constexpr int kEngineUnit = 100;
-// Or else it is this, for a filter gradient in two halves.
+// The variant number of a filter gradient in two halves.
 constexpr int kInHalves = 0;
 
 int number_of(const Candidate& inner) {
@@ -74,8 +74,8 @@ Launcher launcher_of(const Convolution& problem, const Route& route, int variant
   return with_resummed_nans(problem, std::move(mirrored), gpu);
 }
 
-// Copies of both factors leave a filter gradient no room for its partial sums. Half of the images,
-// or of a single image's rows, then make one of two splits at a time.
+// Copies of both operands can leave a filter gradient no workspace for split-K. It then runs as two
+// splits in sequence, each on half of the images, or on half of a single image's rows.
 struct Half {
   Convolution problem;
   Choice choice;

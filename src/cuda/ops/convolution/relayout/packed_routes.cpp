@@ -17,7 +17,8 @@ constexpr int64_t kMostIndex = 1 << 29;  // For the kernels that unfold and spre
 
 int64_t vector_elements(DataType type) { return kFullAlignment / size_of(type); }
 
-// Dense, with the axes in this order from the outermost, which starts at multiples of 16 bytes.
+// A dense tensor with its axes in `order`, outermost first. The outermost stride is rounded up to
+// 16 bytes.
 Tensor in_order(const Tensor& tensor, const Dims& order) {
   Dims strides = tensor.dims();
   int64_t stride = 1;
@@ -44,7 +45,7 @@ bool skips_pixels(const Convolution& problem) {
          problem.pad_end.all_equal(0);
 }
 
-// Only those need a copy.
+// A view of x without the skipped pixels, so that they are not copied.
 Convolution without_skipped_pixels(Convolution problem) {
   if (problem.pass == Pass::kDataGradient || !skips_pixels(problem)) return problem;
   Dims dims = problem.x.dims();
@@ -57,9 +58,9 @@ Convolution without_skipped_pixels(Convolution problem) {
   return problem;
 }
 
-// With a stride of 1, the gradients are those passes of a convolution from dy to dx, whose filter
-// is transposed and flipped. If dy has only a few channels, that one is like a network's first
-// layer.
+// With stride 1, the data gradient is the forward pass of a convolution from dy to dx with a
+// transposed and flipped filter, and the filter gradient is that convolution's. If dy has few
+// channels, this resembles a network's first layer.
 std::optional<Convolution> mirrored(Convolution problem) {
   const bool to_filter = problem.pass == Pass::kFilterGradient;
   if (problem.pass == Pass::kForward || problem.groups() != 1 || !problem.stride.all_equal(1) ||
@@ -118,9 +119,9 @@ Route channels_last(Route route, bool pads_x = false, bool pads_y = false) {
   return route;
 }
 
-// Makes every factor channels-last. In TF32, wgmma prefers one factor to run along the depth: a
-// data gradient's filter, or a filter gradient's dy, in its own planes or else in a row for each
-// filter. Such a filter also lets dx have any number of channels.
+// Makes every operand channels-last. In TF32, wgmma prefers one operand to be K-major: a data
+// gradient's filter, or a filter gradient's dy, in its own planes or else in a row for each filter.
+// Such a filter also lets dx have any number of channels.
 void add_layouts(std::vector<Route>& routes, const Route& start) {
   const Convolution& problem = start.packed;
   const bool is_tf32 = problem.type() == DataType::kFloat32;
@@ -141,8 +142,8 @@ void add_layouts(std::vector<Route>& routes, const Route& start) {
 }
 
 // In a channels-last copy of x with its padding written out, a row of a window is contiguous. It
-// can then stand for the channels of one pixel, where pixels overlap. That fills the steps which a
-// few channels would leave empty.
+// can then stand for the channels of one pixel, where pixels overlap. That fills the K steps that a
+// few channels would leave mostly empty.
 std::optional<Route> with_folded_rows(const Convolution& problem) {
   const int last = problem.x.rank() - 1;
   const int64_t channels = round_up(problem.x.dim(1), vector_elements(problem.type()));
@@ -152,7 +153,7 @@ std::optional<Route> with_folded_rows(const Convolution& problem) {
       channels > line / 4 || problem.w.dim(last) == 1 || (to_filter && problem.has_epilogue())) {
     return std::nullopt;
   }
-  // A filter gradient's rows are whole lines. It drops the sums of the further taps.
+  // A filter gradient's rows are whole lines. The results for the extra taps are dropped.
   const int64_t taps = round_up(problem.w.dim(last), to_filter ? line / channels : 1);
   const int64_t width = (problem.y.dim(last) - 1) * problem.stride[last - 2] + taps;
   Dims pad = Dims::filled(last + 1, 0);
@@ -297,7 +298,7 @@ std::vector<Route> routes_for(const Convolution& problem) {
   if (const auto mirror = mirrored(problem)) routes = unmirrored_routes(*mirror);
   for (Route& route : routes) route.is_mirrored = true;
   std::ranges::move(unmirrored_routes(problem), std::back_inserter(routes));
-  // Engines take it that extents fit an int, and padding may have changed that.
+  // Engines assume that extents fit an int, and padding may have changed that.
   std::erase_if(routes, [](const Route& route) {
     return std::max(route.packed.x.dim(1), route.packed.y.dim(1)) > INT_MAX;
   });

@@ -28,7 +28,7 @@ bool is_made_of_vectors(const Tensor& tensor) {
   return tensor.alignment() >= kVectorBytes;
 }
 
-// The spatial axes that the kernel sees. A dense pointwise problem takes each pixel for an image.
+// The spatial axes that the kernel sees. A dense pointwise problem treats each pixel as an image.
 int axes_of(const Convolution& problem) {
   const bool is_flat = problem.taps() == 1 && problem.stride.all_equal(1) &&
                        problem.pad.all_equal(0) && problem.pad_end.all_equal(0) &&
@@ -69,7 +69,7 @@ std::string why_unsupported(const Convolution& problem, const DeviceDescription&
   if (std::string reason = why_unsupported_by_mma(type, problem.allows_tf32, device);
       !reason.empty())
     return reason;
-  // The gradients transpose a factor, which ldmatrix cannot do with bytes.
+  // The gradients transpose an operand, which ldmatrix cannot do with bytes.
   if (is_integer(type) && problem.pass != Pass::kForward) return "it takes integers forward only";
   const WindowRoles roles(problem);
   const int vector = vector_elements(problem.x);
@@ -94,7 +94,7 @@ std::string why_unsupported(const Convolution& problem, const DeviceDescription&
   return {};
 }
 
-// The matrix product of one group and one walk. Walks differ in depth; this has their mean.
+// The GEMM of one group and one phase. Phases differ in K, so this uses their mean.
 MmaWork work_of(const Convolution& problem) {
   const WindowRoles roles(problem);
   const DataType type = problem.type();
@@ -145,7 +145,7 @@ MmaStrides strides_of(const Tensor& tensor, int64_t outer, int64_t group) {
   return strides;
 }
 
-// Those whose offsets are the epilogue's numbers of the pixels.
+// Strides that give the epilogue's pixel numbers.
 MmaStrides number_strides(const Tensor& pixels, int axes) {
   MmaStrides strides{.outer = 1};
   for (int axis = axes - 1; axis >= 0; --axis) {
@@ -155,11 +155,11 @@ MmaStrides number_strides(const Tensor& pixels, int axes) {
   return strides;
 }
 
-// How many row tiles a walk of a strided data gradient takes before the next walk's turn.
+// How many consecutive row tiles go to one phase of a strided data gradient before the next phase.
 int64_t row_run(const Convolution& problem, const MmaTiling& tiling,
                 const DeviceDescription& device) {
-  // Long walks first make a short tail, but read y once each. Walks without taps only write, and
-  // that should overlap the others' arithmetic.
+  // Running long phases first shortens the tail, but reads y once per phase. Phases without taps
+  // only write, which should overlap the others' arithmetic.
   const bool all_have_taps = problem.taps() >= WindowRoles(problem).phases;
   return all_have_taps && problem.y.span_bytes() < device.l2_bytes / 3 ? tiling.row_tiles : 1;
 }

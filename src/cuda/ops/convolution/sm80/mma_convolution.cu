@@ -1,5 +1,5 @@
-// The forward pass and the data gradient on mma.sync. Rows are the positions of one walk, columns
-// are the pixels' channels in one group, and the depth runs over taps and the source's channels.
+// The forward pass and the data gradient on mma.sync. Rows are the positions of one stride phase,
+// columns are the pixels' channels in one group, and K runs over taps and the source's channels.
 //
 // Rows and columns past the end repeat the last one and are not stored, so they need no test.
 #include "cuda/device/launch_order.cuh"
@@ -18,7 +18,7 @@ class WindowReader {
   using A = Operand<kLeft, true>;
   using B = Operand<kRight, kPass == kForward>;
 
-  // What this thread's place in the depth adds to its rows and columns.
+  // What this thread's place along K adds to its rows and columns.
   struct Step {
     struct {
       u32 offset;
@@ -111,7 +111,7 @@ extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
   const int group = p.groups.divmod(block);
   Window window(p);
   if constexpr (kIsSpaced) {
-    // The walks take turns after each run of row tiles.
+    // The phase changes after each run of row tiles.
     const int in_run = p.row_tiles.divmod(block);
 #pragma unroll
     for (int axis = kAxes - 1; axis >= 0; --axis) {

@@ -1,13 +1,13 @@
 // The filter gradient on mma.sync. Rows are one group's filters, columns run over taps and x's
-// channels, and the depth runs over y's pixels.
+// channels, and K runs over y's pixels.
 //
-// Rows and columns past the end repeat the last chunk and are not stored, so they need no test.
+// Rows and columns past the end repeat the last vector and are not stored, so they need no test.
 #include "cuda/device/launch_order.cuh"
 #include "cuda/gemm/sm80/mma_mainloop.cuh"
 #include "cuda/gemm/sm80/mma_store.cuh"
 #include "cuda/ops/convolution/sm80/mma_window.cuh"
 
-// Blocks share the depth, and leave fp32 sums in the workspace: splits x filters x columns.
+// Split-K, which leaves fp32 partial sums in the workspace: splits x filters x columns.
 constexpr bool kIsSplit = IS_SPLIT;
 
 class PixelReader {

@@ -1,4 +1,4 @@
-// Shared by host and device code. window_axis.h explains source, pixels and walks.
+// Shared by host and device code. window_axis.h explains source, pixels and stride phases.
 #pragma once
 
 #include "cuda/gemm/epilogue/epilogue_parameters.h"
@@ -6,7 +6,7 @@
 
 namespace glassdnn::cuda::convolution {
 
-// In chunks of 16 bytes, so that 32 bits span 64 GB. Sums of offsets wrap around on the way.
+// In 16-byte vectors, so that 32 bits span 64 GB. Intermediate offsets may wrap around.
 struct MmaStrides {
   unsigned outer;  // To the next image, or to the next filter.
   unsigned group;
@@ -42,16 +42,16 @@ struct MmaParameters {
 
   WindowAxis axes[3];
   PackedBounds bounds;
-  // Pixels that are the result have the strides of their numbers instead.
+  // If the pixels are the result, pixel_strides give the epilogue's pixel numbers instead.
   MmaStrides source_strides, pixel_strides, filter_strides;
   PositionWeights to_source, to_coordinates, to_pixel;
-  int positions;            // Of the longest walk, over the whole batch.
+  int positions;            // Of the longest phase, over the whole batch.
   int pixel_channels;       // Per group.
   Divisor source_channels;  // Per group.
 
-  // The digits of a block's number, least significant first. The walks follow, or else the split.
+  // The digits of a block's number, least significant first. The phases follow, or else the split.
   Divisor column_tiles, groups, row_tiles;
-  // Added to the walk's digit, so that walks with more taps come first.
+  // Added to the phase's digit, so that phases with more taps come first.
   int phase_rotations[3];
 
   // The filter gradient's. The first `long_splits` splits take one step more.

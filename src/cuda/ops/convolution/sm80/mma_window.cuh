@@ -1,4 +1,4 @@
-// From the indices of the implicit matrices to places in the tensors. Offsets are in chunks, and
+// From the indices of the implicit matrices to places in the tensors. Offsets are in vectors, and
 // leave out the group. A source element is found by adding a Position and a Tap.
 #pragma once
 
@@ -9,7 +9,7 @@
 using glassdnn::cuda::convolution::MmaParameters;
 using glassdnn::cuda::convolution::StridePhase;
 
-// A pointwise convolution of dense tensors has none: it takes each pixel for an image.
+// Spatial axes. A 1x1 convolution of dense tensors has none: it treats each pixel as an image.
 constexpr int kAxes = AXES;
 // Whether a window can leave the source.
 constexpr bool kChecksBounds = CHECKS_BOUNDS;
@@ -18,7 +18,7 @@ struct Position {
   u32 source;
   u32 coordinates;  // In the source, packed.
   u32 pixel;
-  bool has_pixel;  // Not so past the end of a short walk.
+  bool has_pixel;  // False past the end of a short phase.
 };
 
 struct Tap {
@@ -28,7 +28,7 @@ struct Tap {
   u32 filter;
 };
 
-// One walk on each axis.
+// One stride phase on each axis.
 struct Window {
   const MmaParameters& p;
   StridePhase phases[3];

@@ -16,7 +16,7 @@ using Pass = Convolution::Pass;
 struct Patching {
   bool for_filter_gradient;
   int height;
-  int cluster;  // Blocks that add their sums of a filter gradient in shared memory.
+  int cluster;  // Blocks that reduce a filter gradient's partial sums in shared memory.
 };
 
 // A variant's number is its index here.

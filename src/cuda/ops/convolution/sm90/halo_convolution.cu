@@ -1,13 +1,14 @@
 // Forward pass and data gradient of a 3x3 convolution of stride 1 on Hopper. A tile is 64 channels
 // of one patch. Two producer threads fill a pipeline of halos and a pipeline of filter taps, and
-// two warpgroups take turns at alternate tiles. Macros: STAGES (of halos), PATCH_HEIGHT.
+// two warpgroups work ping-pong on alternate tiles. Macros: STAGES (of halos), PATCH_HEIGHT.
 
 #include "cuda/gemm/sm90/hopper_pixel_writer.cuh"
 #include "cuda/ops/convolution/sm90/halo_patch.cuh"
 #include "cuda/ops/convolution/sm90/hopper_filter.cuh"
 
 using Halos = Pipeline<STAGES, kAlignedHaloBytes>;
-// One stage for each tap, so a filter of one 64 x 64 square per tap can stay where it is.
+// One stage for each tap, so that a filter of one 64 x 64 square per tap stays resident between
+// tiles.
 using Taps = Pipeline<kHaloTaps, kSquareBytes>;
 using Left = Operand<kFilterOrder>;
 using Accumulators = Accumulator<kPatchPixels>;

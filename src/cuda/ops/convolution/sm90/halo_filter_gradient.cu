@@ -44,7 +44,7 @@ __device__ void load_patches(const TensorMap& gradient, const TensorMap& source,
   }
 }
 
-// Whether the halos hold an infinity or a NaN, as far as this thread looks.
+// Whether the halos hold an infinity or a NaN, in the elements that this thread checks.
 __device__ bool meets_infinity(const PixelSum& p, const HaloShape& shape, const Share& share) {
   constexpr int kHaloPixels = kHaloBytes / kLineBytes,
                 kPixelsAtOnce = kConsumerThreads / kLineElements;
@@ -64,7 +64,8 @@ __device__ bool meets_infinity(const PixelSum& p, const HaloShape& shape, const 
   return zero != 0;
 }
 
-// One of the block's sums, without the pixels by which its patches overhang the image.
+// Recomputes one of the block's accumulators, without the pixels by which its patches overhang the
+// image.
 __device__ float sum_again(const PixelSum& p, const HaloShape& shape, const Share& share, int row,
                            int column) {
   const int tap = stored_tap(shape, column / kLineElements);

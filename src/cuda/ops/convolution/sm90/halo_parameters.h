@@ -25,7 +25,7 @@ struct HaloShape {
   Divisor source_blocks;
   bool reverses_taps;
   bool streams_result;
-  int parts;  // That a filter gradient's reduction is divided into.
+  int parts;  // Of a filter gradient's K: the splits times the blocks of a cluster.
 };
 
 }  // namespace glassdnn::cuda::convolution

@@ -8,7 +8,7 @@ namespace glassdnn::cuda::convolution::hopper {
 
 namespace {
 
-// The same filter as one that leads from the source to the result.
+// The filter with the result's channels on axis 0, and the source's on axis 1.
 Tensor k_major(const Convolution& problem) {
   return problem.pass == Convolution::Pass::kDataGradient ? transposed(problem.w) : problem.w;
 }
@@ -95,7 +95,7 @@ int64_t most_warpgroup_accumulators(const Convolution& problem) {
   const bool rounds_in_place = is_half(result.type()) && result.is_channels_last();
   const bool holds_filter = problem.type() == DataType::kFloat32 && !filter_is_k_major(problem);
   const bool has_terms = problem.addend.present() || !problem.expression.empty();
-  // Terms that are not loaded in whole chunks take more registers, and more addresses.
+  // Terms that are not loaded in 16-byte vectors take more registers, and more addresses.
   if (has_terms && result.stride(1) == 1 && !has_aligned_pixels(result)) return int64_t{64} * 128;
   const bool is_strided =
       problem.pass == Convolution::Pass::kDataGradient && !problem.stride.all_equal(1);

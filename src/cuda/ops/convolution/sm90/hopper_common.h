@@ -10,19 +10,19 @@
 
 namespace glassdnn::cuda::convolution::hopper {
 
-// A filter gradient's reduction is divided into splits, whose sums meet in the workspace. This
-// gives as many as run in one wave, if each of `tiles` tiles takes `cluster` blocks for a split.
+// A filter gradient's split-K count: as many splits as run in one wave, if each of `tiles` tiles
+// takes `cluster` blocks per split.
 int64_t count_splits(int64_t tiles, int64_t steps, int cluster, const DeviceDescription& device);
 
-// What one warpgroup's registers hold in a forward pass or a data gradient. An epilogue's terms
-// need some, and so do TF32 fragments.
+// How many accumulators fit one warpgroup's registers in a forward pass or a data gradient. An
+// epilogue's terms need registers too, and so do TF32 fragments.
 int64_t most_warpgroup_accumulators(const Convolution& problem);
 
 // A result that L2 cannot hold is written 3% faster if it leaves L2 first.
 bool streams_result(const Convolution& problem, const DeviceDescription& device);
 
-// Why TMA and wgmma cannot serve this problem, or empty if they can: in any layout, and
-// in the kernels for channels-last tensors.
+// Why TMA and wgmma cannot serve this problem, or empty if they can. The second also checks what
+// the channels-last kernels need.
 std::string why_unsupported_in_any_layout(const Convolution& problem,
                                           const DeviceDescription& device);
 std::string why_unsupported(const Convolution& problem, const DeviceDescription& device);

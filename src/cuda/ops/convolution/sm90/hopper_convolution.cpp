@@ -41,7 +41,7 @@ Launcher prepare(const Convolution& given, int variant, Gpu& gpu) {
   shape.tiles = static_cast<int>(tiling.tiles());
   shape.splits = static_cast<int>(tiling.splits);
   shape.streams_result = streams_result(problem, device);
-  // Prefetching delays the first real load, which only a kernel that waits for memory makes up for.
+  // Prefetching delays the first real load, which pays off only in a memory-bound kernel.
   shape.prefetched_steps = memory_to_math_ratio(problem) > 1 ? 4 : 1;
 
   const bool sums_positions = problem.pass == Convolution::Pass::kFilterGradient;

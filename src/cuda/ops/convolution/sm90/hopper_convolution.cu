@@ -1,19 +1,19 @@
-// Forward pass and data gradient of a channels-last convolution on Hopper, as an implicit matrix
-// product. A persistent block's producer thread fills a pipeline of stages with TMA, and
-// two warpgroups take turns at alternate tiles.
+// Forward pass and data gradient of a channels-last convolution on Hopper, as an implicit GEMM. A
+// persistent block's producer thread fills a pipeline of stages with TMA, and two warpgroups work
+// ping-pong on alternate tiles.
 //
 //   pass    rows  columns    a step sums over   left operand     right operand (im2col)
-//   fwd     K     positions  64 of C, one tap   w, along depth   x, along depth
-//   dgrad   C     positions  64 of K, one tap   w, across depth  dy, along depth
+//   fwd     K     positions  64 of C, one tap   w, K-major       x, K-major
+//   dgrad   C     positions  64 of K, one tap   w, MN-major      dy, K-major
 //
 // Positions are the columns because wgmma's width is flexible and its height is not: 64 channels
 // run at full rate, and the width can be chosen to fill the last wave.
 //
-// A TF32 step has 32 channels, and a data gradient's w may be stored along the depth too.
+// A TF32 step has 32 channels, and a data gradient's w may be K-major too.
 //
 // Macros: PASS, STRIDED_RESULT, TILE_ROWS, TILE_COLUMNS, STAGES, CLUSTER, and SHORT_LAST_LINE if a
 // pixel's last line is at least half empty. The blocks of a cluster have neighbouring row tiles of
-// the same columns, and each loads a part of those for all.
+// the same columns, and each multicasts a part of the right operand.
 
 #include "cuda/gemm/sm90/hopper_pixel_writer.cuh"
 #include "cuda/ops/convolution/common/pass.cuh"
@@ -33,8 +33,8 @@ struct Tile {
   int steps;
 };
 
-// Visits this block's tiles below `end`, in order. One block takes all the residue classes of a
-// tile, because they differ in length and read the same part of dy.
+// Visits this block's tiles below `end`, in order. One block takes all the stride phases of a tile,
+// because they differ in length and read the same part of dy.
 template <class Visit>
 __device__ void for_each_tile(const HopperShape& shape, int end, Visit visit) {
   const int phases = STRIDED_RESULT ? shape.phases : 1;
@@ -55,7 +55,7 @@ __device__ void for_each_tile(const HopperShape& shape, int end, Visit visit) {
   }
 }
 
-// The result's pixel for a position of the tile's class, or -1.
+// The result's pixel for a position of the tile's phase, or -1.
 __device__ int result_pixel(const HopperShape& shape, const Tile& tile, int position) {
   bool exists = position < shape.positions;
   if constexpr (!STRIDED_RESULT) return exists ? position : -1;
@@ -71,7 +71,7 @@ __device__ int result_pixel(const HopperShape& shape, const Tile& tile, int posi
   return exists ? int(pixel + position * stride) : -1;
 }
 
-// Loads a tile's first `steps` steps: the taps of its class, and the channels within each.
+// Loads a tile's first `steps` steps: the taps of its phase, and the channels within each.
 template <class Target>
 __device__ void load_steps(const TensorMap& filter, const TensorMap& source,
                            const HopperShape& shape, const Tile& tile, int steps, Target& stages) {
@@ -149,7 +149,7 @@ __device__ void consume(const HopperShape& shape, PixelWriter writer, Stages sta
 #pragma unroll
     for (auto& block : acc) {
       block.pin();
-      if (PASS == kDataGradient && tile.steps == 0) block = {};  // No tap reaches this class.
+      if (PASS == kDataGradient && tile.steps == 0) block = {};  // No tap reaches this phase.
     }
     writer.write(acc, tile.row, pixel_of);
   });

@@ -5,7 +5,7 @@
 
 namespace glassdnn::cuda::convolution {
 
-// The taps along one axis that a residue class uses.
+// The taps along one axis that a stride phase uses.
 struct TapRun {
   int count;
   int first_offset;  // From a position's origin in the source.
@@ -15,7 +15,7 @@ struct TapRun {
 };
 
 // One spatial axis, as a row of positions. Position i has its origin at lower + i * source_stride
-// in the source, and in class r gives the result's element r + i * result_stride.
+// in the source, and in phase r gives the result's element r + i * result_stride.
 struct PositionAxis {
   static constexpr int kMaxPhases = 4;
 
@@ -45,7 +45,7 @@ struct HopperShape {
   Divisor row_tiles;
   Divisor column_tiles;
   int tiles;
-  int splits;  // Of a filter gradient's reduction.
+  int splits;  // A filter gradient's split-K count.
 };
 
 }  // namespace glassdnn::cuda::convolution

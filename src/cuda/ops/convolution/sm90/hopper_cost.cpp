@@ -16,7 +16,7 @@ struct Costs : WgmmaCosts {
 };
 constexpr Costs kPixelCosts{{3.0, 1870}, 105, 2.74, 0.041};
 constexpr Costs kFilterCosts{{2.4, 1560}, 57, 2.0, 0.027};
-constexpr double kStraddlingFactor = 1.6;  // For lines that lie in two of L2's.
+constexpr double kStraddlingFactor = 1.6;  // For lines that straddle two L2 lines.
 constexpr double kClusterSumFactor = 3.3;
 constexpr double kFlopsPerMicrosecond = 9.2e8;
 

@@ -10,10 +10,10 @@ namespace glassdnn::cuda::convolution::hopper {
 struct Workload {
   int64_t tiles = 0;
   int64_t steps = 0;              // For each tile.
-  int64_t tile_accumulators = 0;  // Accumulators.
-  int64_t step_k = 0;             // Products that a step adds to each.
+  int64_t tile_accumulators = 0;  // Of one tile.
+  int64_t step_k = 0;             // The K of one step.
   int64_t step_lines = 0;         // 128-byte lines that a step fetches from L2.
-  int64_t stores = 1;             // How often a tile is written: once for each residue class.
+  int64_t stores = 1;             // How often a tile is written: once for each stride phase.
   // Filter gradients:
   bool adds_across_cluster = false;
   size_t partial_bytes = 0;  // Of the whole launch.

@@ -1,9 +1,9 @@
-// Filter gradient of a channels-last convolution on Hopper, as an implicit matrix product. A block
-// sums one tile over one part of the positions, 64 to a step. The tile's rows are filters, read
-// from dy, and a warpgroup has 64 of them. Its columns are panels of x, read through im2col.
+// Filter gradient of a channels-last convolution on Hopper, as an implicit GEMM. A block sums one
+// tile over one part of the positions, 64 to a step. The tile's rows are filters, read from dy, and
+// a warpgroup has 64 of them. Its columns are panels of x, read through im2col.
 //
 // Macros: TILE_ROWS, TILE_COLUMNS, STAGES, CLUSTER. The blocks of a cluster have neighbouring row
-// tiles of the same columns, and each loads a part of those for all.
+// tiles of the same columns, and each multicasts a part of x.
 
 #include "cuda/ops/convolution/sm90/hopper_filter_writer.cuh"
 #include "cuda/ops/convolution/sm90/hopper_positions.cuh"
@@ -29,8 +29,8 @@ __device__ Share share_of_block(const HopperShape& shape) {
           Range::part((shape.positions + 63) / 64, split, shape.splits)};
 }
 
-// Panels past the filter's end wrap around here, and the writer drops their sums.
-// The loads are streaming, which leaves L2 to the partial sums.
+// Panels past the filter's end wrap around here, and the writer drops their accumulators. The loads
+// are streaming, which leaves L2 to the partial sums.
 template <class Target>
 __device__ void load_steps(const TensorMap& gradient, const TensorMap& source,
                            const HopperShape& shape, const Share& share, int steps,

@@ -1,8 +1,8 @@
 // How the Hopper kernels finish a filter gradient.
 //
-// A cluster of kSharers blocks holds one tile, summed over different parts of the reduction. Each
-// lays its sums out in its shared memory, and then adds up a share of the rows from all of them.
-// That divides the partial sums that go through global memory, and writes them in whole lines.
+// A cluster of kSharers blocks holds one tile, summed over different parts of K. Each stores its
+// accumulators in its shared memory, and then adds up a share of the rows from all of them. That
+// shrinks the partial sums that go through global memory, and writes them in whole lines.
 #pragma once
 
 #include "cuda/device/pipeline.cuh"
@@ -19,8 +19,8 @@ struct FilterPanel {
 template <int kRows, int kPanels, int kThreads, int kSharers = 1>
 class FilterWriter {
  public:
-  // `shared` may be the pipeline of stages. `partials` is null unless clusters share the reduction
-  // too.
+  // `shared` may reuse the pipeline's stages. `partials` is null unless K is also split across
+  // clusters.
   __device__ FilterWriter(u32 shared, float* partials, int filters, int taps, int channels)
       : shared_(shared), partials_(partials), filters_(filters), taps_(taps), channels_(channels) {}
 

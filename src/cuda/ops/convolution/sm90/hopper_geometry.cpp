@@ -29,7 +29,8 @@ PositionAxis forward_axis(const Convolution& problem, int axis) {
                     .tap_step = problem.flips ? -1 : 1}}};
 }
 
-// The classes share one row of positions and one origin, so that one tensor map serves them all.
+// The stride phases share one row of positions and one origin, so that one tensor map serves them
+// all.
 PositionAxis data_gradient_axis(const Convolution& problem, int axis) {
   const std::vector<Im2colPhase> phases = im2col_phases(problem, axis);
   int lower = INT_MAX;

@@ -8,7 +8,7 @@
 
 namespace glassdnn::cuda::convolution::hopper {
 
-// A convolution of 2 or 3 spatial axes, as TMA's im2col mode walks it.
+// A convolution of 2 or 3 spatial axes, as TMA's im2col mode sees it.
 class Geometry {
  public:
   // Why im2col cannot express this problem, or empty if it can.

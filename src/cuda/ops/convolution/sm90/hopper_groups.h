@@ -12,7 +12,7 @@ struct HopperGroups {
     int filter_row, filter_channel, source_channel;
   };
 
-  Divisor rows;  // Of one group, as is the next.
+  Divisor rows;  // This and source_channels are per group.
   int source_channels;
   // The filter's outer axis spans all groups. In a data gradient, that is the one summed over.
   bool is_backward;

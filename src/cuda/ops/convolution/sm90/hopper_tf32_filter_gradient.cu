@@ -1,6 +1,7 @@
-// The filter gradient in TF32 on Hopper, where wgmma reads shared memory along the depth only. The
-// depth is the pixels, so dy is channels-first and gives the columns, an image to a segment. The
-// rows are pairs of a tap and a channel: x is channels-last, and passes through registers.
+// The filter gradient in TF32 on Hopper, where wgmma reads only K-major operands from shared
+// memory. K is the pixels, so dy is channels-first and gives the columns, with one segment of K per
+// image. The rows are pairs of a tap and a channel: x is channels-last, and passes through
+// registers.
 //
 // An image's last step may reach into the next image of x. It meets zeros in dy there.
 
@@ -8,7 +9,7 @@
 #include "cuda/ops/convolution/sm90/hopper_positions.cuh"
 
 // Reads x through im2col, in panels of one line of channels of one tap. Panels past the filter's
-// end repeat the last tap, and the epilogue drops their sums.
+// end repeat the last tap, and the epilogue drops their accumulators.
 class WindowLoader {
  public:
   __device__ WindowLoader(const TensorMap& source, const HopperShape& shape, int image_pixels,

@@ -57,8 +57,8 @@ bool tile_filters(const Convolution& problem, const HopperShape& shape,
   if (tiling.columns % kLineElements != 0 || tiling.columns >= 2 * columns) return false;
   const int64_t steps = ceil_div(shape.positions, kLineElements);
   tiling.column_tiles = ceil_div(columns, tiling.columns);
-  // Blocks that run in step have their loads merged anyway, and a cluster only slows them. Those
-  // that wait for memory drift apart.
+  // The hardware merges the loads of blocks that run in lockstep, so a cluster only slows them.
+  // Memory-bound blocks drift apart, and gain from multicast.
   tiling.cluster = pairs_rows(shape, tiling) && memory_to_math_ratio(problem) > 2 ? 2 : 1;
   const bool shares_lines = int64_t{shape.groups.rows.value} > tiling.rows || shape.taps > 1;
   work.step_lines = tiling.rows + tiling.columns / (shares_lines ? 2 : 1);

@@ -1,5 +1,5 @@
-// Convolutions that read channels-first tensors where they are, on Hopper's matrix-product kernel:
-// all passes of a 1x1 filter, and the filter gradient of any window in TF32.
+// Convolutions that read channels-first tensors where they are, on Hopper's GEMM kernel: all passes
+// of a 1x1 filter, and the filter gradient of any window in TF32.
 #include <algorithm>
 
 #include "base/math.h"
@@ -24,7 +24,7 @@ Tensor matrices(const Tensor& tensor, int rows, int columns, int64_t count = 1,
           tensor.alignment()};
 }
 
-// A problem as the matrix-product kernel sees it.
+// A problem as the GEMM kernel sees it.
 struct Lowering {
   Gemm gemm;
   std::vector<Packing> packings;
@@ -65,8 +65,8 @@ Lowering lower_to_images(const Convolution& flat) {
   return {times_images(copy), {{Convolution::kW, filter, copy}}, flat};
 }
 
-// dw = dy times `windows`, which are pixels by channels, summed over the images. Images that follow
-// each other in both need not be told apart.
+// dw = dy times `windows`, which are pixels by channels, summed over the images. If the images are
+// contiguous in both, K needs only one segment.
 Gemm sum_over_images(const Convolution& problem, const Tensor& dy, Tensor windows,
                      int64_t window_stride) {
   const int64_t pixels = dy.dim(2);
@@ -90,12 +90,12 @@ bool has_windows(const Convolution& problem) {
          Geometry::why_unsupported(with_two_or_three_axes(problem)).empty();
 }
 
-// It sums whole lines of x's channels.
+// That kernel pads x's channels to whole lines.
 int64_t padded_channels(const Convolution& problem) {
   return round_up(problem.x.dim(1), line_elements(problem.type()));
 }
 
-// Whether a row of its sums is a row of w as it stands.
+// Whether its rows of accumulators have w's own layout, so that it can store them directly.
 bool has_plain_rows(const Convolution& problem) {
   return problem.w.is_channels_last() && padded_channels(problem) == problem.x.dim(1) &&
          !problem.has_epilogue();
@@ -135,7 +135,7 @@ Offer offer(const Convolution& problem, const DeviceDescription& device) {
   Offer offer = offer_gemm(lowering->gemm, device);
   for (Variant& variant : offer.variants) {
     if (!lowering->pointwise && !has_plain_rows(problem)) {
-      // Even an unsplit sum passes through the workspace.
+      // Even without split-K, the result passes through the workspace.
       variant.workspace_bytes =
           std::max(variant.workspace_bytes, lowering->gemm.workspace_bytes(2) / 2);
     }

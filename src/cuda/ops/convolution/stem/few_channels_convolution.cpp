@@ -28,7 +28,7 @@ constexpr int kSchedulerRegisters = 512;
 constexpr int kReservedSharedBytes = 1024;
 constexpr int kMostWeightRegisters = 168;
 constexpr int kMostTilePixels = 256;
-// Up to this size of window, products and a block's start cost little beside the memory traffic.
+// Up to this size of window, the MMAs and a block's start cost little beside the memory traffic.
 constexpr int kSmallWindowElements = 64;
 
 // What a variant aims for. Its number is its place in kForwardAims or kFilterGradientAims.
@@ -62,9 +62,9 @@ bool is_pointwise(const Convolution& problem) {
          problem.pad_end.all_equal(0);
 }
 
-// Hopper's TMA is slow on rows that are no whole lines of 128 bytes, be they the source's
-// or those of a data gradient's filter. These kernels win on such 1x1 layers if the source is
-// narrow, or else if the result is and the pixels are many.
+// Hopper's TMA is slow on rows that are not whole 128-byte lines, whether in the source or in a
+// data gradient's filter. These kernels win on such 1x1 layers if the source is narrow, or else if
+// the result is and the pixels are many.
 bool is_narrow_pointwise(const Convolution& problem) {
   constexpr int64_t kNarrow = 24, kShortRow = 32, kLongestRow = 160, kManyPixels = 1 << 16;
   const Tensor& source = hopper::source_of(problem);
@@ -154,7 +154,7 @@ int divide_forward(Layout& layout, const Convolution& problem) {
 int divide_filter_gradient(Layout& layout, const Convolution& problem) {
   const int64_t slices = ceil_div(problem.y.dim(1), Layout::kSliceFilters);
   const int octets = Layout::pieces(layout.window_words(), 8);
-  // An octet takes 8 sums for each slice, its fragment and its address.
+  // An octet takes 8 accumulators for each slice, its fragment and its address.
   const auto octet_registers = [](int slices_at_once) { return 8 * slices_at_once + 5; };
   constexpr int kOtherRegisters = 64;
   const auto warps_for = [&](int slices_at_once) {
@@ -243,7 +243,7 @@ Offer offer(const Convolution& original, const DeviceDescription& device) {
   }
   if (const auto reason = why_unsupported(problem, device)) return Offer::decline("{}", *reason);
   Offer result;
-  // Transposing the filter makes a block's start dearer.
+  // Transposing the filter makes a block's start slower.
   const int small_window = kSmallWindowElements / (original.pass == Pass::kDataGradient ? 2 : 1);
   const int best = problem.x.dim(1) * problem.taps() <= small_window ? 1 : 0;
   for (const int number : {best, 1 - best}) {

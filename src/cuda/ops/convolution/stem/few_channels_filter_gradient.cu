@@ -1,8 +1,7 @@
 // The filter gradient of a convolution with few input channels.
 //
-// The window's elements are the rows of the matrix product, filters are its columns, and the
-// reduction goes over pixels. Each block sums all its tiles in registers, and writes one partial
-// gradient.
+// The window's elements are the rows of the GEMM, filters are its columns, and K runs over pixels.
+// Each block sums all its tiles in registers, and writes one partial gradient.
 #include "cuda/ops/convolution/stem/few_channels_input.cuh"
 
 constexpr int kRunWords = kLayout.run_words();
@@ -20,7 +19,7 @@ class OutputGradient {
     return shared_address(shared_memory) + kStart + (stage * kStrips + strip) * kStripBytes;
   }
 
-  // In bytes, within a strip. The swizzle spreads a chunk of eight pixels over all banks.
+  // In bytes, within a strip. The swizzle spreads a vector of eight pixels over all banks.
   __device__ static u32 vector_offset(u32 pixel, u32 vector) {
     return 16 * (pixel * kPixelVectors + (vector ^ (pixel / (8 / kSwizzle) % kSwizzle)));
   }
@@ -51,8 +50,8 @@ class OutputGradient {
   static constexpr int kSwizzle = kPixelVectors % 8 == 0 ? 8 : kPixelVectors % 4 == 0 ? 4 : 2;
 };
 
-// A warp's share of the product. In each half of a strip, places 2 * t and 2 * t + 1 of the
-// reduction are pixels t and t + 4, which keeps one load's words close together.
+// A warp's share of the GEMM. In each half of a strip, indices 2 * t and 2 * t + 1 of K are pixels
+// t and t + 4, which keeps one load's words close together.
 class Multiplier {
  public:
   __device__ explicit Multiplier(int first_octet) {

@@ -1,18 +1,18 @@
 // The forward pass of a convolution with few input channels.
 //
-// Filters are the rows of the matrix product and stay in registers. Pixels are its columns, read
-// straight from the patch. The reduction goes over the window's runs, each padded to whole chunks.
+// Filters are the rows of the GEMM and stay in registers. Pixels are its columns, read straight
+// from the patch. K runs over the window's runs, each padded to whole vectors.
 #include "cuda/ops/convolution/stem/few_channels_input.cuh"
 
 constexpr int kRunVectors = kLayout.run_vectors();
 constexpr int kVectors = FILTER_HEIGHT * kRunVectors;
 constexpr int kWarpFilters = BLOCK_FILTERS / TEAM_WARPS;
-// Rows g and g + 8 of fragment f are filters g * kLaneFilters + 2 * f and the next. A lane's sums
-// for a pixel are then consecutive in y.
+// Rows g and g + 8 of fragment f are filters g * kLaneFilters + 2 * f and the next. A lane's
+// accumulators for a pixel are then consecutive in y.
 constexpr int kFragments = kWarpFilters / 16;
 constexpr int kLaneFilters = 2 * kFragments;
-// A warp takes so many consecutive strips in straight-line code. One half's stores then overlap the
-// next one's products, and strips that lie above each other load the rows they share only once.
+// A warp takes kBatch consecutive strips in straight-line code. One half's stores then overlap the
+// next one's MMAs, and strips that lie above each other load the rows they share only once.
 // Unpacking two copies of the patch leaves fewer registers for that.
 constexpr int kMostBatch = kLayout.copies() == 2 && kVectors * kLaneFilters > 128 ? 2 : 4;
 constexpr int kBatch = kStrips / TEAMS < kMostBatch ? kStrips / TEAMS : kMostBatch;
@@ -27,7 +27,7 @@ __device__ constexpr int pixel_of(int half, int place) {
   return kInterleaved ? 2 * place + half : 8 * half + place;
 }
 
-// sums (16 x 8) += a (16 x 8) * b (8 x 8), for the chunk that is left over.
+// acc (16 x 8) += a (16 x 8) * b (8 x 8), for the vector that is left over.
 __device__ inline void multiply_add_k8(float (&acc)[4], const u32 (&a)[2], u32 b) {
 #define GLASSDNN_MMA(TYPE)                                                \
   asm volatile("mma.sync.aligned.m16n8k8.row.col.f32." TYPE "." TYPE      \
@@ -115,7 +115,7 @@ class Weights {
   u32 tail_mask_;
 };
 
-// Applies the epilogue to a lane's sums, and writes them.
+// Applies the epilogue to a lane's accumulators, and writes them.
 class Output {
  public:
   // `filter` is the first of this lane's. It reads global memory.
@@ -125,7 +125,7 @@ class Output {
         of_filters_(epilogue_.channel_terms<kLaneFilters>(filter)) {}
 
   // Writes half of the strip that starts at pixel `first` of y, and of which `pixels` exist. The
-  // terms are on their way while multiply(sums) runs.
+  // epilogue's loads overlap multiply(acc).
   template <class Multiply>
   __device__ void write(int first, int pixels, int half, Multiply multiply) const {
     const auto pixel = [&](int column) {

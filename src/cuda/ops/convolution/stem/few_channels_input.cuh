@@ -2,8 +2,8 @@
 //
 // Rows of x may start at any element, but asynchronous copies need alignment. So each patch row
 // first arrives raw, with whatever surrounds it. The warp that asked for it then moves it to its
-// place in the patch, and puts zeros where it lies beside the image. Pixels of whole chunks need no
-// such unpacking.
+// place in the patch, and puts zeros where it lies beside the image. Pixels of whole vectors need
+// no such unpacking.
 #pragma once
 
 #include "cuda/device/launch_order.cuh"
@@ -32,7 +32,7 @@ constexpr int kStrips = kLayout.tile_pixels() / kStripPixels;
 extern __shared__ __align__(128) u8 shared_memory[];
 
 __device__ inline int lane_index() { return threadIdx.x % 32; }
-// The shuffle tells the compiler that the lanes agree.
+// The shuffle tells the compiler that the value is warp-uniform.
 __device__ inline int warp_index() {
   const int warp = __shfl_sync(~0U, threadIdx.x / 32, 0);
   __builtin_assume(warp >= 0 && warp < kWarps);
@@ -59,7 +59,7 @@ __device__ void for_each_cell(Visit visit) {
   }
 }
 
-// Starts to copy a chunk of which only `count` elements are read. The others become zeros.
+// Starts to copy a vector of which only `count` elements are read. The others become zeros.
 __device__ inline void copy_elements_async(u16* destination, const u16* source, u32 count) {
 #if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(destination)),

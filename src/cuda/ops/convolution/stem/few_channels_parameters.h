@@ -21,11 +21,11 @@ struct FewChannelsParameters {
 //
 // A block works on one tile of output pixels at a time. The tile's patch is the part of x that its
 // windows cover. One row of a window is a run of consecutive elements of a patch row. A word is two
-// elements, and a chunk is eight.
+// elements, and a vector is eight.
 struct FewChannelsLayout {
   // A strip is the pixels of one tile row that a warp multiplies at once.
   static constexpr int kStripPixels = 16;
-  // The filter gradient leaves its block in slices of so many filters.
+  // A block writes its filter gradient in slices of this many filters.
   static constexpr int kSliceFilters = 16;
 
   int channels, filter_height, filter_width, row_stride, column_stride;
@@ -59,7 +59,7 @@ struct FewChannelsLayout {
   // With an odd step, every other run would start inside a word. Those read a second copy of the
   // patch, which starts one element later.
   GLASSDNN_SHARED constexpr int copies() const { return 1 + step() % 2; }
-  // In words. There is room to read the last run's last chunk whole, and where eight consecutive
+  // In words. There is room to read the last run's last vector whole, and where eight consecutive
   // words of four pixels' windows straddle two rows, the two parts fall in different banks.
   GLASSDNN_SHARED constexpr int row_pitch() const {
     const int least = pieces((tile_width - 1) * step(), 2) + 4 * run_vectors();
@@ -78,9 +78,9 @@ struct FewChannelsLayout {
     return pieces(copies() * copy_pitch() * 4, 128) * 128;
   }
 
-  // Pixels of whole chunks arrive in place, so a raw patch is used as it is.
+  // Pixels of whole vectors arrive in place, so a raw patch is used as it is.
   GLASSDNN_SHARED constexpr bool unpacks() const { return channels % 8 != 0; }
-  // A raw row is the aligned chunks of x around a patch row, which may start at any of 8 elements.
+  // A raw row is the aligned vectors of x around a patch row, which may start at any of 8 elements.
   GLASSDNN_SHARED constexpr int raw_row_vectors() const {
     if (!unpacks()) return row_pitch() / 4;
     return pieces(7 + 2 * row_words() + copies() - 1, 8);

@@ -11,10 +11,10 @@
 namespace glassdnn::cuda::convolution {
 namespace {
 
-// Otherwise the tensor cores are faster.
+// Whether the channel counts suit this layout. If not, the tensor cores are faster.
 bool suits(const WindowRoles& roles) {
   if (is_planar(roles.source)) {
-    // A thread loads its channels in turn, so many of them need many threads to hide behind.
+    // A thread loads its channels in turn, so many channels need many threads to hide the latency.
     return roles.channels <= (roles.positions < 1 << 16 ? 16 : 64);
   }
   // A thread stores single elements, and the loads of a warp are a pixel apart.

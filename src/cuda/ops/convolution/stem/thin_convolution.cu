@@ -12,7 +12,8 @@ constexpr int kWidth = WIDTH, kLoadChannels = LOAD_CHANNELS, kChannels = CHANNEL
               kColumns = COLUMNS;
 static_assert(kWidth == 1 || kLoadChannels == 1);
 
-// The columns of a batch have their sums in registers together. Later ones find the source in L1.
+// The columns of a batch have their accumulators in registers together. Later ones find the source
+// in L1.
 constexpr int kMostBatch = kWidth == 8 ? 4 : 8;
 constexpr int kBatches = (kColumns + kMostBatch - 1) / kMostBatch;
 constexpr int kBatch = (kColumns + kBatches - 1) / kBatches;

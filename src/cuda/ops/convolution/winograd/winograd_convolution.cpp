@@ -15,7 +15,7 @@ using Pass = Convolution::Pass;
 
 constexpr int64_t kStepFilterBytes = 4 * Winograd::kPoints * Winograd::kTileK * Winograd::kRows;
 
-// How the sixteen products are cut into blocks.
+// How the sixteen GEMMs are cut into blocks.
 struct Division {
   int64_t tiles_down, tiles_across, tiles;
   int64_t row_blocks, column_blocks, steps;

@@ -1,12 +1,12 @@
 // Forward pass and data gradient of a 3x3 convolution in fp32. The rows are the result's channels,
-// the columns are tiles, and the depth is a part of the source's channels.
-// Macros, as Square::load takes them: SOURCE_IS_DENSE and SOURCE_PAIR.
+// the columns are tiles, and K is one split's range of the source's channels. Macros, as
+// Square::load takes them: SOURCE_IS_DENSE and SOURCE_PAIR.
 
 #include "cuda/gemm/common/range.cuh"
 #include "cuda/gemm/epilogue/epilogue.cuh"
 #include "cuda/ops/convolution/winograd/winograd_gemm.cuh"
 
-// The transforms subtract an infinity from itself, so a sum that comes out as NaN is found again
+// The transforms subtract an infinity from itself, so a sum that comes out as NaN is recomputed
 // from its definition. `at` is its place in the result.
 __device__ float sum_directly(const WinogradParameters& p, Corner at, Range steps) {
   float sum = 0;

@@ -1,5 +1,5 @@
 // Filter gradient of a 3x3 convolution in fp32. The rows are filters, the columns are channels, and
-// the depth is a part of the tiles. Macros, as Square::load takes them: SOURCE_IS_DENSE,
+// K is one split's range of the tiles. Macros, as Square::load takes them: SOURCE_IS_DENSE,
 // SOURCE_PAIR, PIXELS_ARE_DENSE and PIXELS_PAIR.
 
 #include "cuda/gemm/common/range.cuh"

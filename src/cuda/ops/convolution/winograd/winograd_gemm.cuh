@@ -1,4 +1,4 @@
-// What the Winograd kernels share: the transforms of F(2x2, 3x3), and a block's sixteen products.
+// What the Winograd kernels share: the transforms of F(2x2, 3x3), and a block's sixteen GEMMs.
 //
 //   y  = A' [(G w G') * (B' x B)] A        B' = 1  0 -1  0    G = 1    0    0     A' = 1  1  1  0
 //   dw = G' [(A dy A') * (B' x B)] G            0  1  1  0        0.5  0.5  0.5        0  1 -1 -1
@@ -37,8 +37,8 @@ __device__ inline Line<2> by_a_transposed(Line<4> v) {
   return {v.at[0] + v.at[1] + v.at[2], v.at[1] - v.at[2] - v.at[3]};
 }
 
-// One step of a factor of all sixteen products. Quads of its lines are swizzled by the depth, so a
-// warp may write along either axis.
+// One step of an operand of all sixteen GEMMs. Quads of its lines are swizzled by k, so a warp may
+// write along either axis.
 template <int kLines>
 struct alignas(16) OperandTile {
   float at[kPoints][kTileK][kLines];
@@ -67,8 +67,8 @@ struct Stage {
   OperandTile<kColumns> columns;
 };
 
-// The depth and the line that a thread transforms. Neighbouring threads run the way its tensor
-// does.
+// The k and the line that a thread transforms. Adjacent threads follow the tensor's contiguous
+// axis.
 template <bool kKMajor>
 struct Share {
   u32 cell = threadIdx.x % (kTileK * kColumns);
@@ -121,8 +121,8 @@ class Gemms {
   }
 
   // Calls visit(row, column, points) for each cell. The points meet in shared memory, half of the
-  // rows at a time. Neighbouring columns change places there, which puts each sum in the other
-  // register bank than its column's factor.
+  // rows at a time. Neighbouring columns change places there, which keeps each accumulator and its
+  // column's operand in different register banks.
   template <bool kAlongRows, class Visit>
   __device__ void finish(Visit visit) const {
     constexpr int kHalf = kRows / 2;

@@ -6,7 +6,7 @@
 namespace glassdnn::cuda::convolution {
 
 // A tile is 2x2 pixels. Its 4x4 patch of the source is transformed into 16 points, each of which
-// has a matrix product of its own. A block computes kRows x kColumns of all sixteen.
+// has a GEMM of its own. A block computes kRows x kColumns of all sixteen.
 struct Winograd {
   static constexpr int kThreads = 256;
   static constexpr int kPoints = 16;

@@ -1,4 +1,4 @@
-// Filter gradients of wide 3x3 convolutions in true fp32, by Winograd's F(3x3, 4x4), whose factors
+// Filter gradients of wide 3x3 convolutions in true fp32, by Winograd's F(3x3, 4x4), whose operands
 // pass through the workspace. docs/kernels/convolution.md has the design.
 #include <algorithm>
 
@@ -28,7 +28,7 @@ struct Slices {
         each(round_up(ceil_div(panels, ceil_div(panels, kMostPanels)), block_panels)) {}
 };
 
-// How the 36 products are cut into slices, their depth into chunks, and each chunk into splits.
+// How the 36 GEMMs are cut into slices, their K into chunks, and each chunk into splits.
 struct Division {
   Slices filters, channels;
   int64_t tiles_down, tiles_across, steps;

@@ -1,5 +1,5 @@
-// Adds a chunk of tiles to the 36 products. A block has 128 filters by 64 channels of one point,
-// and a warp 32 of those filters. The grid is channels by filters by points and splits.
+// Adds a chunk of tiles to the 36 GEMMs. A block has 128 filters by 64 channels of one point, and a
+// warp 32 of those filters. The grid is channels by filters by points and splits.
 
 #include "cuda/device/launch_order.cuh"
 #include "cuda/device/mma.cuh"
@@ -18,8 +18,8 @@ constexpr int kPanelSize = Staged::kPoints * Staged::kPieceSize;
 // A thread's quads of rows lie 16 lines apart, and those of its columns 32.
 constexpr int kRowQuads = 2, kColumnQuads = 2;
 
-// A stage has the pieces of a step: the rows', then the columns'. Each octet of lines has a spare
-// depth, which puts four octets in different banks.
+// A stage has the pieces of a step: the rows', then the columns'. Each octet of lines is padded by
+// one k, which puts four octets in different banks.
 constexpr u32 kBytesPerK = 8 * sizeof(float), kOctetBytes = (Staged::kTileK + 1) * kBytesPerK;
 constexpr u32 kPieceBytes = 8 * kOctetBytes, kStageBytes = kPanels * kPieceBytes;
 
@@ -109,8 +109,8 @@ extern "C" __global__ void __launch_bounds__(Staged::kGemmThreads, 3)
     }
   }
 
-  // Neighbouring columns change places, which puts each sum in the other register bank than its
-  // column's factor.
+  // Neighbouring columns change places, which keeps each accumulator and its column's operand in
+  // different register banks.
 #pragma unroll
   for (int half = 0; half < kRowQuads; ++half) {
     const auto total = [&](int row, int quad) {

@@ -6,7 +6,7 @@
 namespace glassdnn::cuda::convolution {
 
 // A tile is 4x4 pixels of dy. It and its 6x6 patch of x are transformed into 36 points, each of
-// which has a matrix product of its own: filters by channels, with the tiles as its depth.
+// which has a GEMM of its own: filters by channels, with the tiles as K.
 //
 // A piece is one point of 64 lines, which are filters or channels, for the 8 tiles of one step. It
 // is stored as [line / 8][tile][line % 8]. A panel is the 36 pieces of those lines.
@@ -16,7 +16,7 @@ struct StagedWinograd {
   static constexpr int kLines = 64;
   static constexpr int kTileK = 8;
   static constexpr int kPieceSize = kLines * kTileK;
-  static constexpr int kRowPanels = 2;  // Of a block of the product.
+  static constexpr int kRowPanels = 2;  // Of a block of the GEMM.
   static constexpr int kTransformThreads = 256;
   static constexpr int kGemmThreads = 128;
   static constexpr int kFinishThreads = kLines;
