@@ -132,10 +132,10 @@ void Buffers::reset_outputs() {
 
 void Buffers::poison_workspace(size_t bytes) { machine_.poison(workspace_, bytes); }
 
-Survey Buffers::survey(const Operand& operand, bool against_witness) {
-  return machine_.survey(operand.tensor.type(), data(0, operand.index),
-                         against_witness ? data(sets_, operand.index) : nullptr,
-                         operand.tensor.span());
+OutputSummary Buffers::summarize(const Operand& operand, bool against_baseline) {
+  return machine_.summarize(operand.tensor.type(), data(0, operand.index),
+                            against_baseline ? data(sets_, operand.index) : nullptr,
+                            operand.tensor.span());
 }
 
 Verdict Buffers::check(const std::vector<Samples>& expected) {
@@ -145,7 +145,7 @@ Verdict Buffers::check(const std::vector<Samples>& expected) {
   for (Samples samples : expected) {
     const Operand& operand = inputs_.operand(samples.operand);
     const Tensor& tensor = operand.tensor;
-    const Survey whole = survey(operand, has_witness_ && dropout == nullptr);
+    const OutputSummary whole = summarize(operand, has_baseline_ && dropout == nullptr);
     const auto values = machine_.gather(tensor.type(), data(0, operand.index), samples.offsets);
     if (dropout != nullptr) verdict.fault = excuse_dropped(*dropout, values, samples.values);
     const Deviation deviation = deviation_of(values, samples.values);
@@ -162,14 +162,14 @@ Verdict Buffers::check(const std::vector<Samples>& expected) {
       verdict.fault = format("{} has error {:.1e}; at offset {} it is {:.6g}, not {:.6g}",
                              operand.name, deviation.by_norm, samples.offsets[deviation.worst],
                              values[deviation.worst], samples.values[deviation.worst]);
-    } else if (whole.largest_difference > 2 * kPeakAllowance * tolerance * whole.largest_witness) {
+    } else if (whole.largest_difference > 2 * kPeakAllowance * tolerance * whole.largest_baseline) {
       verdict.fault = format("{} is up to {:.3g} from another engine's, whose largest is {:.3g}",
-                             operand.name, whole.largest_difference, whole.largest_witness);
+                             operand.name, whole.largest_difference, whole.largest_baseline);
     }
     if (!verdict.fault.empty()) return verdict;
   }
   verdict.checksum = checksum();
-  if (!std::exchange(has_witness_, true)) {
+  if (!std::exchange(has_baseline_, true)) {
     machine_.copy(base_ + sets_ * set_bytes_, base_, set_bytes_);
   }
   return verdict;
@@ -178,7 +178,7 @@ Verdict Buffers::check(const std::vector<Samples>& expected) {
 Bits Buffers::checksum() {
   Bits sum = 0;
   for (const Operand& operand : inputs_.operands) {
-    if (operand.is_written()) sum += survey(operand, false).checksum;
+    if (operand.is_written()) sum += summarize(operand, false).checksum;
   }
   return sum;
 }

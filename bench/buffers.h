@@ -43,8 +43,8 @@ class Buffers {
  private:
   char* data(int set, int operand) const { return base_ + set * set_bytes_ + offsets_[operand]; }
   void fill(const Operand& operand);
-  // The witness is kept as one more set.
-  Survey survey(const Operand& operand, bool against_witness);
+  // The baseline is kept as one more set.
+  OutputSummary summarize(const Operand& operand, bool against_baseline);
 
   Machine& machine_;
   const Inputs& inputs_;
@@ -53,7 +53,7 @@ class Buffers {
   size_t set_bytes_ = 0;
   char* base_ = nullptr;
   char* workspace_ = nullptr;
-  bool has_witness_ = false;
+  bool has_baseline_ = false;
 };
 
 }  // namespace glassdnn::bench

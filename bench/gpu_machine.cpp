@@ -71,18 +71,18 @@ constexpr std::array<Throughput, 7> kThroughputs{{{75, 1024, 128, 128, 4},
                                                   {120, 1024, 512, 256, 4}}};
 
 // Machine code, or PTX for a GPU that is newer than the compiler.
-std::string compile_survey(int architecture) {
+std::string compile_summary(int architecture) {
   const cuda::Nvrtc& api = cuda::nvrtc(architecture);
   const bool ptx = architecture > api.architectures.back();
   const std::string target = ptx ? format("-arch=compute_{}", api.architectures.back())
                                  : format("-arch=sm_{}", architecture);
   const std::array options{target.c_str(), "-std=c++20", "-default-device"};
   const auto check = [](int result) {
-    if (result != 0) fail(Status::kCompilationFailed, "NVRTC gave error {} on survey.cu", result);
+    if (result != 0) fail(Status::kCompilationFailed, "NVRTC gave error {} on summary.cu", result);
   };
-  const char* header_name = "survey.h";
+  const char* header_name = "summary.h";
   void* program = nullptr;
-  check(api.nvrtcCreateProgram(&program, kSurveySource, "survey.cu", 1, &kSurveyHeader,
+  check(api.nvrtcCreateProgram(&program, kSummarySource, "summary.cu", 1, &kSummaryHeader,
                                &header_name));
   const std::unique_ptr<void*, int (*)(void**)> owner(&program, api.nvrtcDestroyProgram);
   check(api.nvrtcCompileProgram(program, options.size(), options.data()));
@@ -96,7 +96,7 @@ std::string compile_survey(int architecture) {
 // It lasts as long as the process, and so releases nothing.
 class Gpu final : public Machine {
  public:
-  Gpu() : image_(compile_survey(architecture())) {
+  Gpu() : image_(compile_summary(architecture())) {
     constexpr unsigned kNonBlocking = 1;
     GLASSDNN_MORE(cuStreamCreate, &stream_, kNonBlocking);
     GLASSDNN_CUDA(cuEventCreate, &start_, 0);
@@ -109,7 +109,7 @@ class Gpu final : public Machine {
       GLASSDNN_CUDA(cuLibraryGetKernel, &handle, library, function);
       return cuda::Kernel(handle, false);
     };
-    survey_ = kernel("survey");
+    summarize_ = kernel("summarize");
     gather_ = kernel("gather");
   }
 
@@ -169,13 +169,14 @@ class Gpu final : public Machine {
     };
   }
 
-  Survey survey(DataType type, const void* data, const void* witness, int64_t count) override {
-    Survey total;
+  OutputSummary summarize(DataType type, const void* data, const void* baseline,
+                          int64_t count) override {
+    OutputSummary total;
     void* place = scratch(sizeof total);
     GLASSDNN_CUDA(cuMemsetD8Async, place, 0, sizeof total, stream_);
     const int64_t blocks = std::min<int64_t>(ceil_div(count, kThreads), 2048);
-    survey_.launch({{blocks, 1, 1}, kThreads}, stream_, encoding_of(type), data, witness, count,
-                   place);
+    summarize_.launch({{blocks, 1, 1}, kThreads}, stream_, encoding_of(type), data, baseline, count,
+                      place);
     download(&total, place, sizeof total);
     return total;
   }
@@ -209,7 +210,7 @@ class Gpu final : public Machine {
   Handle stream_ = nullptr;
   Handle start_ = nullptr;
   Handle stop_ = nullptr;
-  cuda::Kernel survey_, gather_;
+  cuda::Kernel summarize_, gather_;
   support::DeviceMemory scratch_;
 };
 

@@ -4,9 +4,9 @@
 
 namespace glassdnn::bench {
 
-// The texts of survey.h and survey.cu.
-extern const char* const kSurveyHeader;
-extern const char* const kSurveySource;
+// The texts of summary.h and summary.cu.
+extern const char* const kSummaryHeader;
+extern const char* const kSummarySource;
 
 // The first GPU.
 std::unique_ptr<Machine> open_gpu();

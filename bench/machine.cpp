@@ -25,8 +25,9 @@ class Cpu final : public Machine {
   double microseconds(const Work& work) override { return host_microseconds(work); }
   Work record(const Work& work) override { return work; }
 
-  Survey survey(DataType type, const void* data, const void* witness, int64_t count) override {
-    return survey_part(encoding_of(type), data, witness, count, 0, 1);
+  OutputSummary summarize(DataType type, const void* data, const void* baseline,
+                          int64_t count) override {
+    return summarize_part(encoding_of(type), data, baseline, count, 0, 1);
   }
   std::vector<double> gather(DataType type, const void* data,
                              std::span<const int64_t> offsets) override {

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "base/data_type.h"
+#include "summary.h"
 #include "support/device_memory.h"
-#include "survey.h"
 
 namespace glassdnn::bench {
 
@@ -38,8 +38,9 @@ class Machine {
   // The same work, without its host time where the device can replay it.
   virtual Work record(const Work& work) = 0;
 
-  // `witness` may be null.
-  virtual Survey survey(DataType type, const void* data, const void* witness, int64_t count) = 0;
+  // `baseline` may be null.
+  virtual OutputSummary summarize(DataType type, const void* data, const void* baseline,
+                                  int64_t count) = 0;
   virtual std::vector<double> gather(DataType type, const void* data,
                                      std::span<const int64_t> offsets) = 0;
 

@@ -7,9 +7,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "evaluator.h"
 #include "gpu_machine.h"
 #include "measures.h"
-#include "referee.h"
 #include "report.h"
 #include "runner/program.h"
 
@@ -49,7 +49,7 @@ class Session {
         peer_(open_peer(options.peer)),
         machine_(open_machine()),
         copy_rate_(machine_->measure_copy_rate()),
-        referee_(*machine_, supervisor, options) {}
+        evaluator_(*machine_, supervisor, options) {}
 
   void print_setting() const {
     print_line(format("# {} on {}", title_of(library_), machine_->name()));
@@ -77,12 +77,12 @@ class Session {
     size_t next = std::ranges::count(entry.scores, true, &Score::is_done);
     if (next == entry.scores.size()) return;
     print_heading(entry.suite, options_);
-    for (Contest& contest :
-         prepare_contests(std::span(entry.suite.workloads).subspan(next), library_,
-                          peer_ ? &*peer_ : nullptr, options_, machine_->is_gpu())) {
-      referee_.judge(contest);
-      entry.scores[next] = score_of(contest, floor_of(contest.inputs));
-      print_contest(contest, entry.scores[next++], options_);
+    for (Benchmark& benchmark :
+         prepare_benchmarks(std::span(entry.suite.workloads).subspan(next), library_,
+                            peer_ ? &*peer_ : nullptr, options_, machine_->is_gpu())) {
+      evaluator_.evaluate(benchmark);
+      entry.scores[next] = score_of(benchmark, floor_of(benchmark.inputs));
+      print_benchmark(benchmark, entry.scores[next++], options_);
     }
     print_summary(entry.suite, entry.scores, options_);
   }
@@ -107,7 +107,7 @@ class Session {
   std::optional<runner::Library> peer_;
   std::unique_ptr<Machine> machine_;
   double copy_rate_;
-  Referee referee_;
+  Evaluator evaluator_;
 };
 
 int measure(const std::vector<Entry>& entries, const Options& options, Supervisor& supervisor) {

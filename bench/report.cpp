@@ -16,10 +16,10 @@ std::string figure(double value, int decimals = 1) {
   return value > 0 && std::isfinite(value) ? format("{:.{}f}", value, decimals) : "-";
 }
 
-std::string time_text(const Contender* contender) {
-  if (contender == nullptr) return "-";
-  if (!contender->fault.empty()) return "FAULT";
-  return (contender->was_replayed ? "" : "~") + figure(contender->microseconds);
+std::string time_text(const CandidatePlan* candidate) {
+  if (candidate == nullptr) return "-";
+  if (!candidate->fault.empty()) return "FAULT";
+  return (candidate->was_replayed ? "" : "~") + figure(candidate->microseconds);
 }
 
 std::string megabytes(size_t bytes) {
@@ -42,13 +42,13 @@ void print_row(const Row& row, const Options& options) {
                     row.count, row.problem));
 }
 
-void print_candidates(const Contest& contest, const Score& score, const Options& options) {
-  std::string line = to_string(contest.inputs.problem) + " |";
-  for (const Contender& contender : contest.ours) {
-    line += format(" {}:{}", contender.label, time_text(&contender));
+void print_candidates(const Benchmark& benchmark, const Score& score, const Options& options) {
+  std::string line = to_string(benchmark.inputs.problem) + " |";
+  for (const CandidatePlan& candidate : benchmark.ours) {
+    line += format(" {}:{}", candidate.label, time_text(&candidate));
   }
   line += format(" | floor:{} MiB:{}", figure(score.floor), megabytes(score.workspace_bytes));
-  if (!options.peer.empty()) line += format(" peer:{}", time_text(fastest(contest.peers)));
+  if (!options.peer.empty()) line += format(" peer:{}", time_text(fastest(benchmark.peers)));
   if (options.host_time) {
     line += format(" host:{} peer_host:{}", figure(score.host), figure(score.peer_host));
   }
@@ -121,16 +121,17 @@ std::string median_text(std::span<const Score> scores, Time time) {
 
 }  // namespace
 
-Score score_of(const Contest& contest, double floor) {
-  Score score{.is_done = true, .count = contest.count, .floor = floor};
-  for (const Contender& contender : contest.ours) score.faults += contender.fault.empty() ? 0 : 1;
-  if (const Contender& first = contest.ours[0]; first.fault.empty()) {
+Score score_of(const Benchmark& benchmark, double floor) {
+  Score score{.is_done = true, .count = benchmark.count, .floor = floor};
+  for (const CandidatePlan& candidate : benchmark.ours)
+    score.faults += candidate.fault.empty() ? 0 : 1;
+  if (const CandidatePlan& first = benchmark.ours[0]; first.fault.empty()) {
     score.first = first.microseconds;
     score.host = first.host_microseconds;
     score.workspace_bytes = first.prepared.workspace_bytes;
   }
-  if (const Contender* best = fastest(contest.ours)) score.best = best->microseconds;
-  if (const Contender* peer = fastest(contest.peers)) {
+  if (const CandidatePlan* best = fastest(benchmark.ours)) score.best = best->microseconds;
+  if (const CandidatePlan* peer = fastest(benchmark.peers)) {
     score.peer = peer->microseconds;
     score.peer_host = peer->host_microseconds;
   }
@@ -145,24 +146,24 @@ void print_heading(const runner::Suite& suite, const Options& options) {
             options);
 }
 
-void print_contest(const Contest& contest, const Score& score, const Options& options) {
-  const Contender& first = contest.ours[0];
+void print_benchmark(const Benchmark& benchmark, const Score& score, const Options& options) {
+  const CandidatePlan& first = benchmark.ours[0];
   if (options.all_candidates) {
-    print_candidates(contest, score, options);
+    print_candidates(benchmark, score, options);
   } else {
-    print_row({time_text(&first), time_text(fastest(contest.peers)),
+    print_row({time_text(&first), time_text(fastest(benchmark.peers)),
                figure(score.peer / score.first, 2), figure(score.floor), figure(score.host),
                figure(score.peer_host), megabytes(score.workspace_bytes), first.label,
                first.fault.empty() ? format("{:.1e}", first.error) : "-",
-               format("{}", contest.count), to_string(contest.inputs.problem)},
+               format("{}", benchmark.count), to_string(benchmark.inputs.problem)},
               options);
   }
-  for (const Contender& contender : contest.ours) {
-    if (contender.fault.empty()) continue;
-    print_line(format("  FAULT {}: {}", contender.label, contender.fault));
+  for (const CandidatePlan& candidate : benchmark.ours) {
+    if (candidate.fault.empty()) continue;
+    print_line(format("  FAULT {}: {}", candidate.label, candidate.fault));
   }
-  if (!contest.peers.empty() && score.peer == 0) {
-    print_line(format("  the peer has no result: {}", contest.peers[0].fault));
+  if (!benchmark.peers.empty() && score.peer == 0) {
+    print_line(format("  the peer has no result: {}", benchmark.peers[0].fault));
   }
 }
 

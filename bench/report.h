@@ -1,11 +1,11 @@
 // What the benchmark prints.
 #pragma once
 
-#include "contest.h"
+#include "benchmark.h"
 
 namespace glassdnn::bench {
 
-// A contest in microseconds, where 0 stands for no result.
+// A benchmark in microseconds, where 0 stands for no result.
 struct Score {
   bool is_done;
   int faults;
@@ -15,10 +15,10 @@ struct Score {
   size_t workspace_bytes;
 };
 
-Score score_of(const Contest& contest, double floor);
+Score score_of(const Benchmark& benchmark, double floor);
 
 void print_heading(const runner::Suite& suite, const Options& options);
-void print_contest(const Contest& contest, const Score& score, const Options& options);
+void print_benchmark(const Benchmark& benchmark, const Score& score, const Options& options);
 void print_summary(const runner::Suite& suite, std::span<const Score> scores,
                    const Options& options);
 

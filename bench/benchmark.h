@@ -1,4 +1,4 @@
-// One problem, and the plans that compete to solve it.
+// One problem, and the candidate plans to time on it.
 #pragma once
 
 #include <optional>
@@ -10,12 +10,12 @@
 
 namespace glassdnn::bench {
 
-struct Contender {
+struct CandidatePlan {
   std::string label;
   Supervisor::Suspect suspect;
   bool is_peer = false;
   runner::Prepared prepared;
-  // Why it is out of the contest, if it is.
+  // Why it failed, or empty.
   std::string fault;
 
   double error = 0;
@@ -27,24 +27,25 @@ struct Contender {
   double host_microseconds = 0;
 };
 
-struct Contest {
-  explicit Contest(const Workload& workload) : inputs(workload.problem), count(workload.count) {}
+struct Benchmark {
+  explicit Benchmark(const Workload& workload) : inputs(workload.problem), count(workload.count) {}
 
   Inputs inputs;
   int64_t count;
   std::vector<Samples> expected;
   // In the order of the heuristics. Ours is never empty.
-  std::vector<Contender> ours, peers;
+  std::vector<CandidatePlan> ours, peers;
   // Computes y; see forward_of().
   Launcher forward;
 };
 
 // Null if all have faults.
-const Contender* fastest(const std::vector<Contender>& contenders);
+const CandidatePlan* fastest(const std::vector<CandidatePlan>& candidates);
 
 // Plans the workloads and computes their references, on all cores. `peer` may be null.
-std::vector<Contest> prepare_contests(std::span<const Workload> workloads,
-                                      const runner::Library& library, const runner::Library* peer,
-                                      const Options& options, bool on_gpu);
+std::vector<Benchmark> prepare_benchmarks(std::span<const Workload> workloads,
+                                          const runner::Library& library,
+                                          const runner::Library* peer, const Options& options,
+                                          bool on_gpu);
 
 }  // namespace glassdnn::bench

@@ -1,5 +1,5 @@
-// Sums up a whole output where it lies, so that checks need not download it. Both the host compiler
-// and NVRTC read this file.
+// Checksums and compares a whole output on its device, so that checks need not download it. Both
+// the host compiler and NVRTC read this file.
 #pragma once
 
 namespace glassdnn::bench {
@@ -13,12 +13,12 @@ struct Encoding {
   bool is_signed;
 };
 
-struct Survey {
+struct OutputSummary {
   Bits checksum = 0;  // Of every element's bits and place.
   Bits non_finite = 0;
-  // Over the elements that are finite in both the output and the witness.
+  // Over the elements that are finite in both the output and the baseline.
   double largest_difference = 0;
-  double largest_witness = 0;
+  double largest_baseline = 0;
 };
 
 inline Bits bits_at(Encoding encoding, const void* data, long long index) {
@@ -46,22 +46,22 @@ inline double decode(Encoding encoding, Bits bits) {
   return (bits >> sign_bit) != 0 ? -magnitude : magnitude;
 }
 
-// Takes in every `step`th element from `first`. `witness` is another result for the same output.
-inline Survey survey_part(Encoding encoding, const void* data, const void* witness, long long count,
-                          long long first, long long step) {
-  Survey survey;
+// Summarizes every `step`th element from `first`. `baseline` is another result for the same output.
+inline OutputSummary summarize_part(Encoding encoding, const void* data, const void* baseline,
+                                    long long count, long long first, long long step) {
+  OutputSummary summary;
   for (long long index = first; index < count; index += step) {
     const Bits bits = bits_at(encoding, data, index);
     const Bits mixed = (bits + (static_cast<Bits>(index) << 32)) * 0x9E3779B97F4A7C15;
-    survey.checksum += (mixed ^ (mixed >> 29)) * 0xBF58476D1CE4E5B9;
+    summary.checksum += (mixed ^ (mixed >> 29)) * 0xBF58476D1CE4E5B9;
     const double value = decode(encoding, bits);
-    if (value != value) ++survey.non_finite;  // NOLINT(misc-redundant-expression)
-    if (witness == nullptr) continue;
-    const double other = decode(encoding, bits_at(encoding, witness, index));
-    survey.largest_difference = fmax(survey.largest_difference, fabs(value - other));
-    survey.largest_witness = fmax(survey.largest_witness, fabs(other));
+    if (value != value) ++summary.non_finite;  // NOLINT(misc-redundant-expression)
+    if (baseline == nullptr) continue;
+    const double other = decode(encoding, bits_at(encoding, baseline, index));
+    summary.largest_difference = fmax(summary.largest_difference, fabs(value - other));
+    summary.largest_baseline = fmax(summary.largest_baseline, fabs(other));
   }
-  return survey;
+  return summary;
 }
 
 }  // namespace glassdnn::bench

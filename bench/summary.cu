@@ -1,6 +1,6 @@
 // The GPU's side of the benchmark's checks.
 
-#include "survey.h"
+#include "summary.h"
 
 using namespace glassdnn::bench;
 
@@ -9,22 +9,23 @@ void raise_to(double* largest, double value) {
   atomicMax(reinterpret_cast<Bits*>(largest), static_cast<Bits>(__double_as_longlong(value)));
 }
 
-extern "C" __global__ void survey(Encoding encoding, const void* data, const void* witness,
-                                  long long count, Survey* total) {
+extern "C" __global__ void summarize(Encoding encoding, const void* data, const void* baseline,
+                                     long long count, OutputSummary* total) {
   const int first = blockIdx.x * blockDim.x + threadIdx.x;
-  Survey part = survey_part(encoding, data, witness, count, first, gridDim.x * blockDim.x);
+  OutputSummary part =
+      summarize_part(encoding, data, baseline, count, first, gridDim.x * blockDim.x);
   for (int distance = 16; distance > 0; distance /= 2) {
     const auto across = [distance](auto value) { return __shfl_xor_sync(~0U, value, distance); };
     part.checksum += across(part.checksum);
     part.non_finite += across(part.non_finite);
     part.largest_difference = fmax(part.largest_difference, across(part.largest_difference));
-    part.largest_witness = fmax(part.largest_witness, across(part.largest_witness));
+    part.largest_baseline = fmax(part.largest_baseline, across(part.largest_baseline));
   }
   if (threadIdx.x % 32 != 0) return;
   atomicAdd(&total->checksum, part.checksum);
   atomicAdd(&total->non_finite, part.non_finite);
   raise_to(&total->largest_difference, part.largest_difference);
-  raise_to(&total->largest_witness, part.largest_witness);
+  raise_to(&total->largest_baseline, part.largest_baseline);
 }
 
 extern "C" __global__ void gather(Encoding encoding, const void* data, const long long* offsets,
