@@ -80,13 +80,13 @@ __device__ inline u32 round_to_tf32(u32 bits) {
 //   sums: (g, t) in [0] and [1], (g + 8, t) in [2] and [3]
 // From Ampere on, T may also be float, for TF32. Each element then takes the place of a pair.
 template <class T>
-__device__ void multiply_add(float (&sums)[4], const u32 (&a)[4], u32 b0, u32 b1) {
+__device__ void multiply_add(float (&acc)[4], const u32 (&a)[4], u32 b0, u32 b1) {
 #if __CUDA_ARCH__ >= 800
-#define GLASSDNN_MMA(SHAPE, TYPE)                                           \
-  asm volatile("mma.sync.aligned." SHAPE ".row.col.f32." TYPE "." TYPE      \
-               ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "        \
-               "{%0, %1, %2, %3};"                                          \
-               : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3]) \
+#define GLASSDNN_MMA(SHAPE, TYPE)                                       \
+  asm volatile("mma.sync.aligned." SHAPE ".row.col.f32." TYPE "." TYPE  \
+               ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "    \
+               "{%0, %1, %2, %3};"                                      \
+               : "+f"(acc[0]), "+f"(acc[1]), "+f"(acc[2]), "+f"(acc[3]) \
                : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1))
   if constexpr (kSame<T, Half>) {
     GLASSDNN_MMA("m16n8k16", "f16");
@@ -104,7 +104,7 @@ __device__ void multiply_add(float (&sums)[4], const u32 (&a)[4], u32 b0, u32 b1
     asm volatile(
         "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, "
         "{%0, %1, %2, %3};"
-        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+        : "+f"(acc[0]), "+f"(acc[1]), "+f"(acc[2]), "+f"(acc[3])
         : "r"(a[2 * half]), "r"(a[2 * half + 1]), "r"(half == 0 ? b0 : b1));
   }
 #endif
@@ -113,12 +113,12 @@ __device__ void multiply_add(float (&sums)[4], const u32 (&a)[4], u32 b0, u32 b1
 // The same for 8-bit integers, from Ampere on. Four elements take the place of a pair. T is a's
 // type, and b is signed.
 template <class T>
-__device__ void multiply_add(int (&sums)[4], const u32 (&a)[4], u32 b0, u32 b1) {
-#define GLASSDNN_MMA(TYPE)                                                  \
-  asm volatile("mma.sync.aligned.m16n8k32.row.col.s32." TYPE                \
-               ".s8.s32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "     \
-               "{%0, %1, %2, %3};"                                          \
-               : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3]) \
+__device__ void multiply_add(int (&acc)[4], const u32 (&a)[4], u32 b0, u32 b1) {
+#define GLASSDNN_MMA(TYPE)                                              \
+  asm volatile("mma.sync.aligned.m16n8k32.row.col.s32." TYPE            \
+               ".s8.s32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, " \
+               "{%0, %1, %2, %3};"                                      \
+               : "+r"(acc[0]), "+r"(acc[1]), "+r"(acc[2]), "+r"(acc[3]) \
                : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1))
   if constexpr (kSame<T, u8>) {
     GLASSDNN_MMA("u8");

@@ -51,19 +51,19 @@ struct alignas(sizeof(T) * kCount < 4 ? 4 : sizeof(T) * kCount) Packet {
   // Rounds value(0), value(1)... to T.
   template <class Value>
   __device__ static Packet of(Value value) {
-    Packet packet;
+    Packet vector;
 #pragma unroll
     for (int i = 0; i < (kBytes + 3) / 4; ++i) {
       if constexpr (sizeof(T) == 4) {
-        packet.words[i] = __float_as_uint(value(i));
+        vector.words[i] = __float_as_uint(value(i));
       } else {
-        packet.words[i] = narrow_pair<T>(value(2 * i), kCount == 1 ? 0 : value(2 * i + 1));
+        vector.words[i] = narrow_pair<T>(value(2 * i), kCount == 1 ? 0 : value(2 * i + 1));
       }
     }
-    return packet;
+    return vector;
   }
 
-  // Of the `index`-th packet of a tensor.
+  // Of the `index`-th vector of a tensor.
   __device__ static char* address(void* tensor, u32 index) {
     return static_cast<char*>(tensor) + u64(index) * kBytes;
   }

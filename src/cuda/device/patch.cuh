@@ -6,7 +6,7 @@
 #include "cuda/device/packet.cuh"
 #include "cuda/device/patch_parameters.h"
 #include "cuda/device/strided_index.h"
-#include "cuda/device/window_packet.cuh"
+#include "cuda/device/window_vector.cuh"
 
 using namespace glassdnn::cuda;
 using Element = ELEMENT;
@@ -17,7 +17,7 @@ struct Spot {
 
   __device__ Spot(const PatchGrid& grid, int thread) : lane(0), row(0) {
     if constexpr (DEEP) {
-      lane = grid.depth_packets.divmod(thread) * LANES;
+      lane = grid.depth_vectors.divmod(thread) * LANES;
       row = grid.band_rows.divmod(thread);
     }
     column = grid.columns.divmod(thread);
@@ -72,18 +72,18 @@ __device__ __forceinline__ void for_each_cell(Span rows, Span columns, Visit vis
   }
 }
 
-// Part of a plane, in registers and still packed. The first kOwned columns are loaded kRun at a
-// time, and the halo around them one by one. kRun divides the plane's width, and is 1 if DEEP.
-template <Span kRows, Span kColumns, int kOwned, int kRun>
+// Part of a plane, in registers and still packed. The first kOwned columns are loaded kVector at a
+// time, and the halo around them one by one. kVector divides the plane's width, and is 1 if DEEP.
+template <Span kRows, Span kColumns, int kOwned, int kVector>
 class Patch {
  public:
   // What lies outside the plane reads as `fill`.
   __device__ __forceinline__ Patch(const Corner& corner, float fill) {
-    for_each_cell(kRows, {0, kOwned / kRun}, [&](int r, int run) {
-      const int c = run * kRun;
+    for_each_cell(kRows, {0, kOwned / kVector}, [&](int r, int vector) {
+      const int c = vector * kVector;
       if (c >= kColumns.end) return;
-      runs_[r - kRows.begin][run] =
-          load_or<kRun * LANES>(corner.holds(r, c), corner.address(r, c), fill);
+      vectors_[r - kRows.begin][vector] =
+          load_or<kVector * LANES>(corner.holds(r, c), corner.address(r, c), fill);
     });
     for_each_cell(kRows, kColumns, [&](int r, int c) {
       if (Span{0, kOwned}.holds(c)) return;
@@ -93,27 +93,27 @@ class Patch {
   }
 
   __device__ __forceinline__ float operator()(int r, int c, int lane = 0) const {
-    if (Span{0, kOwned}.holds(c)) return runs_[r - kRows.begin][c / kRun][c % kRun + lane];
+    if (Span{0, kOwned}.holds(c)) return vectors_[r - kRows.begin][c / kVector][c % kVector + lane];
     return halo_[r - kRows.begin][c - kColumns.begin][lane];
   }
 
   // Lanes `lane` and `lane + 1` of a 16-bit type.
   __device__ __forceinline__ u32 pair(int r, int c, int lane) const {
-    if (Span{0, kOwned}.holds(c)) return runs_[r - kRows.begin][c].words[lane / 2];
+    if (Span{0, kOwned}.holds(c)) return vectors_[r - kRows.begin][c].words[lane / 2];
     return halo_[r - kRows.begin][c - kColumns.begin].words[lane / 2];
   }
 
  private:
-  Packet<Element, kRun * LANES> runs_[kRows.size()][kOwned / kRun];
+  Packet<Element, kVector * LANES> vectors_[kRows.size()][kOwned / kVector];
   Packet<Element, LANES> halo_[kRows.size()][kColumns.size()];
 };
 
-// Blends value(r, c, lane) into the elements that a thread owns, kRun columns at a time.
-template <Span kRows, Span kColumns, int kRun, class Value>
+// Blends value(r, c, lane) into the elements that a thread owns, kVector columns at a time.
+template <Span kRows, Span kColumns, int kVector, class Value>
 __device__ __forceinline__ void store_patch(const Corner& corner, Blend blend, Value value) {
-  for_each_cell(kRows, {0, kColumns.size() / kRun}, [&](int r, int run) {
-    const int c = run * kRun;
-    blend_if<kRun * LANES, ACCUMULATES>(
+  for_each_cell(kRows, {0, kColumns.size() / kVector}, [&](int r, int vector) {
+    const int c = vector * kVector;
+    blend_if<kVector * LANES, ACCUMULATES>(
         corner.holds(r, c), corner.address(r, c), blend,
         [&](int i) { return DEEP ? value(r, c, i) : value(r, c + i, 0); });
   });
@@ -126,8 +126,8 @@ constexpr Span kRows = FORWARD ? kDown.own_outputs() : kDown.near_outputs();
 constexpr Span kColumns = FORWARD ? kAcross.own_outputs() : kAcross.near_outputs();
 
 using Inputs = Patch<kDown.inputs_of(kRows), kAcross.inputs_of(kColumns),
-                     kAcross.own_inputs().size(), INPUT_RUN>;
-using Gradients = Patch<kRows, kColumns, kAcross.count, OUTPUT_RUN>;
+                     kAcross.own_inputs().size(), INPUT_VECTOR>;
+using Gradients = Patch<kRows, kColumns, kAcross.count, OUTPUT_VECTOR>;
 
 // Combines value(i, j) over window (r, c), row by row, so that windows which overlap share work.
 template <auto kCombine, class Value>

@@ -48,7 +48,7 @@ struct Slide {
 // Numbers the threads, with the first member moving fastest. A band is a few rows of patches, which
 // keeps a block's patches close together, so that the L1 cache serves what they share.
 struct PatchGrid {
-  Divisor depth_packets, band_rows, columns, bands;
+  Divisor depth_vectors, band_rows, columns, bands;
   int threads;
 };
 

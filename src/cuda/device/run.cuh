@@ -1,4 +1,4 @@
-// Packets of every element type, addressed by 64-bit offsets.
+// Vectors of every element type, addressed by 64-bit offsets.
 #pragma once
 
 #include "cuda/device/packet.cuh"
@@ -39,8 +39,8 @@ struct Run {
   // value(0), value(1)... are integers that T holds.
   template <class Value>
   __device__ static Run of_integers(Value value) {
-    Run run;
-    u32* words = run.bits.words;
+    Run vector;
+    u32* words = vector.bits.words;
 #pragma unroll
     for (int lane = 0; lane < kLanes; ++lane) {
       if constexpr (sizeof(T) == 1) {
@@ -50,14 +50,14 @@ struct Run {
         if constexpr (sizeof(T) == 8) words[2 * lane + 1] = u64(value(lane)) >> 32;
       }
     }
-    return run;
+    return vector;
   }
 
   // Rounds value(0), value(1)... to T.
   template <class Value>
   __device__ static Run of(Value value) {
-    Run run;
-    u32* words = run.bits.words;
+    Run vector;
+    u32* words = vector.bits.words;
 #pragma unroll
     for (int lane = 0; lane < kLanes; lane += sizeof(T) == 2 ? 2 : 1) {
       const auto wide = value(lane);
@@ -75,7 +75,7 @@ struct Run {
         words[lane / 4] |= u32(u8(narrow<T>(sizeof wide == 8 ? rint(wide) : wide))) << lane % 4 * 8;
       }
     }
-    return run;
+    return vector;
   }
 
   // Keeps its value unless `wanted`.
@@ -127,7 +127,8 @@ struct Run {
     }
   }
 
-  // `to` is aligned to a word, to an element if that is larger, or to the run if that is smaller.
+  // `to` is aligned to a word, to an element if that is larger, or to the vector if that is
+  // smaller.
   __device__ void copy_by_words(T* to) const {
     if constexpr (sizeof(T) == 8) {
       for (int lane = 0; lane < kLanes; ++lane) to[lane] = (*this)[lane];

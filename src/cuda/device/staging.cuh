@@ -61,7 +61,7 @@ __device__ void store_whole(bool wanted, Unit* global, Unit unit) {
 // One element, or up to 16 bytes of them that move in one access. Pairs of 16-bit elements share a
 // word.
 template <class T, int kCount>
-struct alignas(sizeof(T) * kCount) Run {
+struct alignas(sizeof(T) * kCount) StagedVector {
   static constexpr bool kPaired = sizeof(T) == 2 && kCount > 1;
   __device__ static auto word_type() {
     if constexpr (kPaired) {
@@ -81,20 +81,20 @@ struct alignas(sizeof(T) * kCount) Run {
     }
   }
 
-  __device__ static Run of(const Wide<T> (&values)[kCount]) {
-    Run run;
+  __device__ static StagedVector of(const Wide<T> (&values)[kCount]) {
+    StagedVector vector;
 #pragma unroll
-    for (int i = 0; i < sizeof run.words / sizeof run.words[0]; ++i) {
+    for (int i = 0; i < sizeof vector.words / sizeof vector.words[0]; ++i) {
       if constexpr (kPaired) {
-        run.words[i] = narrow_pair<T>(values[2 * i], values[2 * i + 1]);
+        vector.words[i] = narrow_pair<T>(values[2 * i], values[2 * i + 1]);
       } else {
-        run.words[i] = narrow<T>(values[i]);
+        vector.words[i] = narrow<T>(values[i]);
       }
     }
-    return run;
+    return vector;
   }
 
-  __device__ static Run* at(const void* tensor, i64 element) {
-    return reinterpret_cast<Run*>(static_cast<T*>(const_cast<void*>(tensor)) + element);
+  __device__ static StagedVector* at(const void* tensor, i64 element) {
+    return reinterpret_cast<StagedVector*>(static_cast<T*>(const_cast<void*>(tensor)) + element);
   }
 };

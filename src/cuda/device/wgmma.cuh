@@ -104,27 +104,27 @@ __device__ void wgmma_wait() {
 #define AFTER_224 "%115, %116, %117, %118"
 #define AFTER_240 "%123, %124, %125, %126"
 #define AFTER_256 "%131, %132, %133, %134"
-#define SUMS_8 "%3, %4, %5, %6"
-#define SUMS_16 SUMS_8 ", " AFTER_8
-#define SUMS_24 SUMS_16 ", " AFTER_16
-#define SUMS_32 SUMS_24 ", " AFTER_24
-#define SUMS_40 SUMS_32 ", " AFTER_32
-#define SUMS_48 SUMS_40 ", " AFTER_40
-#define SUMS_56 SUMS_48 ", " AFTER_48
-#define SUMS_64 SUMS_56 ", " AFTER_56
-#define SUMS_80 SUMS_64 ", " AFTER_64 ", %39, %40, %41, %42"
-#define SUMS_96 SUMS_80 ", " AFTER_80 ", %47, %48, %49, %50"
-#define SUMS_112 SUMS_96 ", " AFTER_96 ", %55, %56, %57, %58"
-#define SUMS_128 SUMS_112 ", " AFTER_112 ", %63, %64, %65, %66"
-#define SUMS_144 SUMS_128 ", " AFTER_128 ", %71, %72, %73, %74"
-#define SUMS_160 SUMS_144 ", " AFTER_144 ", %79, %80, %81, %82"
-#define SUMS_176 SUMS_160 ", " AFTER_160 ", %87, %88, %89, %90"
-#define SUMS_192 SUMS_176 ", " AFTER_176 ", %95, %96, %97, %98"
-#define SUMS_208 SUMS_192 ", " AFTER_192 ", %103, %104, %105, %106"
-#define SUMS_224 SUMS_208 ", " AFTER_208 ", %111, %112, %113, %114"
-#define SUMS_240 SUMS_224 ", " AFTER_224 ", %119, %120, %121, %122"
-#define SUMS_256 SUMS_240 ", " AFTER_240 ", %127, %128, %129, %130"
-#define BIND(i) "+f"(sums.at[i]), "+f"(sums.at[i + 1]), "+f"(sums.at[i + 2]), "+f"(sums.at[i + 3])
+#define ACC_8 "%3, %4, %5, %6"
+#define ACC_16 ACC_8 ", " AFTER_8
+#define ACC_24 ACC_16 ", " AFTER_16
+#define ACC_32 ACC_24 ", " AFTER_24
+#define ACC_40 ACC_32 ", " AFTER_32
+#define ACC_48 ACC_40 ", " AFTER_40
+#define ACC_56 ACC_48 ", " AFTER_48
+#define ACC_64 ACC_56 ", " AFTER_56
+#define ACC_80 ACC_64 ", " AFTER_64 ", %39, %40, %41, %42"
+#define ACC_96 ACC_80 ", " AFTER_80 ", %47, %48, %49, %50"
+#define ACC_112 ACC_96 ", " AFTER_96 ", %55, %56, %57, %58"
+#define ACC_128 ACC_112 ", " AFTER_112 ", %63, %64, %65, %66"
+#define ACC_144 ACC_128 ", " AFTER_128 ", %71, %72, %73, %74"
+#define ACC_160 ACC_144 ", " AFTER_144 ", %79, %80, %81, %82"
+#define ACC_176 ACC_160 ", " AFTER_160 ", %87, %88, %89, %90"
+#define ACC_192 ACC_176 ", " AFTER_176 ", %95, %96, %97, %98"
+#define ACC_208 ACC_192 ", " AFTER_192 ", %103, %104, %105, %106"
+#define ACC_224 ACC_208 ", " AFTER_208 ", %111, %112, %113, %114"
+#define ACC_240 ACC_224 ", " AFTER_224 ", %119, %120, %121, %122"
+#define ACC_256 ACC_240 ", " AFTER_240 ", %127, %128, %129, %130"
+#define BIND(i) "+f"(acc.at[i]), "+f"(acc.at[i + 1]), "+f"(acc.at[i + 2]), "+f"(acc.at[i + 3])
 #define BIND_8 BIND(0)
 #define BIND_16 BIND_8, BIND(4)
 #define BIND_24 BIND_16, BIND(8)
@@ -150,7 +150,7 @@ __device__ void wgmma_wait() {
   X(176) X(192) X(208) X(224) X(240) X(256)
 #define WGMMA(n, types, operands, ...)                                                   \
   asm volatile("{ .reg .pred keep; setp.ne.b32 keep, %2, 0;\n"                           \
-               "wgmma.mma_async.sync.aligned.m64n" #n types " {" SUMS_##n "}, " operands "; }" \
+               "wgmma.mma_async.sync.aligned.m64n" #n types " {" ACC_##n "}, " operands "; }" \
                : "+l"(left), "+l"(right), "+r"(keep), BIND_##n : __VA_ARGS__)
 #define WGMMA_16_BITS(n, operands, ...)                                                  \
   if constexpr (kSame<T, Half>) WGMMA(n, "k16.f32.f16.f16", operands, __VA_ARGS__);      \
@@ -179,7 +179,7 @@ constexpr bool is_wgmma_width(int columns) {
 // sums = a * b + (accumulate ? sums : 0), asynchronously. T is Half, BFloat16, or float for TF32,
 // whose operands must lie along the depth, and lose their low 13 bits.
 template <class T, int kColumns, LineOrder kLeft, LineOrder kRight>
-__device__ void wgmma(Accumulator<kColumns>& sums, Operand<kLeft> a, Operand<kRight> b, bool accumulate) {
+__device__ void wgmma(Accumulator<kColumns>& acc, Operand<kLeft> a, Operand<kRight> b, bool accumulate) {
   static_assert(is_wgmma_width(kColumns));
   static_assert(sizeof(T) == 2 || (kLeft == kKMajor && kRight == kKMajor));
   u64 left = a.descriptor(), right = b.descriptor();
@@ -190,7 +190,7 @@ __device__ void wgmma(Accumulator<kColumns>& sums, Operand<kLeft> a, Operand<kRi
 // The same with `a` in registers. Each warp holds its 16 rows as for multiply_add() in mma.cuh.
 // Write them before wgmma_begin(), and leave them alone until wgmma_wait().
 template <class T, int kColumns, LineOrder kRight>
-__device__ void wgmma(Accumulator<kColumns>& sums, const u32 (&a)[4], Operand<kRight> b, bool accumulate) {
+__device__ void wgmma(Accumulator<kColumns>& acc, const u32 (&a)[4], Operand<kRight> b, bool accumulate) {
   static_assert(is_wgmma_width(kColumns) && (sizeof(T) == 2 || kRight == kKMajor));
   u64 left = 0, right = b.descriptor();
   int keep = accumulate;

@@ -5,9 +5,9 @@ namespace {
 
 using Box = StridedIndex<kMapOperands>;
 
-// The longest run that every tensor can move in one access.
+// The longest vector that every tensor can move in one access.
 int lanes_of(const Box& box, const std::vector<Tensor>& tensors) {
-  int lanes = run_lanes(box, 0, tensors[0]);
+  int lanes = vector_lanes(box, 0, tensors[0]);
   for (int operand = 1; operand < std::ssize(tensors); ++operand) {
     if (box.strides[0][operand] == 0) continue;
     lanes = std::min(lanes, aligned_lanes(box, operand, 0, tensors[operand]));
@@ -17,10 +17,10 @@ int lanes_of(const Box& box, const std::vector<Tensor>& tensors) {
 
 }  // namespace
 
-// One 16-byte access for each thread keeps the memory busy, and shorter runs need more in flight.
-// Several steps also share the cost of walking the axes.
-int steps_for(Indexing indexing, int run_bytes) {
-  if (run_bytes < kFullAlignment && indexing != Indexing::kWide) return 4;
+// One 16-byte access for each thread keeps the memory busy, and shorter vectors need more in
+// flight. Several steps also share the cost of walking the axes.
+int steps_for(Indexing indexing, int vector_bytes) {
+  if (vector_bytes < kFullAlignment && indexing != Indexing::kWide) return 4;
   return indexing == Indexing::kLinear ? 1 : 2;
 }
 
@@ -51,7 +51,7 @@ Map::Map(KernelSpec spec, const Operands& operands, Gpu& gpu) : spec_(std::move(
                      lanes > 1 && box.strides[0][operand] == 0, rereads(box, operand));
   }
 
-  const RunPlan plan(box, lanes, widest, operands.least_steps);
+  const VectorPlan plan(box, lanes, widest, operands.least_steps);
   parameters_.walk = plan.walk;
   shape_ = plan.shape();
   kernel_ = gpu.load(plan.define_macros(spec_)

@@ -9,28 +9,30 @@
 
 using Real = REAL;
 
-// If `kRepeats`, the operand is broadcast along the runs. If `kRereads`, it goes through the L1
+// If `kRepeats`, the operand is broadcast along the vectors. If `kRereads`, it goes through the L1
 // cache: otherwise all warps would queue for the one line of L2 that holds a bias.
 template <int kOperand, class T, bool kRepeats, bool kRereads>
 struct Input {};
 
-// A thread's runs of one operand, which making it loads.
+// A thread's vectors of one operand, which making it loads.
 template <class Operand, int kLanes, int kSteps>
 struct Share;
 
 template <int kOperand, class T, bool kRepeats, bool kRereads, int kLanes, int kSteps>
 struct Share<Input<kOperand, T, kRepeats, kRereads>, kLanes, kSteps> {
-  Run<T, kRepeats ? 1 : kLanes> runs[kSteps];
+  Run<T, kRepeats ? 1 : kLanes> vectors[kSteps];
 
   __device__ Share(const MapParameters& p, const Places<kMapOperands, kLanes, kSteps>& places) {
 #pragma unroll
     for (int step = 0; step < kSteps && (kOperand > 0 || ACCUMULATES); ++step) {
-      runs[step].template fetch<kRereads>(step < places.steps, p.data[kOperand],
-                                          places.at[step].of[kOperand]);
+      vectors[step].template fetch<kRereads>(step < places.steps, p.data[kOperand],
+                                             places.at[step].of[kOperand]);
     }
   }
 
-  __device__ Real operator()(int step, int lane) const { return runs[step][kRepeats ? 0 : lane]; }
+  __device__ Real operator()(int step, int lane) const {
+    return vectors[step][kRepeats ? 0 : lane];
+  }
 };
 
 // All loads come before the first store, so that they are in flight together.

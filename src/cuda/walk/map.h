@@ -48,19 +48,19 @@ int whole_lanes(const StridedIndex<kOperands>& box, int operand, int axis, const
   return static_cast<int>(std::gcd(aligned_lanes(box, operand, axis, tensor), box.extents[axis]));
 }
 
-// `box` with runs of `lanes` elements along its first axis for points.
+// `box` with vectors of `lanes` elements along its first axis for points.
 template <int kOperands>
-QuickIndex<kOperands> index_of_runs(StridedIndex<kOperands> box, int lanes) {
+QuickIndex<kOperands> index_of_vectors(StridedIndex<kOperands> box, int lanes) {
   box.count /= lanes;
   box.extents[0] /= lanes;
   for (long long& stride : box.strides[0]) stride *= lanes;
   return quick_index(box);
 }
 
-// The most elements of `tensor` that a run along the first axis can have. Only a linear box may
+// The most elements of `tensor` that a vector along the first axis can have. Only a linear box may
 // have leftovers.
 template <int kOperands>
-int run_lanes(const StridedIndex<kOperands>& box, int operand, const Tensor& tensor) {
+int vector_lanes(const StridedIndex<kOperands>& box, int operand, const Tensor& tensor) {
   return box.rank > 1 ? whole_lanes(box, operand, 0, tensor)
                       : aligned_lanes(box, operand, 0, tensor);
 }
@@ -74,29 +74,29 @@ bool rereads(const StridedIndex<kOperands>& box, int operand) {
   return box.strides[0][operand] > box.strides[0][0];
 }
 
-// A thread's runs, where the longest has `run_bytes`.
-int steps_for(Indexing indexing, int run_bytes);
+// A thread's vectors, where the longest has `vector_bytes`.
+int steps_for(Indexing indexing, int vector_bytes);
 
 // The host side of places.cuh.
 template <int kOperands>
-struct RunPlan {
+struct VectorPlan {
   // `element_bytes` is the size of the widest type.
-  RunPlan(const StridedIndex<kOperands>& box, int lanes, int element_bytes, int least_steps = 1)
-      : walk{index_of_runs(box, lanes), static_cast<int>(box.count % lanes)},
+  VectorPlan(const StridedIndex<kOperands>& box, int lanes, int element_bytes, int least_steps = 1)
+      : walk{index_of_vectors(box, lanes), static_cast<int>(box.count % lanes)},
         lanes(lanes),
-        steps(std::max(steps_for(walk.runs.indexing, lanes * element_bytes), least_steps)) {}
+        steps(std::max(steps_for(walk.vectors.indexing, lanes * element_bytes), least_steps)) {}
 
   KernelSpec& define_macros(KernelSpec& spec) const {
     return spec.with("LANES", lanes)
         .with("STEPS", steps)
-        .with("INDEXING", static_cast<int>(walk.runs.indexing));
+        .with("INDEXING", static_cast<int>(walk.vectors.indexing));
   }
   LaunchShape shape() const {
-    const int64_t blocks = ceil_div(walk.runs.box.count, int64_t{steps} * kMapThreads);
+    const int64_t blocks = ceil_div(walk.vectors.box.count, int64_t{steps} * kMapThreads);
     return {.grid = {std::max<int64_t>(blocks, 1), 1, 1}, .threads = kMapThreads};
   }
 
-  RunWalk<kOperands> walk;
+  VectorWalk<kOperands> walk;
   int lanes;
   int steps;
 };
@@ -112,7 +112,7 @@ class Map {
     std::vector<Tensor> inputs;  // Of the result's rank. Axes of extent 1 are broadcast.
     bool accumulates = false;
     bool walks_row_major = false;  // Otherwise in the result's memory order.
-    int least_steps = 1;           // Raise it where a thread has costly work that its runs share.
+    int least_steps = 1;  // Raise it where a thread has costly work that its vectors share.
   };
 
   Map(KernelSpec spec, const Operands& operands, Gpu& gpu);

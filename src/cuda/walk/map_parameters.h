@@ -9,10 +9,10 @@ constexpr int kMapThreads = 256;
 constexpr int kMapOperands = 4;
 
 template <int kOperands>
-struct RunWalk {
-  // Its points are runs of neighbouring elements along its first axis.
-  QuickIndex<kOperands> runs;
-  // The elements of a linear index that follow its last whole run.
+struct VectorWalk {
+  // Its points are vectors of neighbouring elements along its first axis.
+  QuickIndex<kOperands> vectors;
+  // The elements of a linear index that follow its last whole vector.
   int leftovers;
 };
 
@@ -20,7 +20,7 @@ struct RunWalk {
 struct MapParameters {
   void* data[kMapOperands];
   Blend blend;
-  RunWalk<kMapOperands> walk;
+  VectorWalk<kMapOperands> walk;
 };
 
 }  // namespace glassdnn::cuda

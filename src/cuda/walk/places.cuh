@@ -1,4 +1,5 @@
-// Deals the runs of a RunWalk out to threads. RunPlan of cuda/walk/map.h defines the macros:
+// Deals the vectors of a VectorWalk out to threads. VectorPlan of cuda/walk/map.h defines the
+// macros:
 //   LANES, STEPS  The elements of one access, and a thread's accesses to each operand
 //   INDEXING
 #pragma once
@@ -9,28 +10,28 @@
 
 using namespace glassdnn::cuda;
 
-// Where a thread's runs lie. Only the first `steps` of them exist.
+// Where a thread's vectors lie. Only the first `steps` of them exist.
 template <int kOperands, int kLanes, int kSteps>
 struct Places {
   Offsets<kOperands> at[kSteps];
   int steps;
   i64 first_element;
 
-  // The number of a run's first element, in the order of the walk.
+  // The number of a vector's first element, in the order of the walk.
   __device__ i64 element(int step) const { return first_element + step * kMapThreads * kLanes; }
 };
 
 // Waits for prior kernels, then calls visit(places). A block takes STEPS * kMapThreads consecutive
-// runs. The first threads of the grid also take a leftover each, in a second call.
+// vectors. The first threads of the grid also take a leftover each, in a second call.
 template <int kOperands, class Visit>
-__device__ void visit_places(const RunWalk<kOperands>& walk, Visit visit) {
+__device__ void visit_places(const VectorWalk<kOperands>& walk, Visit visit) {
   constexpr auto kIndexing = Indexing(INDEXING);
-  const i64 count = walk.runs.box.count;
+  const i64 count = walk.vectors.box.count;
   const i64 first = i64(blockIdx.x) * (STEPS * kMapThreads) + threadIdx.x;
   const u32 remaining = min(count - first, i64(STEPS * kMapThreads)) + kMapThreads - 1;
   Places<kOperands, LANES, STEPS> places{.steps = int(remaining / kMapThreads),
                                          .first_element = first * LANES};
-  walk.runs.template locate<kIndexing>(first, kMapThreads, places.at);
+  walk.vectors.template locate<kIndexing>(first, kMapThreads, places.at);
   wait_for_prior_kernels();
   visit(places);
 
@@ -38,7 +39,7 @@ __device__ void visit_places(const RunWalk<kOperands>& walk, Visit visit) {
     if (first >= walk.leftovers) return;
     Places<kOperands, 1, 1> leftover{.steps = 1, .first_element = count * LANES + first};
     for (int k = 0; k < kOperands; ++k) {
-      leftover.at[0].of[k] = walk.runs.box.strides[0][k] == 0 ? 0 : leftover.first_element;
+      leftover.at[0].of[k] = walk.vectors.box.strides[0][k] == 0 ? 0 : leftover.first_element;
     }
     visit(leftover);
   }

@@ -7,12 +7,12 @@ namespace {
 // A slice is one channel's plane of every image.
 std::vector<Slicing> slicings_of(const BatchNorm& problem) {
   const int64_t plane = problem.x.spatial_dims().product();
-  const int packet = widest_packet(problem, plane);
+  const int vector_size = widest_vector(problem, plane);
   return {{.channels_last = false,
-           .packet = packet,
+           .vector_size = vector_size,
            .rows = problem.x.dim(0),
-           .row_packets = problem.x.dim(1) * plane / packet,
-           .width = plane / packet}};
+           .row_vectors = problem.x.dim(1) * plane / vector_size,
+           .width = plane / vector_size}};
 }
 
 Offer offer(const BatchNorm& problem, const DeviceDescription& device) {

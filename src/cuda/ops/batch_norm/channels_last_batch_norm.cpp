@@ -9,35 +9,35 @@ namespace {
 constexpr int kWarpLanes = 32;
 
 // The narrowest of one to three cache lines that divides a pixel, or else even parts of it.
-int64_t usual_width(int64_t row_packets, int packet_bytes) {
-  const int line = std::min(kLineBytes / packet_bytes, kWarpLanes);
+int64_t usual_width(int64_t row_vectors, int vector_bytes) {
+  const int line = std::min(kLineBytes / vector_bytes, kWarpLanes);
   const int widest = std::min(3 * line, kWarpLanes);
   for (int width = line; width <= widest; width += line / 2) {
-    if (row_packets % width == 0) return width;
+    if (row_vectors % width == 0) return width;
   }
-  return ceil_div(row_packets, ceil_div(row_packets, widest));
+  return ceil_div(row_vectors, ceil_div(row_vectors, widest));
 }
 
 // A slice is the same few channels of every pixel. Wide ones suit the memory, and narrow ones have
 // less to exchange, which only a small tensor notices.
 std::vector<Slicing> slicings_of(const BatchNorm& problem, const DeviceDescription& device) {
   const int64_t channels = problem.parameters().elements();
-  const int packet = widest_packet(problem, channels);
-  const int packet_bytes = packet * size_of(problem.x.type());
-  const int64_t row_packets = channels / packet;
+  const int vector_size = widest_vector(problem, channels);
+  const int vector_bytes = vector_size * size_of(problem.x.type());
+  const int64_t row_vectors = channels / vector_size;
   std::vector<Slicing> slicings;
   const auto add = [&](int64_t width) {
     slicings.push_back({.channels_last = true,
-                        .packet = packet,
+                        .vector_size = vector_size,
                         .rows = problem.x.elements() / channels,
-                        .row_packets = row_packets,
+                        .row_vectors = row_vectors,
                         .width = width});
   };
-  const int64_t width = usual_width(row_packets, packet_bytes);
+  const int64_t width = usual_width(row_vectors, vector_bytes);
   add(width);
-  if (width * packet_bytes == kLineBytes) {
+  if (width * vector_bytes == kLineBytes) {
     if (problem.x.span_bytes() <= device.l2_bytes / 4) add(width / 2);
-    if (2 * width <= kWarpLanes && row_packets % (2 * width) == 0) add(2 * width);
+    if (2 * width <= kWarpLanes && row_vectors % (2 * width) == 0) add(2 * width);
   }
   return slicings;
 }

@@ -25,13 +25,13 @@ TeamParameters parameters_of(const BatchNorm& problem, const Schedule& schedule)
   const auto owned = static_cast<unsigned>(ceil_div(slicing.slice_channels(), schedule.members));
   return {.channels = static_cast<int>(problem.parameters().elements()),
           .slices = static_cast<int>(slicing.slices()),
-          .row_packets = static_cast<int>(slicing.row_packets),
+          .row_vectors = static_cast<int>(slicing.row_vectors),
           .width = Divisor::of(slicing.width),
-          .block_packets = schedule.block_packets(),
+          .block_vectors = schedule.block_vectors(),
           .step_stride =
-              static_cast<unsigned>(schedule.team_packets() / slicing.width * slicing.row_packets),
-          .whole_steps = static_cast<int>(slicing.slice_packets() / schedule.team_packets()),
-          .extra_packets = static_cast<int>(slicing.slice_packets() % schedule.team_packets()),
+              static_cast<unsigned>(schedule.team_vectors() / slicing.width * slicing.row_vectors),
+          .whole_steps = static_cast<int>(slicing.slice_vectors() / schedule.team_vectors()),
+          .extra_vectors = static_cast<int>(slicing.slice_vectors() % schedule.team_vectors()),
           .first_batch = steps - static_cast<int>(round_up(steps, schedule.batch)),
           .last_batch = steps - schedule.batch,
           .cached_steps = schedule.cached_steps,
@@ -51,12 +51,12 @@ bool all_tensors(const BatchNorm& problem, bool (Tensor::*test)() const) {
   });
 }
 
-int widest_packet(const BatchNorm& problem, int64_t run) {
+int widest_vector(const BatchNorm& problem, int64_t run) {
   int bytes = kFullAlignment;
   for (const Tensor* tensor : tensors_of(problem)) bytes = std::min(bytes, tensor->alignment());
-  int packet = std::max(bytes / size_of(problem.x.type()), 1);
-  while (run % packet != 0) packet /= 2;
-  return packet;
+  int vector_size = std::max(bytes / size_of(problem.x.type()), 1);
+  while (run % vector_size != 0) vector_size /= 2;
+  return vector_size;
 }
 
 Offer offer_teams(const BatchNorm& problem, std::span<const Slicing> slicings,
@@ -68,8 +68,8 @@ Offer offer_teams(const BatchNorm& problem, std::span<const Slicing> slicings,
   }
   constexpr int64_t kLimit = int64_t{1} << 30;
   const auto too_large = [](const Slicing& slicing) {
-    return slicing.rows * slicing.row_packets > 4 * kLimit || slicing.slice_packets() > kLimit ||
-           slicing.row_packets * slicing.packet > kLimit;
+    return slicing.rows * slicing.row_vectors > 4 * kLimit || slicing.slice_vectors() > kLimit ||
+           slicing.row_vectors * slicing.vector_size > kLimit;
   };
   if (std::ranges::any_of(slicings, too_large)) {
     return Offer::decline("{} is too large for 32-bit indices", to_string(problem.x));
@@ -88,7 +88,7 @@ Launcher prepare_teams(const BatchNorm& problem, const Schedule& schedule, Gpu& 
   const Kernel kernel = gpu.load(batch_norm_kernel("team_batch_norm", problem)
                                      .with("ACCUMULATES", problem.accumulates)
                                      .with("CHANNELS_LAST", slicing.channels_last)
-                                     .with("PACKET", slicing.packet)
+                                     .with("VECTOR", slicing.vector_size)
                                      .with("SLICE_CHANNELS", slicing.slice_channels())
                                      .with("THREADS", schedule.threads)
                                      .with("WHOLE_ROWS", schedule.whole_rows())

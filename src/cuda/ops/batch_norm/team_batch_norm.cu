@@ -30,9 +30,9 @@ static_assert(sizeof(Message) == kTeamMessageBytes);
 // Within the slice.
 __device__ int first_thread_channel() { return threadIdx.x % kLanes * kThreadChannels; }
 
-// How many elements of each channel there are in that many packets of a slice.
-__device__ float elements_in(int packets) {
-  return CHANNELS_LAST ? float(packets / kLanes) : float(packets) * PACKET;
+// How many elements of each channel there are in that many vectors of a slice.
+__device__ float elements_in(int vectors) {
+  return CHANNELS_LAST ? float(vectors / kLanes) : float(vectors) * VECTOR;
 }
 
 // A message has no room for the count, which its receiver knows anyway.
@@ -75,7 +75,7 @@ __device__ void add_batch(const Share& share, const Batch& data, int batch,
                           ThreadSums (&sums)[kThreadChannels]) {
   share.for_each_step(batch, [&](int i, u32) {
 #pragma unroll
-    for (int e = 0; e < PACKET; ++e) {
+    for (int e = 0; e < VECTOR; ++e) {
       ThreadSums& own = sums[e % kThreadChannels];
       const float distance = data[i][0][e] - own.shift;
       const float factor = PASS == kBackward ? data[i][kInputs - 1][e] : distance;
@@ -195,8 +195,8 @@ class Exchange {
 
   __device__ float count_of(int member) const {
     const int extra =
-        min(max(team_.extra_packets - member * team_.block_packets, 0), team_.block_packets);
-    return elements_in(team_.whole_steps * team_.block_packets + extra);
+        min(max(team_.extra_vectors - member * team_.block_vectors, 0), team_.block_vectors);
+    return elements_in(team_.whole_steps * team_.block_vectors + extra);
   }
 
   const TeamParameters& team_;
@@ -249,7 +249,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, kTeamThreadsPerMultiproces
       reinterpret_cast<Data*>(shared + team_table_bytes(THREADS, SLICE_CHANNELS) / 16);
   const Exchange exchange(team);
   const float count =
-      elements_in(team.whole_steps * gridDim.x * team.block_packets + team.extra_packets);
+      elements_in(team.whole_steps * gridDim.x * team.block_vectors + team.extra_vectors);
   wait_for_prior_kernels();
   if (team.stagger_cycles > 0 && blockIdx.y >= gridDim.y / 2) sleep_for(team.stagger_cycles);
 

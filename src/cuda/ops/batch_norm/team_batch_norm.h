@@ -12,7 +12,7 @@ namespace glassdnn::cuda::batch_norm {
 bool all_tensors(const BatchNorm& problem, bool (Tensor::*test)() const);
 
 // The most elements that one access can move, in runs of `run` elements.
-int widest_packet(const BatchNorm& problem, int64_t run);
+int widest_vector(const BatchNorm& problem, int64_t run);
 
 // `slicings` differ in their width only.
 Offer offer_teams(const BatchNorm& problem, std::span<const Slicing> slicings,

@@ -19,15 +19,15 @@ GLASSDNN_SHARED constexpr int team_table_bytes(int threads, int slice_channels) 
 struct TeamParameters {
   int channels;
   int slices;
-  int row_packets;
-  Divisor width;  // Of a slice, in packets.
+  int row_vectors;
+  Divisor width;  // Of a slice, in vectors.
 
-  int block_packets;     // In one step. Any threads beyond these only help to reduce.
+  int block_vectors;     // In one step. Any threads beyond these only help to reduce.
   unsigned step_stride;  // In the tensor, where blocks take whole rows.
-  // All threads of a team take `whole_steps` packets of a slice, and the first `extra_packets`
+  // All threads of a team take `whole_steps` vectors of a slice, and the first `extra_vectors`
   // threads one more.
   int whole_steps;
-  int extra_packets;
+  int extra_vectors;
   // The first batch starts at this step, 0 or less, so that the last one is full.
   int first_batch;
   int last_batch;

@@ -45,8 +45,8 @@ class Scheduler {
         slicing_(slicing),
         device_(device),
         inputs_(problem.pass == BatchNorm::Pass::kBackward ? 2 : 1),
-        packet_bytes_(slicing.packet * size_of(problem.x.type())),
-        run_bytes_(slicing.width * packet_bytes_) {}
+        vector_bytes_(slicing.vector_size * size_of(problem.x.type())),
+        run_bytes_(slicing.width * vector_bytes_) {}
 
   int resident_blocks(int threads) const {
     return device_.multiprocessors * (kTeamThreadsPerMultiprocessor / threads);
@@ -54,10 +54,10 @@ class Scheduler {
 
   // Blocks never wait for each other, so each takes one batch, or less if that fills the GPU.
   Schedule inference() const {
-    const int threads = slicing_.channels_last || slicing_.slice_packets() > 1024 ? 256 : 128;
+    const int threads = slicing_.channels_last || slicing_.slice_vectors() > 1024 ? 256 : 128;
     Schedule schedule = start(threads, std::min<int64_t>(slicing_.slices(), kMostTeams));
     const int64_t full =
-        ceil_div(slicing_.slice_packets(), int64_t{schedule.batch} * schedule.block_packets());
+        ceil_div(slicing_.slice_vectors(), int64_t{schedule.batch} * schedule.block_vectors());
     schedule.members = std::max(schedule.members, static_cast<int>(full));
     return schedule;
   }
@@ -108,7 +108,7 @@ class Scheduler {
                       .teams = static_cast<int>(teams),
                       .batch = batch(),
                       .shared_bytes = team_table_bytes(threads, slicing_.slice_channels())};
-    const int64_t most = ceil_div(slicing_.slice_packets(), schedule.block_packets());
+    const int64_t most = ceil_div(slicing_.slice_vectors(), schedule.block_vectors());
     schedule.members =
         static_cast<int>(std::clamp<int64_t>(resident_blocks(threads) / teams, 1, most));
     return schedule;
@@ -117,17 +117,17 @@ class Scheduler {
   // A batch's loads fill at most 32 registers. Backward can be slower with more than 8 steps.
   int batch() const {
     const int steps =
-        inputs_ == 1 ? 128 / std::max(packet_bytes_, 4) : 64 / std::max(packet_bytes_, 8);
+        inputs_ == 1 ? 128 / std::max(vector_bytes_, 4) : 64 / std::max(vector_bytes_, 8);
     return problem_.accumulates || problem_.z.present() ? steps / 2 : steps;
   }
 
   // For one step of one thread.
-  int cached_bytes() const { return inputs_ * std::max(packet_bytes_, 4); }
+  int cached_bytes() const { return inputs_ * std::max(vector_bytes_, 4); }
 
   double usable_l2() const { return kUsableL2 * static_cast<double>(device_.l2_bytes); }
 
   double slice_bytes(int slices) const {
-    return static_cast<double>(slices * slicing_.slice_packets() * packet_bytes_);
+    return static_cast<double>(slices * slicing_.slice_vectors() * vector_bytes_);
   }
 
   double reread_bytes(const Schedule& schedule, int teams) const {
@@ -145,7 +145,7 @@ class Scheduler {
     }
     // A tiny slice keeps only part of its team's last block busy.
     const double members = std::min<double>(
-        schedule.members, static_cast<double>(slicing_.slice_packets()) / schedule.block_packets());
+        schedule.members, static_cast<double>(slicing_.slice_vectors()) / schedule.block_vectors());
     bytes *= 1 + kIdleLoss * (resident_blocks(schedule.threads) / (teams * members) - 1);
     if (schedule.threads == std::ranges::min(kBlockSizes)) bytes *= 1 + kSmallBlocks;
     if (again > 0 && schedule.threads < std::ranges::max(kBlockSizes)) bytes *= 1 + kSharedRereads;
@@ -168,7 +168,7 @@ class Scheduler {
   const Slicing& slicing_;
   const DeviceDescription& device_;
   int inputs_;
-  int packet_bytes_;
+  int vector_bytes_;
   int64_t run_bytes_;  // A slice's part of a row.
 };
 

@@ -12,17 +12,17 @@ namespace glassdnn::cuda::batch_norm {
 
 constexpr int kLineBytes = 128;  // Of the L2 cache.
 
-// The tensors as matrices of packets. A slice is `width` columns, and holds its channels whole.
+// The tensors as matrices of vectors. A slice is `width` columns, and holds its channels whole.
 struct Slicing {
   bool channels_last = false;  // Otherwise a slice is one channel.
-  int packet = 1;              // Elements.
+  int vector_size = 1;         // Elements.
   int64_t rows = 0;
-  int64_t row_packets = 0;
+  int64_t row_vectors = 0;
   int64_t width = 0;
 
-  int64_t slices() const { return ceil_div(row_packets, width); }
-  int64_t slice_packets() const { return rows * width; }
-  int slice_channels() const { return channels_last ? static_cast<int>(width) * packet : 1; }
+  int64_t slices() const { return ceil_div(row_vectors, width); }
+  int64_t slice_vectors() const { return rows * width; }
+  int slice_channels() const { return channels_last ? static_cast<int>(width) * vector_size : 1; }
 };
 
 struct Schedule {
@@ -45,11 +45,11 @@ struct Schedule {
     return slicing.channels_last || threads % slicing.width <= threads / 16;
   }
   // What a block takes in one step.
-  int block_packets() const {
+  int block_vectors() const {
     return whole_rows() ? threads - static_cast<int>(threads % slicing.width) : threads;
   }
-  int team_packets() const { return members * block_packets(); }
-  int steps() const { return static_cast<int>(ceil_div(slicing.slice_packets(), team_packets())); }
+  int team_vectors() const { return members * block_vectors(); }
+  int steps() const { return static_cast<int>(ceil_div(slicing.slice_vectors(), team_vectors())); }
   // Those that stay neither in shared memory nor in registers.
   int reread_steps() const { return std::max(steps() - batch - cached_steps, 0); }
 };

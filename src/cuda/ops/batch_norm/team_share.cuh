@@ -1,5 +1,5 @@
-// Which packets of a slice a thread takes, and where it keeps them between the two sweeps.
-// Macros: those of channel.cuh, and CHANNELS_LAST, PACKET, SLICE_CHANNELS, THREADS, WHOLE_ROWS and
+// Which vectors of a slice a thread takes, and where it keeps them between the two sweeps.
+// Macros: those of channel.cuh, and CHANNELS_LAST, VECTOR, SLICE_CHANNELS, THREADS, WHOLE_ROWS and
 // BATCH.
 #pragma once
 
@@ -7,10 +7,10 @@
 #include "cuda/ops/batch_norm/channel.cuh"
 #include "cuda/ops/batch_norm/team_parameters.h"
 
-using Data = Packet<Element, PACKET>;
+using Data = Packet<Element, VECTOR>;
 
-// All of a thread's packets have the same channels. Threads this far apart have the same ones too.
-constexpr int kThreadChannels = CHANNELS_LAST ? PACKET : 1;
+// All of a thread's vectors have the same channels. Threads this far apart have the same ones too.
+constexpr int kThreadChannels = CHANNELS_LAST ? VECTOR : 1;
 constexpr int kLanes = SLICE_CHANNELS / kThreadChannels;
 
 // What both sweeps need of one step: x, and in the backward pass the masked dy.
@@ -22,9 +22,9 @@ class Share {
   // `cache` is the block's; a thread only ever reads the entries that it wrote.
   __device__ Share(const Op& op, const TeamParameters& team, int slice, Data* cache)
       : op_(op), team_(team), cache_(cache + threadIdx.x), origin_(slice * team.width.value) {
-    const bool inside = !CHANNELS_LAST || origin_ + threadIdx.x % kLanes < team.row_packets;
-    const bool works = inside && threadIdx.x < team.block_packets;
-    steps_ = works ? team.whole_steps + (team_thread() < team.extra_packets) : 0;
+    const bool inside = !CHANNELS_LAST || origin_ + threadIdx.x % kLanes < team.row_vectors;
+    const bool works = inside && threadIdx.x < team.block_vectors;
+    steps_ = works ? team.whole_steps + (team_thread() < team.extra_vectors) : 0;
     if constexpr (WHOLE_ROWS) origin_ += distance(team_thread());
   }
 
@@ -79,14 +79,14 @@ class Share {
 
  private:
   __device__ bool has(int step) const { return u32(step) < u32(steps_); }
-  __device__ int team_thread() const { return blockIdx.x * team_.block_packets + threadIdx.x; }
+  __device__ int team_thread() const { return blockIdx.x * team_.block_vectors + threadIdx.x; }
 
-  // Of the slice's n-th packet from its first, in the tensor.
-  __device__ u32 distance(u32 packet) const {
-    return packet + team_.width.quotient(packet) * (team_.row_packets - team_.width.value);
+  // Of the slice's n-th vector from its first, in the tensor.
+  __device__ u32 distance(u32 vector) const {
+    return vector + team_.width.quotient(vector) * (team_.row_vectors - team_.width.value);
   }
 
-  // In each step the team's threads take consecutive packets of the slice, row by row.
+  // In each step the team's threads take consecutive vectors of the slice, row by row.
   __device__ u32 index(int step) const {
     if constexpr (WHOLE_ROWS) return origin_ + step * team_.step_stride;
     return origin_ + distance(team_thread() + step * (gridDim.x * THREADS));
@@ -129,6 +129,6 @@ class Share {
   const Op& op_;
   const TeamParameters& team_;
   Data* cache_;
-  u32 origin_;  // The first packet of the slice, or with WHOLE_ROWS of the thread.
+  u32 origin_;  // The first vector of the slice, or with WHOLE_ROWS of the thread.
   int steps_;
 };

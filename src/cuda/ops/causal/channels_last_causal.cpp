@@ -24,10 +24,10 @@ struct Schedule {
       : vector(variant / 10000), stages(variant / 100 % 100) {
     constexpr int kOtherRegisters = 32, kRegisters = 65536, kMostBlocks = 8;
     const int registers = state_registers(problem, vector) + kOtherRegisters;
-    const int ring_bytes = stages * (problem.is_forward() ? 1 : 2) * kStreamThreads * vector *
-                           size_of(problem.x.type());
+    const int pipeline_bytes = stages * (problem.is_forward() ? 1 : 2) * kStreamThreads * vector *
+                               size_of(problem.x.type());
     blocks = std::min({kRegisters / (kStreamThreads * registers), kMostBlocks,
-                       device.shared_bytes_per_multiprocessor / (ring_bytes + 1024)});
+                       device.shared_bytes_per_multiprocessor / (pipeline_bytes + 1024)});
 
     // Whole waves of equal parts, as long as the halos stay a small share of them.
     const int64_t reach = problem.taps() - 1;

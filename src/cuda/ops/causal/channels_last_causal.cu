@@ -66,7 +66,7 @@ __device__ inline Values load_parameter(const void* tensor, i64 offset) {
 }
 
 __device__ inline void save(const Values& sums, Real* to) {
-  *Run<Real, kVector>::at(to, 0) = Run<Real, kVector>::of(sums.at);
+  *StagedVector<Real, kVector>::at(to, 0) = StagedVector<Real, kVector>::of(sums.at);
 }
 
 extern "C" __global__ void __launch_bounds__(kStreamThreads, BLOCKS)
@@ -92,7 +92,7 @@ extern "C" __global__ void __launch_bounds__(kStreamThreads, BLOCKS)
 #pragma unroll 1
   for (int first = 0; first < walk.steps; first += TAPS) {
 #pragma unroll
-    for (int turn = 0; turn < TAPS; ++turn) {
+    for (int unrolled = 0; unrolled < TAPS; ++unrolled) {
       Values inputs[kInputs];
       prefetcher.next(inputs);
       xs.push(inputs[0]);
@@ -100,7 +100,7 @@ extern "C" __global__ void __launch_bounds__(kStreamThreads, BLOCKS)
         const Values& dy = inputs[kInputs - 1];
         dzs.push(SILU ? dy * silu_slope(xs.dot<false>(w, bias)) : dy);
       }
-      if (first + turn < kHalo) continue;
+      if (first + unrolled < kHalo) continue;
 
       if constexpr (BACKWARD) {
         // The oldest position of the windows has now met all the dz that it fed.

@@ -24,8 +24,8 @@ class Prefetcher {
 
  private:
   __device__ Packed* slot(u32 stage, int input) const {
-    __shared__ Packed ring[STAGES][kInputs][kStreamThreads];
-    return &ring[stage][input][threadIdx.x];
+    __shared__ Packed stages[STAGES][kInputs][kStreamThreads];
+    return &stages[stage][input][threadIdx.x];
   }
 
   // Past the end the groups are empty, so that the same wait serves every step.

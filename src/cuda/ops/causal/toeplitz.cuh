@@ -106,7 +106,7 @@ class Filtered {
  public:
   __device__ explicit Filtered(float bias = 0, int first = 0) : first_(first) {
 #pragma unroll
-    for (int i = 0; i < 4 * kCount; ++i) sums_[i / 4][i % 4] = bias;
+    for (int i = 0; i < 4 * kCount; ++i) acc_[i / 4][i % 4] = bias;
   }
 
   __device__ void add(Signal& signal, const Band& band) {
@@ -125,7 +125,7 @@ class Filtered {
   __device__ void for_each_pair(FiniteCheck& check, Take take) const {
 #pragma unroll
     for (int i = 0; i < 2 * kCount; ++i) {
-      const float* pair = sums_[i / 2] + i % 2 * 2;
+      const float* pair = acc_[i / 2] + i % 2 * 2;
       check.add(pair[0]);  // A row of an mma's results is spoiled as a whole.
       take(first_ + i / 2 * kStep, i % 2, float2{pair[0], pair[1]});
     }
@@ -152,13 +152,13 @@ class Filtered {
         const int far = max(first, second);
         if (!is_loaded[far]) b[far][0] = block(first), b[far][1] = block(second);
         is_loaded[far] = true;
-        multiply_add<T>(sums_[i], a, b[far][0], b[far][1]);
+        multiply_add<T>(acc_[i], a, b[far][0], b[far][1]);
       }
     }
   }
 
   int first_;
-  float sums_[kCount][4];
+  float acc_[kCount][4];
 };
 
 // Calls visit(first) for each Filtered of a tile. A real loop keeps the compiler from starting on
@@ -188,14 +188,14 @@ class LagSums {
       dz.load<true, true>(a, matrix);
       if (!kGated && matrix < kRowVectors && matrix % 2 == 0) {
         const u32 ones = narrow_pair<T>(1, 1);
-        multiply_add<T>(dz_sums_, a, ones, ones);
+        multiply_add<T>(dz_acc_, a, ones, ones);
       }
 #pragma unroll
       for (int i = 0; i < kTerms * kRowVectors; ++i) {
         const int term = i / kRowVectors, vector = i % kRowVectors, distance = matrix - vector;
         if (distance < 0 || distance % 2 != 0 || distance / 2 >= kTiles) continue;
         const u32* halves = b[term][vector / 2] + vector % 2 * 2;
-        multiply_add<T>(sums_[distance / 2], a, halves[0], halves[1]);
+        multiply_add<T>(acc_[distance / 2], a, halves[0], halves[1]);
       }
     }
   }
@@ -224,17 +224,17 @@ class LagSums {
 
   // The sum of dz, which is the gradient of a plain bias.
   __device__ void save_dz_sum(Real* to) const {
-    save_warp_sum(fragment_pair() == 0 ? dz_sums_[0] + dz_sums_[2] : 0, to);
+    save_warp_sum(fragment_pair() == 0 ? dz_acc_[0] + dz_acc_[2] : 0, to);
   }
 
  private:
   static constexpr int kTiles = kReach / 2 + 1;  // Of 16 x 8 sums.
 
   __device__ float element(int group, int i) const {
-    return group > kReach ? 0 : sums_[group / 2][group % 2 * 2 + i];
+    return group > kReach ? 0 : acc_[group / 2][group % 2 * 2 + i];
   }
 
-  float sums_[kTiles][4] = {}, dz_sums_[4] = {};
+  float acc_[kTiles][4] = {}, dz_acc_[4] = {};
 };
 
 // The tensor cores take a computed value as two 16-bit terms: the rounded value, and the rest.

@@ -103,7 +103,7 @@ class RegisterMover {
 
  private:
   static constexpr int kGroups = CHANNELS / kVector, kPositions = 4;
-  using Column = Run<T, kPositions>;
+  using Column = StagedVector<T, kPositions>;
 
   __device__ static int group() { return threadIdx.x % kGroups; }
   __device__ static int half() { return threadIdx.x / kGroups % 2; }

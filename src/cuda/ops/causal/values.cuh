@@ -10,7 +10,7 @@
 using namespace glassdnn::cuda::causal;
 using T = TYPE;
 using Real = Wide<T>;
-using Packed = Run<T, VECTOR>;
+using Packed = StagedVector<T, VECTOR>;
 
 constexpr int kVector = VECTOR;
 constexpr bool kGated = PROJECTION_TAPS > 0;

@@ -1,5 +1,5 @@
 // Dropout, as problem/dropout.h defines it. Macros: those of map.cuh, and BACKWARD.
-// The walk is row-major and LANES divides 8, so a run's bits lie in one byte of the mask.
+// The walk is row-major and LANES divides 8, so a vector's bits lie in one byte of the mask.
 #include "cuda/ops/dropout/philox.cuh"
 #include "cuda/walk/map.cuh"
 
@@ -27,7 +27,7 @@ extern "C" __global__ void __launch_bounds__(kMapThreads, 4)
     dropout(const __grid_constant__ MapParameters p, u8* mask, const State* state,
             const u32 threshold) {
   const Real scale = p.blend.alpha;
-  const i64 elements = p.walk.runs.box.count * LANES + p.walk.leftovers;
+  const i64 elements = p.walk.vectors.box.count * LANES + p.walk.leftovers;
   visit_places(p.walk,
                [&]<int kLanes, int kSteps>(const Places<kMapOperands, kLanes, kSteps>& places) {
                  const Share<INPUTS, kLanes, kSteps> x(p, places);

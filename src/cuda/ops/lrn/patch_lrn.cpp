@@ -37,16 +37,16 @@ PlaneShape plane_of(const Lrn& problem) {
 PatchLayout layout_of(const Lrn& problem, int variant) {
   const bool down = slides_down(problem);
   // Channels-first, a patch's length fills the memory pipeline, and its width only takes registers.
-  const int run = WindowTensors(problem).common_packet(
+  const int vector_size = WindowTensors(problem).widest_common_vector(
       down ? 2 * size_of(problem.x.type()) : kFullAlignment, plane_of(problem).columns);
   const auto window = [&](int count) {
     return Slide{static_cast<int>(problem.window), 1, static_cast<int>(problem.behind()), count};
   };
   const auto none = [](int count) { return Slide{1, 1, 0, count}; };
   return {.down = down ? window(kChannelCounts[variant]) : none(kPixelCounts[variant]),
-          .across = down ? none(run) : window(run),
-          .input_run = run,
-          .output_run = run};
+          .across = down ? none(vector_size) : window(vector_size),
+          .input_vector = vector_size,
+          .output_vector = vector_size};
 }
 
 // Backward, values stay widened between their uses. The old results are loaded too if they count.

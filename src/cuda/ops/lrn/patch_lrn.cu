@@ -49,7 +49,7 @@ extern "C" __global__ void __launch_bounds__(kPatchThreads, BLOCKS)
     return Powers(constants.bias + constants.scale * energy, constants.power);
   };
 #if FORWARD
-  store_patch<kOwnRows, kOwnColumns, INPUT_RUN>(
+  store_patch<kOwnRows, kOwnColumns, INPUT_VECTOR>(
       corner(op.y, shapes.output), op.blend,
       [&](int r, int c, int /*lane*/) { return x(r, c) * powers(r, c).factor; });
 #else
@@ -66,7 +66,7 @@ extern "C" __global__ void __launch_bounds__(kPatchThreads, BLOCKS)
     });
   });
   const float slope = 2 * constants.scale * constants.power;
-  store_patch<kOwnRows, kOwnColumns, INPUT_RUN>(
+  store_patch<kOwnRows, kOwnColumns, INPUT_VECTOR>(
       corner(op.dx, shapes.dx), op.blend,
       [&](int r, int c, int /*lane*/) { return direct[r][c] - slope * x(r, c) * shares[r][c]; });
 #endif

@@ -23,7 +23,7 @@ struct ColumnSums {
 #pragma unroll
     for (int step = 0; step < STEPS; ++step) {
       if (p.teams == 1) {
-        float* own = partial + (member.first_packet + step * WIDTH) * LANES;
+        float* own = partial + (member.first_vector + step * WIDTH) * LANES;
         if (member.has(step)) copy(at[step], own);
         continue;
       }
@@ -36,7 +36,7 @@ struct ColumnSums {
         constexpr int kStepColumns = WIDTH * LANES;
         const int place =
             (column / kStepColumns * STEPS + step) * kStepColumns + column % kStepColumns;
-        if (place < p.packets * LANES) partial[place] = total;
+        if (place < p.vectors * LANES) partial[place] = total;
       }
     }
   }
@@ -65,9 +65,9 @@ struct Statistics {
   __device__ float normalized(float x) const { return (x - mean) * inverse_deviation; }
 };
 
-// Brings a team's rows of x and dy to its registers. If STAGED, packets have 16 bytes, and the next
+// Brings a team's rows of x and dy to its registers. If STAGED, vectors have 16 bytes, and the next
 // row is on its way to shared memory while the team works on this one. Each thread reads only the
-// packets that it asked for, which needs no barrier.
+// vectors that it asked for, which needs no barrier.
 class RowQueue {
  public:
   __device__ RowQueue(const RowNormParameters& p, const Member& member, u32 first_row)
@@ -81,8 +81,8 @@ class RowQueue {
       wait_for_copies<0>();
 #pragma unroll
       for (int step = 0; step < STEPS; ++step) {
-        x.packets[step] = *reinterpret_cast<Packet<X_TYPE, LANES>*>(slot(step, 0));
-        dy.packets[step] = *reinterpret_cast<Packet<DY_TYPE, LANES>*>(slot(step, 1));
+        x.vectors[step] = *reinterpret_cast<Packet<X_TYPE, LANES>*>(slot(step, 0));
+        dy.vectors[step] = *reinterpret_cast<Packet<DY_TYPE, LANES>*>(slot(step, 1));
       }
       request(next_row);
     } else {
@@ -171,7 +171,7 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS)
 
   // The last request writes its zeros where the table will be.
   wait_for_copies<0>();
-  const i64 length = p.packets * LANES;
+  const i64 length = p.vectors * LANES;
   float* partial =
       p.partials + (i64(member.sample) * p.parts.value + member.part) * kGradients * length;
   if constexpr (kHasScaleGradient) scale_sums.save(p, member, partial);
@@ -189,7 +189,7 @@ __device__ void write_gradient(const RowTensor& gradient, int sample, int column
 // A block sums some columns of one sample's partials. Its warps take the parts in turn.
 extern "C" __global__ void __launch_bounds__(kGradientSumThreads)
     row_gradient_sums(const __grid_constant__ GradientSumParameters p) {
-  constexpr int kTurns = kGradientSumThreads / kGradientSumColumns;
+  constexpr int kSummingWarps = kGradientSumThreads / kGradientSumColumns;
   const int gradient = blockIdx.y;
   int sample = blockIdx.x;
   const int column =
@@ -202,21 +202,23 @@ extern "C" __global__ void __launch_bounds__(kGradientSumThreads)
   if (column < p.length) {
     // The loads of a batch are in flight together.
     constexpr int kBatch = 9;
-    for (int part = threadIdx.x / kGradientSumColumns; part < p.parts; part += kBatch * kTurns) {
+    for (int part = threadIdx.x / kGradientSumColumns; part < p.parts;
+         part += kBatch * kSummingWarps) {
       float terms[kBatch];
 #pragma unroll
       for (int i = 0; i < kBatch; ++i) {
-        terms[i] = first[min(part + i * kTurns, p.parts - 1) * part_stride + column];
+        terms[i] = first[min(part + i * kSummingWarps, p.parts - 1) * part_stride + column];
       }
 #pragma unroll
-      for (int i = 0; i < kBatch; ++i) total.value += part + i * kTurns < p.parts ? terms[i] : 0;
+      for (int i = 0; i < kBatch; ++i)
+        total.value += part + i * kSummingWarps < p.parts ? terms[i] : 0;
     }
   }
   __shared__ Sum<float> scratch[kGradientSumThreads];
   scratch[threadIdx.x] = total;
   __syncthreads();
   if (threadIdx.x >= kGradientSumColumns || column >= p.length) return;
-  total = reduce_column(scratch, kTurns, kGradientSumColumns, threadIdx.x);
+  total = reduce_column(scratch, kSummingWarps, kGradientSumColumns, threadIdx.x);
   if (kHasScaleGradient && gradient == 0) {
     write_gradient<SCALE_GRADIENT_TYPE>(p.scale_gradient, sample, column, total.value);
   } else {

@@ -64,7 +64,7 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS)
       return normalized * scale.at(lane, 1) + bias.at(lane, 0);
     };
   });
-  if (member.first_packet != 0) return;
+  if (member.first_vector != 0) return;
   if (p.mean.data != nullptr) member.statistic(p.mean, row) = statistics.mean;
   if (p.inverse_deviation.data != nullptr) {
     member.statistic(p.inverse_deviation, row) = statistics.inverse_deviation;

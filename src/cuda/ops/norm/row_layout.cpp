@@ -44,7 +44,7 @@ int lanes_of(const Index& index, const Tensors& tensors, bool has_spans) {
   }
   for (const int operand : kParameters) {
     if (has_spans || !tensors[operand].present()) continue;
-    // A packet's parameters may take two full accesses.
+    // A vector's parameters may take two full accesses.
     const int64_t aligned = aligned_elements(index, operand, tensors[operand]);
     if (aligned * size_of(tensors[operand].type()) < kFullAlignment) {
       lanes = std::min(lanes, aligned);
@@ -53,7 +53,8 @@ int lanes_of(const Index& index, const Tensors& tensors, bool has_spans) {
   return static_cast<int>(lanes);
 }
 
-std::string obstacle_in(const Norm& problem, const Index& index, const Tensors& tensors) {
+std::string why_unsupported_as_rows(const Norm& problem, const Index& index,
+                                    const Tensors& tensors) {
   const auto& members = index.members;
   if (problem.compute_type() != DataType::kFloat32) return "a tensor is fp64";
   if (!problem.is_forward() && !problem.inverse_deviation.present()) {
@@ -82,8 +83,8 @@ RowLayout::RowLayout(const Norm& problem) {
   OperandStrides<kOperandCount> strides;
   std::ranges::transform(given, strides.begin(), &Tensor::strides);
   const Index index = grouped_index<kOperandCount>(problem.x.dims(), problem.groups, strides);
-  obstacle = obstacle_in(problem, index, given);
-  if (!obstacle.empty()) return;
+  why_unsupported = why_unsupported_as_rows(problem, index, given);
+  if (!why_unsupported.empty()) return;
 
   const auto& members = index.members;
   const auto parameters_step_by = [&](int64_t stride) {
@@ -91,7 +92,7 @@ RowLayout::RowLayout(const Norm& problem) {
                        [&](int operand) { return members.strides[0][operand] == stride; });
   };
   if (members.rank > 1 || !parameters_step_by(1)) span = members.extents[0];
-  if (span > 0 && !parameters_step_by(0)) obstacle = "the scale or the bias has gaps";
+  if (span > 0 && !parameters_step_by(0)) why_unsupported = "the scale or the bias has gaps";
 
   length = members.count;
   lanes = lanes_of(index, given, span > 0);
@@ -101,7 +102,8 @@ RowLayout::RowLayout(const Norm& problem) {
     const int64_t size = size_of(given[operand].type());
     const int64_t row_stride = size * stride_of(index.groups, 0, operand);
     const int64_t inner_stride = size * stride_of(members, span > 0 ? 1 : 0, operand);
-    if (std::max(row_stride, inner_stride) > kMostStrideBytes) obstacle = "a stride is too large";
+    if (std::max(row_stride, inner_stride) > kMostStrideBytes)
+      why_unsupported = "a stride is too large";
     tensors[operand] = {nullptr, static_cast<uint64_t>(size * stride_of(index.groups, 1, operand)),
                         static_cast<unsigned>(row_stride), static_cast<unsigned>(inner_stride)};
   }

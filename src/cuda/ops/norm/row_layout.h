@@ -13,12 +13,12 @@ struct RowLayout {
   explicit RowLayout(const Norm& problem);
 
   // Why the problem has no such layout. Nothing else is then valid.
-  std::string obstacle;
+  std::string why_unsupported;
 
   int64_t samples = 1;
   int64_t rows = 1;  // Of one sample.
   int64_t length = 0;
-  int lanes = 1;  // The elements of a packet.
+  int lanes = 1;  // The elements of a vector.
   // The neighbouring elements that have the same scale and bias, or 0 if each column has its own.
   int64_t span = 0;
   // How many parameter gradients the kernel can sum along the way: none, or all that there are.
@@ -26,7 +26,7 @@ struct RowLayout {
   // By Norm::Operand, without their data.
   std::array<RowTensor, Norm::kOperandCount> tensors{};
 
-  int64_t packets() const { return length / lanes; }
+  int64_t vectors() const { return length / lanes; }
 };
 
 }  // namespace glassdnn::cuda::norm

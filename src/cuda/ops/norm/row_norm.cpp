@@ -18,7 +18,7 @@ bool leaves_gradients(const Norm& problem, const RowLayout& layout) {
 Offer offer(const Norm& given, const DeviceDescription& device) {
   const Norm problem = given.with_whole_axes();
   const RowLayout layout(problem);
-  if (!layout.obstacle.empty()) return Offer::decline("{}", layout.obstacle);
+  if (!layout.why_unsupported.empty()) return Offer::decline("{}", layout.why_unsupported);
   Offer offer;
   for (const RowSchedule& schedule : row_schedules(problem, layout, device)) {
     if (layout.samples * schedule.parts * schedule.cluster_blocks > INT32_MAX) continue;
@@ -77,10 +77,10 @@ Launcher prepare_rows(const Norm& problem, const RowLayout& layout, const RowSch
       .rows = static_cast<unsigned>(layout.rows),
       .parts = Divisor::of(schedule.parts),
       .team_threads = Divisor::of(schedule.team_threads),
-      .span_packets = Divisor::of(std::max<int64_t>(layout.span / layout.lanes, 1)),
+      .span_vectors = Divisor::of(std::max<int64_t>(layout.span / layout.lanes, 1)),
       .teams = schedule.teams,
       .cluster_blocks = schedule.cluster_blocks,
-      .packets = static_cast<int>(layout.packets()),
+      .vectors = static_cast<int>(layout.vectors()),
       .early_blocks = resident,
       .inverse_length = 1 / static_cast<float>(layout.length)};
 
@@ -124,7 +124,7 @@ Launcher prepare_gradient_sums(const Norm& problem, const RowLayout& layout,
   };
 }
 
-Launcher in_turn(Launcher first, Launcher second) {
+Launcher in_sequence(Launcher first, Launcher second) {
   return [first = std::move(first), second = std::move(second)](const Arguments& arguments) {
     first(arguments);
     second(arguments);
@@ -137,11 +137,11 @@ Launcher prepare(const Norm& given, int variant, Gpu& gpu) {
   const RowSchedule schedule(problem, layout, gpu.description(), variant);
   Launcher rows = prepare_rows(problem, layout, schedule, gpu);
   if (layout.fused_gradients > 0) {
-    return in_turn(std::move(rows), prepare_gradient_sums(problem, layout, schedule, gpu));
+    return in_sequence(std::move(rows), prepare_gradient_sums(problem, layout, schedule, gpu));
   }
   if (!leaves_gradients(problem, layout)) return rows;
   // These come first, because dx may be in the place of dy.
-  return in_turn(prepare_parameter_gradients(problem, gpu), std::move(rows));
+  return in_sequence(prepare_parameter_gradients(problem, gpu), std::move(rows));
 }
 
 }  // namespace

@@ -28,10 +28,10 @@ struct RowNormParameters {
   unsigned rows;         // Of one sample.
   Divisor parts;         // The blocks, or clusters, that share a sample's rows.
   Divisor team_threads;  // In one block.
-  Divisor span_packets;  // The neighbouring packets that have the same scale and bias.
+  Divisor span_vectors;  // The neighbouring vectors that have the same scale and bias.
   int teams;             // In one block.
   int cluster_blocks;
-  int packets;       // In a row.
+  int vectors;       // In a row.
   int early_blocks;  // Those that may start while the kernel before is still running.
   float inverse_length;
   float epsilon;

@@ -13,11 +13,11 @@ constexpr int kLeastBlockThreads = 128;
 // Each team of several warps has one of a block's named barriers.
 constexpr int kMostTeamsWithBarriers = 15;
 
-// A variant's number is the most packets for a thread, plus this for each block of a cluster.
+// A variant's number is the most vectors for a thread, plus this for each block of a cluster.
 constexpr int kVariantsPerBlock = 100;
 constexpr size_t kMostSchedules = 2;
 
-// The registers that hold one step: its packets, and its columns of the parameter gradients.
+// The registers that hold one step: its vectors, and its columns of the parameter gradients.
 int step_registers(const Norm& problem, const RowLayout& layout) {
   const auto words = [&](const Tensor& tensor) {
     return tensor.present() ? ceil_div(layout.lanes * size_of(tensor.type()), 4) : 0;
@@ -37,7 +37,7 @@ int resident_clusters(const DeviceDescription& device, int blocks) {
   return blocks <= 2 ? device.multiprocessors / blocks : device.multiprocessors * 7 / 8 / blocks;
 }
 
-// A thread's packets, with the smallest cluster that then holds a row.
+// A thread's vectors, with the smallest cluster that then holds a row.
 struct Preference {
   int steps, most_blocks;
 };
@@ -65,11 +65,11 @@ std::vector<Preference> preferences(const Norm& problem, const RowLayout& layout
 RowSchedule::RowSchedule(const Norm& problem, const RowLayout& layout,
                          const DeviceDescription& device, int variant)
     : cluster_blocks(variant / kVariantsPerBlock) {
-  const int64_t threads = ceil_div(layout.packets(), variant % kVariantsPerBlock * cluster_blocks);
+  const int64_t threads = ceil_div(layout.vectors(), variant % kVariantsPerBlock * cluster_blocks);
   width = static_cast<int>(std::bit_ceil<uint64_t>(std::min<int64_t>(threads, kWarpThreads)));
   if (cluster_blocks > 1) width = kWarpThreads;
   team_threads = static_cast<int>(round_up(threads, width));
-  steps = static_cast<int>(ceil_div(layout.packets(), int64_t{team_threads} * cluster_blocks));
+  steps = static_cast<int>(ceil_div(layout.vectors(), int64_t{team_threads} * cluster_blocks));
   most_threads = most_threads_for(problem, steps * step_registers(problem, layout));
   fits = team_threads <= most_threads && cluster_blocks <= device.largest_cluster();
   if (!fits) return;
@@ -83,18 +83,19 @@ RowSchedule::RowSchedule(const Norm& problem, const RowLayout& layout,
   if (scope() != RowScope::kCluster) {
     const int most = std::min(most_threads / team_threads,
                               scope() == RowScope::kWarp ? most_threads : kMostTeamsWithBarriers);
-    const int64_t turns = ceil_div(layout.rows, parts * most);
-    teams = static_cast<int>(round_up(ceil_div(layout.rows, parts * turns), kWarpThreads / width));
+    const int64_t iterations = ceil_div(layout.rows, parts * most);
+    teams =
+        static_cast<int>(round_up(ceil_div(layout.rows, parts * iterations), kWarpThreads / width));
   }
   // No more of them than finish in as many turns.
   parts = ceil_div(layout.rows, teams * ceil_div(layout.rows, parts * teams));
 
-  const auto has_full_packets = [&](const Tensor& tensor) {
+  const auto has_full_vectors = [&](const Tensor& tensor) {
     return layout.lanes * size_of(tensor.type()) == kFullAlignment;
   };
   is_staged =
-      device.has_async_copies() && has_full_packets(problem.x) && has_full_packets(problem.dy);
-  // The staged packets of x and dy, and afterwards one packet's sums.
+      device.has_async_copies() && has_full_vectors(problem.x) && has_full_vectors(problem.dy);
+  // The staged vectors of x and dy, and afterwards one vector's sums.
   const int thread_bytes =
       is_staged ? steps * 2 * kFullAlignment : layout.lanes * int{sizeof(float)};
   shared_bytes = teams * team_threads * thread_bytes;
@@ -109,7 +110,7 @@ int RowSchedule::variant() const { return cluster_blocks * kVariantsPerBlock + s
 
 std::vector<RowSchedule> row_schedules(const Norm& problem, const RowLayout& layout,
                                        const DeviceDescription& device) {
-  // Narrow packets take more steps for as many bytes.
+  // Narrow vectors take more steps for as many bytes.
   const int factor = std::max(4 / layout.lanes, 1);
   std::vector<RowSchedule> schedules;
   for (const auto [steps, most_blocks] : preferences(problem, layout, device)) {

@@ -1,10 +1,10 @@
 // A team of threads that holds one row of a norm in its registers. Macros:
 //   SCOPE         A RowScope
 //   WIDTH         The lanes of a warp that are in one team
-//   LANES, STEPS  The elements of a packet, and a thread's packets
-//   SPANS         Whether a packet has one scale and bias, rather than one for each element
+//   LANES, STEPS  The elements of a vector, and a thread's vectors
+//   SPANS         Whether a vector has one scale and bias, rather than one for each element
 //
-// Each warp has STEPS * WIDTH consecutive packets, so a thread's lie at constant distances.
+// Each warp has STEPS * WIDTH consecutive vectors, so a thread's lie at constant distances.
 #pragma once
 
 #include "cuda/device/launch_order.cuh"
@@ -26,8 +26,8 @@ struct Member {
   int team;          // Within the block.
   int rank;          // Within the team's threads in this block.
   int block;         // Within the cluster.
-  int first_packet;  // Within the row.
-  int packets_left;  // From there to the row's end.
+  int first_vector;  // Within the row.
+  int vectors_left;  // From there to the row's end.
 
   __device__ explicit Member(const RowNormParameters& p) {
     sample = kScope == RowScope::kCluster ? blockIdx.x / p.cluster_blocks : blockIdx.x;
@@ -36,11 +36,11 @@ struct Member {
     team = threadIdx.x;
     rank = p.team_threads.divmod(team);
     const u32 place = block * p.team_threads.value + rank;
-    first_packet = place / WIDTH * (STEPS * WIDTH) + place % WIDTH;
-    packets_left = p.packets - first_packet;
+    first_vector = place / WIDTH * (STEPS * WIDTH) + place % WIDTH;
+    vectors_left = p.vectors - first_vector;
   }
 
-  __device__ bool has(int step) const { return step * WIDTH < packets_left; }
+  __device__ bool has(int step) const { return step * WIDTH < vectors_left; }
 
   // The assembly keeps the compiler from holding an address for each step in place of one for all.
   __device__ char* row_of(const RowTensor& tensor, u32 row, u32 bytes = 0) const {
@@ -51,7 +51,7 @@ struct Member {
   }
   template <class T>
   __device__ T* share_of(const RowTensor& tensor, u32 row) const {
-    return reinterpret_cast<T*>(row_of(tensor, row, first_packet * u32(sizeof(T) * LANES)));
+    return reinterpret_cast<T*>(row_of(tensor, row, first_vector * u32(sizeof(T) * LANES)));
   }
   __device__ float& statistic(const RowTensor& tensor, u32 row) const {
     return *reinterpret_cast<float*>(row_of(tensor, row));
@@ -78,38 +78,38 @@ struct Member {
   }
 };
 
-// A thread's packets of one row. Those past its end are zeros.
+// A thread's vectors of one row. Those past its end are zeros.
 template <class T>
 struct HeldRow {
-  Packet<T, LANES> packets[STEPS] = {};
+  Packet<T, LANES> vectors[STEPS] = {};
 
   __device__ void load(const Member& member, const RowTensor& tensor, u32 row, bool exists) {
     T* share = member.share_of<T>(tensor, row);
 #pragma unroll
     for (int step = 0; step < STEPS; ++step) {
-      packets[step].load_if(exists && member.has(step), share, step * WIDTH, CachePolicy(false));
+      vectors[step].load_if(exists && member.has(step), share, step * WIDTH, CachePolicy(false));
     }
   }
 
-  __device__ const Packet<T, LANES>& operator[](int step) const { return packets[step]; }
+  __device__ const Packet<T, LANES>& operator[](int step) const { return vectors[step]; }
 
   // Between sweeps. If ptxas knew that the words stay the same, it would keep their unpacked values
   // in twice the registers.
   __device__ void keep_packed(const RowNormParameters& p) {
 #pragma unroll
-    for (auto& packet : packets) {
+    for (auto& vector : vectors) {
 #pragma unroll
-      for (u32& word : packet.words) word += sizeof(T) < 4 ? p.zero : 0;
+      for (u32& word : vector.words) word += sizeof(T) < 4 ? p.zero : 0;
     }
   }
 };
 
 // A thread's scales or biases, read through the L1 cache. If they are few, they are loaded along
-// with the row, which hides their latency. Otherwise a packet's are loaded when they are needed.
+// with the row, which hides their latency. Otherwise a vector's are loaded when they are needed.
 template <class T>
 class RowParameters {
  public:
-  // Those of one packet. 32 bytes take two accesses.
+  // Those of one vector. 32 bytes take two accesses.
   struct Values {
     static constexpr int kPieceLanes = SPANS ? 1 : sizeof(T) * LANES > 16 ? LANES / 2 : LANES;
     static constexpr int kPieces = SPANS ? 1 : LANES / kPieceLanes;
@@ -123,7 +123,7 @@ class RowParameters {
   __device__ RowParameters(const RowNormParameters& p, const Member& member,
                            const RowTensor& tensor, u32 row)
       : member_(member),
-        span_packets_(p.span_packets),
+        span_vectors_(p.span_vectors),
         span_stride_(tensor.inner_stride),
         first_(SPANS ? member.row_of(tensor, row)
                      : reinterpret_cast<char*>(member.share_of<T>(tensor, row))) {
@@ -138,7 +138,7 @@ class RowParameters {
 
   __device__ Values load(int step) const {
     const u64 offset =
-        SPANS ? u64(span_packets_.quotient(member_.first_packet + step * WIDTH)) * span_stride_
+        SPANS ? u64(span_vectors_.quotient(member_.first_vector + step * WIDTH)) * span_stride_
               : step * WIDTH * LANES * sizeof(T);
     Values values;
 #pragma unroll
@@ -149,7 +149,7 @@ class RowParameters {
   }
 
   const Member& member_;
-  const Divisor& span_packets_;
+  const Divisor& span_vectors_;
   u32 span_stride_;
   const char* first_;
   Values held_[STEPS];

@@ -83,7 +83,7 @@ Launcher prepare_with(const Pointwise& problem, const Terms& terms, Gpu& gpu) {
   int widest = 1;
   for (const auto& operand : terms.operands) {
     if (operand.is_input() && box.strides[0][operand.layout] == 0) continue;
-    lanes = std::min(lanes, run_lanes(box, operand.layout, operand.tensor));
+    lanes = std::min(lanes, vector_lanes(box, operand.layout, operand.tensor));
     widest = std::max(widest, size_of(operand.tensor.type()));
   }
 
@@ -101,7 +101,7 @@ Launcher prepare_with(const Pointwise& problem, const Terms& terms, Gpu& gpu) {
   }
   list.pop_back();
 
-  const RunPlan plan(box, lanes, widest);
+  const VectorPlan plan(box, lanes, widest);
   KernelSpec spec("cuda/ops/pointwise/general_pointwise.cu", "general_pointwise");
   const Kernel kernel = gpu.load(
       plan.define_macros(spec)

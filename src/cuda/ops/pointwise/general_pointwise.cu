@@ -12,7 +12,7 @@ using Parameters = PointwiseParameters<LAYOUTS>;
 
 constexpr int kFirstCoordinate = kPointwiseOperands;
 
-// `kRepeats` and `kRereads` are as in map.cuh. `kLaneStride` is the distance within a run.
+// `kRepeats` and `kRereads` are as in map.cuh. `kLaneStride` is the distance within a vector.
 template <int kOperand, int kLayout, class T, bool kRepeats, bool kRereads>
 struct Input {};
 template <int kOperand, int kLayout, class T>
@@ -26,21 +26,21 @@ struct Share;
 
 template <int kOperand, int kLayout, class T, bool kRepeats, bool kRereads, int kLanes, int kSteps>
 struct Share<Input<kOperand, kLayout, T, kRepeats, kRereads>, kLanes, kSteps> {
-  Run<T, kRepeats ? 1 : kLanes> runs[kSteps];
+  Run<T, kRepeats ? 1 : kLanes> vectors[kSteps];
 
   __device__ Share(const Parameters& p, const Places<LAYOUTS, kLanes, kSteps>& places) {
 #pragma unroll
     for (int step = 0; step < kSteps; ++step) {
-      runs[step].template fetch<kRereads>(step < places.steps, p.data[kOperand],
-                                          places.at[step].of[kLayout]);
+      vectors[step].template fetch<kRereads>(step < places.steps, p.data[kOperand],
+                                             places.at[step].of[kLayout]);
     }
   }
 
   __device__ auto term(Slot<kOperand>, int step, int lane) const {
     if constexpr (kIsInteger<T>) {
-      return runs[step].integer(kRepeats ? 0 : lane);
+      return vectors[step].integer(kRepeats ? 0 : lane);
     } else {
-      return runs[step][kRepeats ? 0 : lane];
+      return vectors[step][kRepeats ? 0 : lane];
     }
   }
   __device__ void store(int) const {}
@@ -71,13 +71,13 @@ struct Share<Output<kOperand, kLayout, T>, kLanes, kSteps> {
 
   __device__ void store(int step) const {
     const auto value = [&](int lane) { return results[lane].value; };
-    Run<T, kLanes> run;
+    Run<T, kLanes> vector;
     if constexpr (kIsInteger<T>) {
-      run = run.of_integers(value);
+      vector = vector.of_integers(value);
     } else {
-      run = run.of(value);
+      vector = vector.of(value);
     }
-    if (step < places.steps) run.store(data, places.at[step].of[kLayout]);
+    if (step < places.steps) vector.store(data, places.at[step].of[kLayout]);
   }
 };
 

@@ -15,7 +15,7 @@ template <int kLayouts>
 struct PointwiseParameters {
   void* data[kPointwiseOperands];  // By Pointwise::Operand.
   ExpressionScalars scalars;
-  RunWalk<kLayouts> walk;
+  VectorWalk<kLayouts> walk;
 };
 
 }  // namespace glassdnn::cuda::pointwise

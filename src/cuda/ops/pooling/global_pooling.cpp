@@ -20,25 +20,26 @@ bool spreads(const Pooling& problem) {
   return problem.direction == Direction::kBackward && problem.mode != Pooling::Mode::kMaximum;
 }
 
-int packet_of(const Pooling& problem) {
+int vector_size_of(const Pooling& problem) {
   const WindowTensors tensors(problem);
-  if (!tensors.channels_first()) return tensors.common_packet(kFullAlignment, problem.x.dim(1));
+  if (!tensors.channels_first())
+    return tensors.widest_common_vector(kFullAlignment, problem.x.dim(1));
   const int64_t pixels = problem.window.product();
-  if (!spreads(problem)) return tensors.input_packet(kFullAlignment, pixels);
+  if (!spreads(problem)) return tensors.widest_input_vector(kFullAlignment, pixels);
   const auto longest = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(pixels)));
-  return tensors.input_packet(kFullAlignment, std::gcd(problem.x.elements(), longest));
+  return tensors.widest_input_vector(kFullAlignment, std::gcd(problem.x.elements(), longest));
 }
 
 int batch_of(const Pooling& problem) {
-  return packet_of(problem) * size_of(problem.x.type()) == 2 ? 16 : 8;
+  return vector_size_of(problem) * size_of(problem.x.type()) == 2 ? 16 : 8;
 }
 
 GlobalShape shape_of(const Pooling& problem, int variant, const DeviceDescription& device) {
   const bool deep = !WindowTensors(problem).channels_first();
-  const int packet = packet_of(problem);
+  const int vector_size = vector_size_of(problem);
   const int64_t pixels = problem.window.product();
-  const int64_t steps = deep ? pixels : pixels / packet;
-  const int64_t groups = problem.y.elements() / (deep ? packet : 1);
+  const int64_t steps = deep ? pixels : pixels / vector_size;
+  const int64_t groups = problem.y.elements() / (deep ? vector_size : 1);
   const int most = deep ? kMostDeepParts : kGlobalThreads;
   // Each thread should have one batch. Channels-last, neighbouring groups coalesce by themselves,
   // so there it is enough to fill the GPU.
@@ -50,7 +51,7 @@ GlobalShape shape_of(const Pooling& problem, int variant, const DeviceDescriptio
   }
   if (variant == kTwice) parts = std::min(2 * parts, most);
   if (variant == kHalf) parts = std::max(parts / 2, 1);
-  return {Divisor::of(deep ? problem.x.dim(1) / packet : 1), Divisor::of(pixels),
+  return {Divisor::of(deep ? problem.x.dim(1) / vector_size : 1), Divisor::of(pixels),
           static_cast<int>(steps), static_cast<int>(groups), parts};
 }
 
@@ -60,7 +61,8 @@ Offer offer(const Pooling& problem, const DeviceDescription& device) {
   if (problem.window != problem.x.spatial_dims() || !problem.pad.all_equal(0)) {
     return Offer::decline("the window is not the whole image");
   }
-  const int64_t spread = problem.x.elements() / (tensors.channels_first() ? 1 : packet_of(problem));
+  const int64_t spread =
+      problem.x.elements() / (tensors.channels_first() ? 1 : vector_size_of(problem));
   if (std::max({problem.window.product(), problem.y.elements(), spreads(problem) ? spread : 0}) >=
       kLargestCount) {
     return Offer::decline("the tensor is too large");
@@ -86,18 +88,18 @@ Launcher prepare(const Pooling& problem, int variant, Gpu& gpu) {
                    .with("PROPAGATES_NAN", maximum && problem.propagates_nan)
                    .with("SPREADS", spreading)
                    .with("DEEP", !WindowTensors(problem).channels_first())
-                   .with("PACKET", packet_of(problem))
+                   .with("VECTOR", vector_size_of(problem))
                    .with("BATCH", batch_of(problem)));
   const GlobalShape shape = shape_of(problem, variant, gpu.description());
-  const int64_t packets = problem.x.elements() / packet_of(problem);
+  const int64_t vectors = problem.x.elements() / vector_size_of(problem);
   const int64_t threads =
-      spreading ? ceil_div(packets, kSpreadPackets) : int64_t{shape.groups} * shape.parts;
+      spreading ? ceil_div(vectors, kSpreadVectors) : int64_t{shape.groups} * shape.parts;
   const LaunchShape launch{.grid = {ceil_div(threads, kGlobalThreads), 1, 1},
                            .threads = kGlobalThreads};
   return [=, accumulates = problem.accumulates](const Arguments& arguments) {
     const MappingOperands operands = window_operands(arguments, accumulates);
     if (spreading) {
-      kernel.launch(launch, arguments.stream, operands, shape, static_cast<int>(packets));
+      kernel.launch(launch, arguments.stream, operands, shape, static_cast<int>(vectors));
     } else {
       kernel.launch(launch, arguments.stream, operands, shape);
     }

@@ -1,8 +1,8 @@
 // Pooling whose one window is the whole plane, on dense tensors.
-// Macros: those of window_kernel(), SPREADS, DEEP (channels-last), PACKET (elements), BATCH
+// Macros: those of window_kernel(), SPREADS, DEEP (channels-last), VECTOR (elements), BATCH
 // (loads).
 #include "cuda/device/launch_order.cuh"
-#include "cuda/device/window_packet.cuh"
+#include "cuda/device/window_vector.cuh"
 #include "cuda/ops/pooling/global_pooling.h"
 #include "cuda/ops/pooling/pooling_mode.cuh"
 #include "cuda/walk/mapping_operands.h"
@@ -11,12 +11,12 @@ using namespace glassdnn::cuda;
 using namespace glassdnn::cuda::pooling;
 using Element = ELEMENT;
 
-// A packet holds this many channels of one pixel, or else pixels of one channel.
-constexpr int kChannels = DEEP ? PACKET : 1;
+// A vector holds this many channels of one pixel, or else pixels of one channel.
+constexpr int kChannels = DEEP ? VECTOR : 1;
 
 #if !SPREADS
 
-// A thread's part of one group. Neighbouring threads take neighbouring packets.
+// A thread's part of one group. Neighbouring threads take neighbouring vectors.
 struct Share {
   GlobalShape shape;
   int spacing;  // Between the threads of a group.
@@ -31,19 +31,19 @@ struct Share {
     part = DEEP ? threadIdx.x >> (__ffs(groups) - 1) : threadIdx.x & (shape.parts - 1);
     int image = group;
     const int lane = DEEP ? shape.depth.divmod(image) : 0;
-    origin = (i64(image) * shape.steps * depth() + lane) * PACKET;
+    origin = (i64(image) * shape.steps * depth() + lane) * VECTOR;
   }
 
   __device__ int depth() const { return DEEP ? shape.depth.value : 1; }
   __device__ bool exists() const { return group < shape.groups; }
   __device__ Element* input(void* tensor, int step) const {
-    return static_cast<Element*>(tensor) + origin + i64(step) * (depth() * PACKET);
+    return static_cast<Element*>(tensor) + origin + i64(step) * (depth() * VECTOR);
   }
   __device__ Element* output(void* tensor) const {
     return static_cast<Element*>(tensor) + i64(group) * kChannels;
   }
-  // The pixel and the channel of a packet's element i.
-  __device__ static int pixel(int step, int i) { return DEEP ? step : step * PACKET + i; }
+  // The pixel and the channel of a vector's element i.
+  __device__ static int pixel(int step, int i) { return DEEP ? step : step * VECTOR + i; }
   __device__ static int channel(int i) { return DEEP ? i : 0; }
 
   // Calls visit(pixel, channel, value), and pads the last batch with neutral values.
@@ -52,17 +52,17 @@ struct Share {
     const int steps = exists() ? shape.steps : 0;
 #pragma unroll 1
     for (int first = part; first < steps; first += BATCH * shape.parts) {
-      Packet<Element, PACKET> packets[BATCH];
+      Packet<Element, VECTOR> vectors[BATCH];
 #pragma unroll
       for (int b = 0; b < BATCH; ++b) {
         const int step = first + b * shape.parts;
-        packets[b] = load_or<PACKET>(step < steps, input(x, step), neutral());
+        vectors[b] = load_or<VECTOR>(step < steps, input(x, step), neutral());
       }
 #pragma unroll
       for (int b = 0; b < BATCH; ++b) {
 #pragma unroll
-        for (int i = 0; i < PACKET; ++i) {
-          visit(pixel(first + b * shape.parts, i), channel(i), packets[b][i]);
+        for (int i = 0; i < VECTOR; ++i) {
+          visit(pixel(first + b * shape.parts, i), channel(i), vectors[b][i]);
         }
       }
     }
@@ -107,7 +107,7 @@ __device__ void route(const MappingOperands& op, const Share& share,
   const auto dy = load_or<kChannels>(true, share.output(op.dy), 0);
 #pragma unroll 2
   for (int step = share.part; step < share.shape.steps; step += share.shape.parts) {
-    blend_if<PACKET, ACCUMULATES>(true, share.input(op.dx, step), op.blend, [&](int i) {
+    blend_if<VECTOR, ACCUMULATES>(true, share.input(op.dx, step), op.blend, [&](int i) {
       const int channel = Share::channel(i);
       return Share::pixel(step, i) == firsts[channel] ? dy[channel] : 0.0F;
     });
@@ -137,33 +137,33 @@ extern "C" __global__ void __launch_bounds__(kGlobalThreads, FORWARD ? 4 : 2)
 
 #else
 
-// The average's gradient only writes, so it takes dx as one run of packets. Channels-first, a
-// packet is no longer than a plane, and may end in the next one.
+// The average's gradient only writes, so it takes dx as one run of vectors. Channels-first, a
+// vector is no longer than a plane, and may end in the next one.
 extern "C" __global__ void __launch_bounds__(kGlobalThreads)
-    spread_average(const MappingOperands op, const GlobalShape shape, const int packets) {
+    spread_average(const MappingOperands op, const GlobalShape shape, const int vectors) {
   const auto* dy = static_cast<const Element*>(op.dy);
-  const int first = blockIdx.x * (kGlobalThreads * kSpreadPackets) + threadIdx.x;
-  Packet<Element, kChannels> own[kSpreadPackets];
-  Packet<Element, kChannels> next[kSpreadPackets];
-  int left[kSpreadPackets];  // Elements before the next plane.
+  const int first = blockIdx.x * (kGlobalThreads * kSpreadVectors) + threadIdx.x;
+  Packet<Element, kChannels> own[kSpreadVectors];
+  Packet<Element, kChannels> next[kSpreadVectors];
+  int left[kSpreadVectors];  // Elements before the next plane.
   wait_for_prior_kernels();
 #pragma unroll
-  for (int b = 0; b < kSpreadPackets; ++b) {
-    const int packet = min(first + b * kGlobalThreads, packets - 1);
-    int image = DEEP ? packet : packet * PACKET;
+  for (int b = 0; b < kSpreadVectors; ++b) {
+    const int vector = min(first + b * kGlobalThreads, vectors - 1);
+    int image = DEEP ? vector : vector * VECTOR;
     const int lane = DEEP ? shape.depth.divmod(image) : 0;
     const int pixel = shape.pixels.divmod(image);
-    const Element* from = DEEP ? dy + (i64(image) * shape.depth.value + lane) * PACKET : dy + image;
-    left[b] = DEEP ? PACKET : shape.pixels.value - pixel;
+    const Element* from = DEEP ? dy + (i64(image) * shape.depth.value + lane) * VECTOR : dy + image;
+    left[b] = DEEP ? VECTOR : shape.pixels.value - pixel;
     own[b] = load_or<kChannels>(true, from, 0);
-    if (!DEEP) next[b] = load_or<kChannels>(left[b] < PACKET, from + 1, 0);
+    if (!DEEP) next[b] = load_or<kChannels>(left[b] < VECTOR, from + 1, 0);
   }
   const float scale = 1.0F / shape.pixels.value;
 #pragma unroll
-  for (int b = 0; b < kSpreadPackets; ++b) {
-    const int packet = first + b * kGlobalThreads;
-    blend_if<PACKET, ACCUMULATES>(
-        packet < packets, static_cast<Element*>(op.dx) + i64(packet) * PACKET, op.blend,
+  for (int b = 0; b < kSpreadVectors; ++b) {
+    const int vector = first + b * kGlobalThreads;
+    blend_if<VECTOR, ACCUMULATES>(
+        vector < vectors, static_cast<Element*>(op.dx) + i64(vector) * VECTOR, op.blend,
         [&](int i) {
           return scale * (DEEP ? own[b][i] : i < left[b] ? own[b][0] : next[b][0]);
         });

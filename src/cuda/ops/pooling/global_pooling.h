@@ -6,10 +6,10 @@
 namespace glassdnn::cuda::pooling {
 
 constexpr int kGlobalThreads = 256;
-// The packets that one thread of spread_average writes.
-constexpr int kSpreadPackets = 4;
+// The vectors that one thread of spread_average writes.
+constexpr int kSpreadVectors = 4;
 
-// x is an array [images][steps][depth] of packets, and a group is one column along `steps`.
+// x is an array [images][steps][depth] of vectors, and a group is one column along `steps`.
 // Channels-first, each plane is an image of depth 1.
 struct GlobalShape {
   Divisor depth;

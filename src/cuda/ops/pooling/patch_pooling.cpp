@@ -54,12 +54,12 @@ PatchLayout layout_of(const Pooling& problem, int variant) {
                      .across = slide_of(problem, 1, wish.columns),
                      .deep = !tensors.channels_first()};
   if (layout.deep) {
-    layout.lanes = tensors.common_packet(wish.bytes, problem.x.dim(1));
+    layout.lanes = tensors.widest_common_vector(wish.bytes, problem.x.dim(1));
     return layout;
   }
-  layout.input_run = tensors.input_packet(wish.bytes, plane_of(problem.x, false).columns);
-  layout.across.count = layout.input_run / std::gcd(layout.input_run, layout.across.stride);
-  layout.output_run = tensors.output_packet(
+  layout.input_vector = tensors.widest_input_vector(wish.bytes, plane_of(problem.x, false).columns);
+  layout.across.count = layout.input_vector / std::gcd(layout.input_vector, layout.across.stride);
+  layout.output_vector = tensors.widest_output_vector(
       wish.bytes, std::gcd(layout.across.count, plane_of(problem.y, false).columns));
   return layout;
 }
@@ -75,9 +75,9 @@ bool fits(const Pooling& problem, const PatchLayout& layout) {
   const int taps = layout.rows(forward).size() * layout.columns(forward).size() * down.window *
                    across.window * layout.lanes;
   const int64_t elements = (forward ? problem.y : problem.x).elements();
-  // Each thread has at least one packet of the result, which bounds their number.
+  // Each thread has at least one vector of the result, which bounds their number.
   return registers <= kMostRegisters && results <= kMostResults && taps <= kMostTaps &&
-         elements / (layout.lanes * layout.output_run) < 2 * kLargestCount - kPatchThreads;
+         elements / (layout.lanes * layout.output_vector) < 2 * kLargestCount - kPatchThreads;
 }
 
 Offer offer(const Pooling& problem, const DeviceDescription& /*device*/) {
@@ -97,7 +97,7 @@ Offer offer(const Pooling& problem, const DeviceDescription& /*device*/) {
   }
 
   const PatchLayout usual = layout_of(problem, 0);
-  const int bytes = usual.lanes * usual.input_run * size_of(problem.x.type());
+  const int bytes = usual.lanes * usual.input_vector * size_of(problem.x.type());
   const bool overlaps = usual.across.window > usual.across.stride;
   std::span<const int> ranking = kUsualRanking;
   if (usual.down.window < 2 * usual.down.stride && !routes(problem) && bytes == kFullAlignment) {

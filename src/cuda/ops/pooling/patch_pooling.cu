@@ -18,7 +18,7 @@ __device__ __forceinline__ float share_of(const Corner& input, int r, int c) {
 
 __device__ __forceinline__ void pool(const Corner& input, const Corner& output, Blend blend) {
   const Inputs x(input, neutral());
-  store_patch<kRows, kColumns, OUTPUT_RUN>(output, blend, [&](int r, int c, int lane) {
+  store_patch<kRows, kColumns, OUTPUT_VECTOR>(output, blend, [&](int r, int c, int lane) {
     const float total = fold_window<combine>(r, c, [&](int i, int j) { return x(i, j, lane); });
     return MODE == kMaximum ? finish_maximum(total) : total * share_of(input, r, c);
   });
@@ -127,7 +127,7 @@ extern "C" __global__ void __launch_bounds__(kPatchThreads, BLOCKS)
   pool(input(op.x, shapes.x), output, op.blend);
 #else
   const Sums dx = gather(input(op.x, shapes.x), output);
-  store_patch<kDown.own_inputs(), kAcross.own_inputs(), INPUT_RUN>(
+  store_patch<kDown.own_inputs(), kAcross.own_inputs(), INPUT_VECTOR>(
       input(op.dx, shapes.dx), op.blend, [&](int i, int j, int lane) { return dx.of[lane][i][j]; });
 #endif
 }

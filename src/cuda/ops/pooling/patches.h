@@ -31,21 +31,21 @@ class WindowTensors {
   }
 
   // The most elements, in at most `bytes`, that divide `count` and suit the tensors' alignment.
-  int input_packet(int bytes, int64_t count) const {
-    return packet(std::min({bytes, x_.alignment(), dx_.alignment()}), count);
+  int widest_input_vector(int bytes, int64_t count) const {
+    return widest_vector(std::min({bytes, x_.alignment(), dx_.alignment()}), count);
   }
-  int output_packet(int bytes, int64_t count) const {
-    return packet(std::min(bytes, output_.alignment()), count);
+  int widest_output_vector(int bytes, int64_t count) const {
+    return widest_vector(std::min(bytes, output_.alignment()), count);
   }
-  int common_packet(int bytes, int64_t count) const {
-    return std::min(input_packet(bytes, count), output_packet(bytes, count));
+  int widest_common_vector(int bytes, int64_t count) const {
+    return std::min(widest_input_vector(bytes, count), widest_output_vector(bytes, count));
   }
 
  private:
   bool all(bool (Tensor::*test)() const) const {
     return (x_.*test)() && (dx_.*test)() && (output_.*test)();
   }
-  int packet(int bytes, int64_t count) const {
+  int widest_vector(int bytes, int64_t count) const {
     int elements = std::max(bytes / size_of(x_.type()), 1);
     while (count % elements != 0) elements /= 2;
     return elements;
@@ -79,16 +79,16 @@ struct PatchWish {
 struct PatchLayout {
   Slide down, across;
   int lanes = 1;
-  int input_run = 1, output_run = 1;
+  int input_vector = 1, output_vector = 1;
   bool deep = false;
 
   bool operator==(const PatchLayout&) const = default;
 
-  // That a patch takes, if its first `owned` columns are loaded `run` at a time.
-  int registers(Span rows, Span columns, int owned, int run, DataType type) const {
+  // That a patch takes, if its first `owned` columns are loaded `vector` at a time.
+  int registers(Span rows, Span columns, int owned, int vector_size, DataType type) const {
     const auto words = [&](int elements) { return (elements * lanes * size_of(type) + 3) / 4; };
     const int halo = -columns.begin + std::max(columns.end - owned, 0);
-    return rows.size() * (owned / run * words(run) + halo * words(1));
+    return rows.size() * (owned / vector_size * words(vector_size) + halo * words(1));
   }
 
   // The windows that a thread evaluates.
@@ -100,8 +100,8 @@ struct PatchLayout {
   // That a thread's loads take: of x if it `reads_x`, and backward of dy.
   int loaded_registers(bool forward, bool reads_x, DataType type) const {
     const int x = registers(down.inputs_of(rows(forward)), across.inputs_of(columns(forward)),
-                            across.own_inputs().size(), input_run, type);
-    const int dy = registers(rows(forward), columns(forward), across.count, output_run, type);
+                            across.own_inputs().size(), input_vector, type);
+    const int dy = registers(rows(forward), columns(forward), across.count, output_vector, type);
     return (reads_x ? x : 0) + (forward ? 0 : dy);
   }
 
@@ -119,20 +119,20 @@ struct PatchLayout {
     }
     return spec.with("DEEP", deep)
         .with("LANES", lanes)
-        .with("INPUT_RUN", input_run)
-        .with("OUTPUT_RUN", output_run);
+        .with("INPUT_VECTOR", input_vector)
+        .with("OUTPUT_VECTOR", output_vector);
   }
 
   // For `planes` results of this shape, of which a thread owns `rows` by `columns`.
   PatchGrid grid(int64_t planes, PlaneShape result, Span rows, Span columns) const {
     const int64_t patch_rows = ceil_div(result.rows, rows.size());
     const int64_t patch_columns = ceil_div(result.columns, columns.size());
-    const int packets = result.depth / lanes;
+    const int vectors = result.depth / lanes;
     int band = deep && down.window > down.stride ? 4 : 1;
     while (patch_rows % band != 0) --band;
-    return {Divisor::of(packets), Divisor::of(band), Divisor::of(patch_columns),
+    return {Divisor::of(vectors), Divisor::of(band), Divisor::of(patch_columns),
             Divisor::of(patch_rows / band),
-            static_cast<int>(planes * patch_rows * patch_columns * packets)};
+            static_cast<int>(planes * patch_rows * patch_columns * vectors)};
   }
 };
 

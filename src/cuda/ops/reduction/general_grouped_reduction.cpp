@@ -7,20 +7,20 @@
 namespace glassdnn::cuda::reduction {
 namespace {
 
-int run_of(const Tensor& x) {
-  const int run = kFullAlignment / size_of(x.type());
-  const bool is_aligned =
-      x.alignment() == kFullAlignment && x.stride(1) == 1 && (x.dim(1) | x.stride(0)) % run == 0;
-  return is_aligned ? run : 1;
+int vector_size_of(const Tensor& x) {
+  const int vector_size = kFullAlignment / size_of(x.type());
+  const bool is_aligned = x.alignment() == kFullAlignment && x.stride(1) == 1 &&
+                          (x.dim(1) | x.stride(0)) % vector_size == 0;
+  return is_aligned ? vector_size : 1;
 }
 
 // A warp across the columns, or down to one 32-byte sector of each row if that fills more SMs.
-int lanes_of(const GroupedReduction& problem, int run, const DeviceDescription& device) {
-  const int64_t runs = problem.x.dim(1) / run;
-  const int sector = 32 / (run * size_of(problem.x.type()));
+int lanes_of(const GroupedReduction& problem, int vector_size, const DeviceDescription& device) {
+  const int64_t vectors = problem.x.dim(1) / vector_size;
+  const int sector = 32 / (vector_size * size_of(problem.x.type()));
   int lanes = 32;
-  while (lanes >= 2 * runs || (lanes > sector && problem.y.dim(0) * ceil_div(runs, lanes) <
-                                                     2 * int64_t{device.multiprocessors})) {
+  while (lanes >= 2 * vectors || (lanes > sector && problem.y.dim(0) * ceil_div(vectors, lanes) <
+                                                        2 * int64_t{device.multiprocessors})) {
     lanes /= 2;
   }
   return lanes;
@@ -28,9 +28,9 @@ int lanes_of(const GroupedReduction& problem, int run, const DeviceDescription& 
 
 Launcher prepare(const GroupedReduction& problem, int /*variant*/, Gpu& gpu) {
   const Tensor &x = problem.x, &y = problem.y;
-  const int run = run_of(x);
-  const int runs = static_cast<int>(x.dim(1) / run);
-  const int lanes = lanes_of(problem, run, gpu.description());
+  const int vector_size = vector_size_of(x);
+  const int vectors = static_cast<int>(x.dim(1) / vector_size);
+  const int lanes = lanes_of(problem, vector_size, gpu.description());
   const Kernel kernel =
       gpu.load(KernelSpec("cuda/ops/reduction/general_grouped_reduction.cu", "reduce_groups")
                    .with("ELEMENT", x.type())
@@ -38,13 +38,13 @@ Launcher prepare(const GroupedReduction& problem, int /*variant*/, Gpu& gpu) {
                    .with("OPERATION", static_cast<int64_t>(problem.operation))
                    .with("INDICES", false)
                    .with("PROPAGATES_NAN", true)
-                   .with("RUN", run));
+                   .with("VECTOR", vector_size));
   const GroupedRows p{
       .rows = static_cast<int>(x.dim(0)),
-      .runs = runs,
+      .vectors = vectors,
       .offsets = static_cast<int>(std::min<int64_t>(problem.offsets.dim(0), INT32_MAX)),
       .lanes = lanes,
-      .tiles = static_cast<int>(ceil_div(runs, lanes)),
+      .tiles = static_cast<int>(ceil_div(vectors, lanes)),
       .x_row_stride = x.stride(0),
       .x_column_stride = x.stride(1),
       .y_row_stride = y.stride(0),

@@ -1,5 +1,5 @@
-// GroupedReduction. Macros: those of operation.cuh, RESULT_ELEMENT, and the RUN of columns that a
-// thread loads at once.
+// GroupedReduction. Macros: those of operation.cuh, RESULT_ELEMENT, and the VECTOR of columns that
+// a thread loads at once.
 #include "cuda/device/launch_order.cuh"
 #include "cuda/device/run.cuh"
 #include "cuda/ops/reduction/operation.cuh"
@@ -19,34 +19,35 @@ extern "C" __global__ void __launch_bounds__(kGroupThreads)
   __shared__ Partial scratch[kGroupThreads];
   wait_for_prior_kernels();
   const int group = blockIdx.x / p.tiles;
-  const i64 run = i64(blockIdx.x % p.tiles) * p.lanes + threadIdx.x % p.lanes;
+  const i64 vector = i64(blockIdx.x % p.tiles) * p.lanes + threadIdx.x % p.lanes;
   const int begin = first_row(p, offsets, group), end = first_row(p, offsets, group + 1);
   const int step = kGroupThreads / p.lanes;
 
-  Partial partials[RUN];
+  Partial partials[VECTOR];
 #pragma unroll
   for (Partial& partial : partials) partial = Partial::empty();
   const i64 first = i64(begin) + threadIdx.x / p.lanes;
-  for (i64 row = first; row < end && run < p.runs; row += kLoadsInFlight * step) {
-    Run<ELEMENT, RUN> terms[kLoadsInFlight];
+  for (i64 row = first; row < end && vector < p.vectors; row += kLoadsInFlight * step) {
+    Run<ELEMENT, VECTOR> terms[kLoadsInFlight];
 #pragma unroll
     for (int i = 0; i < kLoadsInFlight; ++i) {
       const i64 own = row + i * step;
-      terms[i].load_if(own < end, x, own * p.x_row_stride + run * RUN * p.x_column_stride);
+      terms[i].load_if(own < end, x, own * p.x_row_stride + vector * VECTOR * p.x_column_stride);
     }
 #pragma unroll
     for (int i = 0; i < kLoadsInFlight; ++i) {
       if (row + i * step >= end) break;
 #pragma unroll
-      for (int lane = 0; lane < RUN; ++lane) partials[lane].merge(Partial::of(terms[i][lane], 0));
+      for (int lane = 0; lane < VECTOR; ++lane)
+        partials[lane].merge(Partial::of(terms[i][lane], 0));
     }
   }
 
 #pragma unroll
-  for (int lane = 0; lane < RUN; ++lane) {
+  for (int lane = 0; lane < VECTOR; ++lane) {
     const Partial total = reduce_lanes(partials[lane], p.lanes, kGroupThreads, scratch);
-    if (threadIdx.x < p.lanes && run < p.runs) {
-      y[group * p.y_row_stride + (run * RUN + lane) * p.y_column_stride] =
+    if (threadIdx.x < p.lanes && vector < p.vectors) {
+      y[group * p.y_row_stride + (vector * VECTOR + lane) * p.y_column_stride] =
           narrow<RESULT_ELEMENT>(end > begin ? total.result(end - begin) : Real(p.of_nothing));
     }
     __syncthreads();

@@ -11,43 +11,46 @@ using Lines = ReductionLines;
 
 struct Schedule {
   Lines shape{};
-  int run = 1;
+  int vector_size = 1;
   bool across = false;
   int axes = 1;
 
-  int64_t runs() const { return shape.extent / (shape.peels ? run : 1) * shape.outer.count; }
+  int64_t vectors() const {
+    return shape.extent / (shape.peels ? vector_size : 1) * shape.outer.count;
+  }
   int64_t blocks() const {
     return ceil_div(shape.lines.count, kReductionThreads / shape.team.size);
   }
 };
 
-// Whether runs along the first axis are all aligned, given that the first one is.
+// Whether vectors along the first axis are all aligned, given that the first one is.
 template <int kOperands>
-bool keeps_alignment(const StridedIndex<kOperands>& index, int first_axis, int run) {
+bool keeps_alignment(const StridedIndex<kOperands>& index, int first_axis, int vector_size) {
   for (int axis = first_axis; axis < index.rank; ++axis) {
-    if (index.strides[axis][Lines::kX] % run != 0) return false;
+    if (index.strides[axis][Lines::kX] % vector_size != 0) return false;
   }
   return true;
 }
 
-// Makes the first axis count runs, if they all are whole and aligned.
+// Makes the first axis count vectors, if they all are whole and aligned.
 template <int kOperands, class Other>
-bool gather_runs(StridedIndex<kOperands>& index, const Other& other, int run, Offsets<3>& within) {
-  if (index.rank == 0 || index.strides[0][Lines::kX] != 1 || index.extents[0] % run != 0 ||
-      !keeps_alignment(index, 1, run) || !keeps_alignment(other, 0, run)) {
+bool vectorize(StridedIndex<kOperands>& index, const Other& other, int vector_size,
+               Offsets<3>& within) {
+  if (index.rank == 0 || index.strides[0][Lines::kX] != 1 || index.extents[0] % vector_size != 0 ||
+      !keeps_alignment(index, 1, vector_size) || !keeps_alignment(other, 0, vector_size)) {
     return false;
   }
-  index.count /= run;
-  index.extents[0] /= run;
+  index.count /= vector_size;
+  index.extents[0] /= vector_size;
   for (int operand = 0; operand < kOperands; ++operand) {
     within.of[operand] = index.strides[0][operand];
-    index.strides[0][operand] *= run;
+    index.strides[0][operand] *= vector_size;
   }
   return true;
 }
 
 Schedule lay_out(const Reduction& problem) {
-  constexpr int kLeastPeeledRuns = 32;
+  constexpr int kLeastPeeledVectors = 32;
   const Tensor &x = problem.x, &y = problem.y;
   Dims term_dims = x.dims();
   for (int axis = 0; axis < x.rank(); ++axis) term_dims[axis] /= y.dim(axis);
@@ -62,18 +65,18 @@ Schedule lay_out(const Reduction& problem) {
   schedule.across = terms.rank == 0 || (shape.lines.rank > 0 && shape.lines.strides[0][Lines::kX] <
                                                                     terms.strides[0][Lines::kX]);
 
-  // Each result of a run needs registers, which bounds runs of bytes.
-  const int run = std::min(kFullAlignment / size_of(x.type()), 8);
+  // Each result of a vector needs registers, which bounds vectors of bytes.
+  const int vector_size = std::min(kFullAlignment / size_of(x.type()), 8);
   if (x.alignment() == kFullAlignment &&
-      (schedule.across ? gather_runs(shape.lines, terms, run, shape.within_run)
-                       : gather_runs(terms, shape.lines, run, shape.within_run))) {
-    schedule.run = run;
+      (schedule.across ? vectorize(shape.lines, terms, vector_size, shape.within_vector)
+                       : vectorize(terms, shape.lines, vector_size, shape.within_vector))) {
+    schedule.vector_size = vector_size;
   } else if (!schedule.across && terms.rank == 1 && terms.strides[0][Lines::kX] == 1 &&
-             terms.count >= int64_t{kLeastPeeledRuns} * run) {
-    schedule.run = run;
+             terms.count >= int64_t{kLeastPeeledVectors} * vector_size) {
+    schedule.vector_size = vector_size;
     shape.peels = true;
-    shape.within_run = {{1, 1, 0}};
-    terms.strides[0][Lines::kX] = terms.strides[0][Lines::kNumber] = run;
+    shape.within_vector = {{1, 1, 0}};
+    terms.strides[0][Lines::kX] = terms.strides[0][Lines::kNumber] = vector_size;
   }
 
   schedule.axes = std::clamp(terms.rank, 1, 3);
@@ -89,22 +92,23 @@ Schedule lay_out(const Reduction& problem) {
 
 Schedule schedule_of(const Reduction& problem, const DeviceDescription& device) {
   constexpr int kWarp = 32;
-  constexpr int kRunsPerThread = 8;
+  constexpr int kVectorsPerThread = 8;
   Schedule schedule = lay_out(problem);
   Lines& shape = schedule.shape;
-  const int64_t runs = schedule.runs();
+  const int64_t vectors = schedule.vectors();
   const int64_t filling_blocks = int64_t{4} * device.multiprocessors;
   if (schedule.across) {
     // Neighbouring threads take neighbouring lines, and share a line only to fill the GPU.
     const int64_t to_fill = 2 * filling_blocks * kReductionThreads / shape.lines.count;
     const int most = kReductionThreads / power_of_two_for(shape.lines.count, 1, kWarp);
-    const int size = power_of_two_for(std::min(to_fill, runs / 4), 1, most);
+    const int size = power_of_two_for(std::min(to_fill, vectors / 4), 1, most);
     shape.team = {kReductionThreads / size, size};
   } else {
-    const int least = shape.peels ? 2 * schedule.run : power_of_two_for(runs / 4, 1, 4);
-    shape.team = {1, power_of_two_for(ceil_div(runs, kRunsPerThread), least, kReductionThreads)};
+    const int least = shape.peels ? 2 * schedule.vector_size : power_of_two_for(vectors / 4, 1, 4);
+    shape.team = {1,
+                  power_of_two_for(ceil_div(vectors, kVectorsPerThread), least, kReductionThreads)};
   }
-  const int64_t worthwhile = runs / shape.team.size / kRunsPerThread;
+  const int64_t worthwhile = vectors / shape.team.size / kVectorsPerThread;
   shape.pieces = static_cast<int>(
       std::max<int64_t>(std::min(filling_blocks / schedule.blocks(), worthwhile), 1));
   return schedule;
@@ -125,8 +129,8 @@ Launcher prepare(const Reduction& problem, int /*variant*/, Gpu& gpu) {
                               .with("OPERATION", static_cast<int64_t>(problem.operation))
                               .with("INDICES", problem.indices)
                               .with("PROPAGATES_NAN", problem.chooses() && problem.propagates_nan)
-                              .with("RUN", schedule.run)
-                              .with("ACROSS", schedule.across && schedule.run > 1)
+                              .with("VECTOR", schedule.vector_size)
+                              .with("ACROSS", schedule.across && schedule.vector_size > 1)
                               .with("AXES", schedule.axes);
   const Kernel reduce = gpu.load(spec);
   const Kernel merge = gpu.load(spec.sibling("reduce_pieces"));

@@ -1,6 +1,6 @@
 // Reduces a tensor of any strides over any axes. Macros: those of operation.cuh, RESULT_ELEMENT,
-// RUN (elements per load), ACROSS (whether a run's elements belong to different results) and AXES
-// (of a line: 1, 2, or 3 for more).
+// VECTOR (elements per load), ACROSS (whether a vector's elements belong to different results) and
+// AXES (of a line: 1, 2, or 3 for more).
 #include "cuda/device/launch_order.cuh"
 #include "cuda/device/staging.cuh"
 #include "cuda/device/team.cuh"
@@ -11,15 +11,15 @@ using namespace glassdnn::cuda;
 using namespace glassdnn::cuda::reduction;
 
 using Element = ELEMENT;
-using Whole = Run<Element, RUN>;
+using Whole = StagedVector<Element, VECTOR>;
 using Lines = ReductionLines;
-constexpr int kPartials = ACROSS ? RUN : 1;
-constexpr int kBatch = RUN == 1 ? 8 : 4;  // Loads in flight.
+constexpr int kPartials = ACROSS ? VECTOR : 1;
+constexpr int kBatch = VECTOR == 1 ? 8 : 4;  // Loads in flight.
 
 // Fewer where 64 registers are not enough.
 constexpr int kResidentBlocks = (ACROSS && INDICES) || AXES > 2 || sizeof(Real) == 8 ? 2 : 4;
 
-// Steps through a line's runs without dividing, unless the line has more than two axes.
+// Steps through a line's vectors without dividing, unless the line has more than two axes.
 class Cursor {
  public:
   __device__ Cursor(const Lines& shape, i64 extent, i64 first, i64 step)
@@ -60,19 +60,20 @@ class Cursor {
   i64 extent_, inner_, inner_step_, outer_ = 0, outer_step_ = 0;
 };
 
-// Merges the runs of a cursor. `x` points to the line's first run, which has the term `first_term`.
+// Merges the vectors of a cursor. `x` points to the line's first vector, which has the term
+// `first_term`.
 __device__ void gather(const Element* x, u32 first_term, u32 term_step, Cursor cursor,
                        Partial (&partials)[kPartials]) {
   while (cursor.inside()) {
-    Whole runs[kBatch];
+    Whole vectors[kBatch];
     u32 terms[kBatch];
     bool wanted[kBatch];
 #pragma unroll
     for (int i = 0; i < kBatch; ++i, cursor.advance()) {
-      // Past the end it loads the first run again: loads behind branches wait for each other.
+      // Past the end it loads the first vector again: loads behind branches wait for each other.
       const Offsets<2> at = cursor.place();
       wanted[i] = cursor.inside();
-      runs[i] = *Whole::at(x, wanted[i] ? at.of[Lines::kX] : 0);
+      vectors[i] = *Whole::at(x, wanted[i] ? at.of[Lines::kX] : 0);
       terms[i] = first_term + at.of[Lines::kNumber];
     }
     // Summing a batch apart also shortens the chain of roundings.
@@ -81,15 +82,15 @@ __device__ void gather(const Element* x, u32 first_term, u32 term_step, Cursor c
       Partial batch;
 #pragma unroll
       for (int i = 0; i < kBatch; ++i) {
-        Partial run = Partial::of(runs[i][result], terms[i]);
+        Partial vector = Partial::of(vectors[i][result], terms[i]);
 #pragma unroll
-        for (int j = 1; j < RUN / kPartials; ++j) {
-          run.merge(Partial::of(runs[i][j], terms[i] + j * term_step));
+        for (int j = 1; j < VECTOR / kPartials; ++j) {
+          vector.merge(Partial::of(vectors[i][j], terms[i] + j * term_step));
         }
         if (i == 0) {
-          batch = run;
+          batch = vector;
         } else {
-          batch.merge(wanted[i] ? run : Partial::empty());
+          batch.merge(wanted[i] ? vector : Partial::empty());
         }
       }
       partials[result].merge(batch);
@@ -100,7 +101,7 @@ __device__ void gather(const Element* x, u32 first_term, u32 term_step, Cursor c
 // Writes result `within` of the line at `origin`.
 __device__ void finish(const ReductionOperands& op, const Lines& shape, Offsets<3> origin,
                        int within, Partial total, i64 terms) {
-  const auto offset = [&](int i) { return origin.of[i] + within * shape.within_run.of[i]; };
+  const auto offset = [&](int i) { return origin.of[i] + within * shape.within_vector.of[i]; };
   RESULT_ELEMENT* y = static_cast<RESULT_ELEMENT*>(op.y) + offset(Lines::kY);
   Real value = Real(op.blend.alpha) * total.result(terms);
   if (op.blend.beta != 0) value += Real(op.blend.beta) * widen(*y);
@@ -118,7 +119,7 @@ extern "C" __global__ void __launch_bounds__(kReductionThreads, kResidentBlocks)
   const bool exists = line < shape.lines.count;
   const Offsets<3> origin = shape.lines.at(line);
   const Element* x = static_cast<const Element*>(op.x) + origin.of[Lines::kX];
-  const i64 turn = i64(blockIdx.y) * team.size + team.rank();
+  const i64 line_rank = i64(blockIdx.y) * team.size + team.rank();
   Partial partials[kPartials];
 #pragma unroll
   for (Partial& partial : partials) partial = Partial::empty();
@@ -128,14 +129,14 @@ extern "C" __global__ void __launch_bounds__(kReductionThreads, kResidentBlocks)
     i64 extent = shape.extent;
     int head = 0;
     Partial edge = Partial::empty();
-    if (!ACROSS && AXES == 1 && RUN > 1 && shape.peels) {
+    if (!ACROSS && AXES == 1 && VECTOR > 1 && shape.peels) {
       head = -reinterpret_cast<u64>(x) % sizeof(Whole) / sizeof(Element);
-      extent = u64(shape.extent - head) / RUN;
-      const i64 term = turn + (turn < head ? 0 : extent * RUN);
+      extent = u64(shape.extent - head) / VECTOR;
+      const i64 term = line_rank + (line_rank < head ? 0 : extent * VECTOR);
       if (term < shape.extent) edge = Partial::of(widen(x[term]), term);
     }
-    gather(x + head, head, shape.within_run.of[Lines::kNumber],
-           Cursor(shape, extent, turn, i64(shape.pieces) * team.size), partials);
+    gather(x + head, head, shape.within_vector.of[Lines::kNumber],
+           Cursor(shape, extent, line_rank, i64(shape.pieces) * team.size), partials);
     if (!ACROSS) partials[0].merge(edge);
   }
 

@@ -16,28 +16,29 @@ struct ReductionOperands {
   Blend blend;
 };
 
-// A line is the terms of one result or, where runs lie across results, of a run of results.
+// A line is the terms of one result or, where vectors lie across results, of a vector of results.
 // A term's number is its index, and a result's number is its place among the indices.
 struct ReductionLines {
   enum { kX, kNumber, kY };
 
   StridedIndex<3> lines;
-  // A line's runs: `extent` along its fastest axis, for each point of `outer`.
+  // A line's vectors: `extent` along its fastest axis, for each point of `outer`.
   long long extent;
   Offsets<2> strides;
   StridedIndex<2> outer;
-  Offsets<3> within_run;  // From one element of a run to the next.
+  Offsets<3> within_vector;  // From one element of a vector to the next.
   TeamShape team;
   int pieces;  // Teams in different blocks that take turns along a line.
-  // Lines are rows of `extent` single elements, whose aligned runs the kernel finds.
+  // Lines are rows of `extent` single elements, whose aligned vectors the kernel finds.
   bool peels;
 };
 
 constexpr int kGroupThreads = 512;
 
-// A block takes one group, and `lanes` neighbouring runs of its columns. Strides are in elements.
+// A block takes one group, and `lanes` neighbouring vectors of its columns. Strides are in
+// elements.
 struct GroupedRows {
-  int rows, runs, offsets;
+  int rows, vectors, offsets;
   int lanes;  // A power of two, up to a warp.
   int tiles;  // Blocks to a group.
   long long x_row_stride, x_column_stride, y_row_stride, y_column_stride, offset_stride;

@@ -18,13 +18,13 @@ constexpr int kWarp = 32;
 struct View {
   int64_t outer, length, inner;
   int element_bytes, inputs;
-  int run;  // Elements per access.
+  int vector_size;  // Elements per access.
 
-  int slot_bytes() const { return run * element_bytes * inputs; }
+  int slot_bytes() const { return vector_size * element_bytes * inputs; }
   // The members of a short row that one thread has registers for.
   int64_t most_short_values() const { return element_bytes == 8 ? 16 : 32; }
   bool is_short() const {
-    return inner == 1 && run > 1 && (length % run != 0 || length == run) &&
+    return inner == 1 && vector_size > 1 && (length % vector_size != 0 || length == vector_size) &&
            length <= kWarp * most_short_values();
   }
 };
@@ -51,9 +51,10 @@ std::optional<View> view_of(const Softmax& problem) {
   if (y.span() != y.elements() || end != inner * length) return {};
 
   const int bytes = size_of(y.type());
-  const int run = kFullAlignment / bytes;
-  const bool has_runs = alignment == kFullAlignment && (inner == 1 || inner % run == 0);
-  return View{y.elements() / end, length, inner, bytes, backward ? 2 : 1, has_runs ? run : 1};
+  const int vector_size = kFullAlignment / bytes;
+  const bool has_vectors = alignment == kFullAlignment && (inner == 1 || inner % vector_size == 0);
+  return View{y.elements() / end,           length, inner, bytes, backward ? 2 : 1,
+              has_vectors ? vector_size : 1};
 }
 
 // How held_lines.cu is launched.
@@ -64,7 +65,7 @@ struct Schedule {
 
   int64_t table_rows(const View& view) const { return splits ? view.outer * view.inner : 0; }
   int64_t shared_bytes(const View& view) const {
-    return ceil_div(lines.piece_runs, lines.team.size) * threads * view.slot_bytes();
+    return ceil_div(lines.piece_vectors, lines.team.size) * threads * view.slot_bytes();
   }
 };
 
@@ -76,29 +77,29 @@ int64_t most_held_bytes(const DeviceDescription& device) {
 
 Schedule schedule_rows(const View& view, int tile_bytes, const DeviceDescription& device) {
   constexpr int kLineBytes = 128;
-  const int64_t runs = std::max<int64_t>(view.length / view.run, 1);
-  const int64_t bytes = runs * view.slot_bytes();
+  const int64_t vectors = std::max<int64_t>(view.length / view.vector_size, 1);
+  const int64_t bytes = vectors * view.slot_bytes();
   const int64_t wanted_pieces = ceil_div(bytes, tile_bytes);
   const int64_t cluster = std::min(kMostClusterBlocks, device.largest_cluster());
   const bool splits = bytes > cluster * most_held_bytes(device);
   const int64_t pieces = splits ? wanted_pieces : std::min(wanted_pieces, cluster);
 
-  // A warp's lanes peel the ends of a row that is not whole runs.
-  const int least = view.length % view.run != 0 ? kWarp : runs < 8 ? 2 : 4;
+  // A warp's lanes peel the ends of a row that is not whole vectors.
+  const int least = view.length % view.vector_size != 0 ? kWarp : vectors < 8 ? 2 : 4;
   const bool crowded = bytes / pieces > device.shared_bytes_per_multiprocessor / 4;
   const int size = crowded ? kMostSoftmaxThreads
                            : power_of_two_for(ceil_div(bytes / view.inputs * kThreads, tile_bytes),
                                               least, kThreads);
-  const int64_t piece_runs = pieces == 1 ? runs : round_up(ceil_div(runs, pieces), kWarp);
-  const int alignment = size < kWarp || view.run == 1
-                            ? view.run
+  const int64_t piece_vectors = pieces == 1 ? vectors : round_up(ceil_div(vectors, pieces), kWarp);
+  const int alignment = size < kWarp || view.vector_size == 1
+                            ? view.vector_size
                             : std::min(size / 2, kLineBytes / view.element_bytes);
   return {{view.outer,
            view.length,
            1,
            {1, size},
            static_cast<int>(pieces),
-           static_cast<int>(piece_runs),
+           static_cast<int>(piece_vectors),
            alignment},
           std::max(size, kThreads / 2),
           splits};
@@ -107,25 +108,27 @@ Schedule schedule_rows(const View& view, int tile_bytes, const DeviceDescription
 Schedule schedule_columns(const View& view, int tile_bytes, const DeviceDescription& device) {
   constexpr int kLeastSegmentBytes = 64;
   constexpr int kFillingThreads = 512;
-  const int64_t lines = view.outer * view.inner / view.run;
+  const int64_t lines = view.outer * view.inner / view.vector_size;
   const int64_t line_bytes = view.length * view.slot_bytes();
-  const int least_spacing = power_of_two_for(view.inner / view.run, 1,
-                                             kLeastSegmentBytes / (view.run * view.element_bytes));
+  const int least_spacing =
+      power_of_two_for(view.inner / view.vector_size, 1,
+                       kLeastSegmentBytes / (view.vector_size * view.element_bytes));
   const bool splits = line_bytes * least_spacing > most_held_bytes(device);
 
-  // Teams are as small as the tile allows, since each column of a run is merged separately.
+  // Teams are as small as the tile allows, since each column of a vector is merged separately.
   const int threads = line_bytes * least_spacing > tile_bytes ? kThreads : kThreads / 2;
   const int64_t to_fit = ceil_div(line_bytes * threads, tile_bytes * 3 / 2);
   const int64_t to_fill =
       std::min(view.length / 4, int64_t{kFillingThreads} * device.multiprocessors / lines);
   const int size = power_of_two_for(std::max(to_fit, to_fill), 1, threads / least_spacing);
-  const int64_t piece_runs = splits ? tile_bytes / least_spacing / view.slot_bytes() : view.length;
+  const int64_t piece_vectors =
+      splits ? tile_bytes / least_spacing / view.slot_bytes() : view.length;
   return {{lines,
            view.length,
            view.inner,
            {threads / size, size},
-           static_cast<int>(ceil_div(view.length, piece_runs)),
-           static_cast<int>(piece_runs),
+           static_cast<int>(ceil_div(view.length, piece_vectors)),
+           static_cast<int>(piece_vectors),
            1},
           threads,
           splits};
@@ -158,7 +161,7 @@ Launcher prepare_short_rows(const Softmax& problem, const View& view, Gpu& gpu) 
 
   // These blocks have half the threads of the others, and hold half as much.
   const int64_t row_bytes = view.length * view.element_bytes * view.inputs;
-  const int64_t unit = std::max(kShortRowThreads / lanes, view.run);
+  const int64_t unit = std::max(kShortRowThreads / lanes, view.vector_size);
   const int64_t rows = std::min(kTileBytes / 2 / row_bytes,
                                 view.outer / kFillingBlocks / gpu.description().multiprocessors);
   const ShortRows shape{view.outer, static_cast<int>(view.length),
@@ -176,7 +179,7 @@ Launcher prepare_held_lines(const Softmax& problem, const View& view, Gpu& gpu) 
   const SoftmaxLines& lines = schedule.lines;
   const KernelSpec spec = softmax_kernel("held_lines.cu", "softmax_held_lines", problem)
                               .with("ACCUMULATES", problem.accumulates)
-                              .with("RUN", view.run)
+                              .with("VECTOR", view.vector_size)
                               .with("COLUMNS", view.inner > 1);
   const Kernel kernel = gpu.load(spec);
   const LaunchShape launch{

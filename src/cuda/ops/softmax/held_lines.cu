@@ -1,7 +1,7 @@
 // Softmax over rows or columns that teams hold in shared memory. Macros: those of formula.cuh,
-// ACCUMULATES, RUN (elements per access) and COLUMNS.
+// ACCUMULATES, VECTOR (elements per access) and COLUMNS.
 //
-// A thread stages its own runs and sweeps over them alone, so only merges have barriers, and the
+// A thread stages its own vectors and sweeps over them alone, so only merges have barriers, and the
 // result may replace an input.
 #include "cuda/device/launch_order.cuh"
 #include "cuda/device/staging.cuh"
@@ -12,50 +12,51 @@
 using namespace glassdnn::cuda;
 using namespace glassdnn::cuda::softmax;
 
-using Whole = Run<Element, RUN>;
-// A run is members of one row, or one member of each of RUN columns.
-constexpr int kPartials = COLUMNS ? RUN : 1;
-constexpr bool kHasEdges = !COLUMNS && RUN > 1;
+using Whole = StagedVector<Element, VECTOR>;
+// A vector is members of one row, or one member of each of VECTOR columns.
+constexpr int kPartials = COLUMNS ? VECTOR : 1;
+constexpr bool kHasEdges = !COLUMNS && VECTOR > 1;
 
 // A thread's part of a piece. Offsets are in elements.
 struct Share {
   i64 first = 0, stride = 0;
-  int runs = 0;
-  // A row's head and tail, outside its aligned runs, go one element to a thread of the first piece.
+  int vectors = 0;
+  // A row's head and tail, outside its aligned vectors, go one element to a thread of the first
+  // piece.
   i64 edge = -1;
 
   __device__ Share(const SoftmaxLines& shape, Team team, i64 line, int piece) {
     if (line >= shape.lines) return;
-    i64 line_runs = shape.length;
+    i64 line_vectors = shape.length;
     if constexpr (COLUMNS) {
-      const i64 outer = line * RUN / shape.inner;
-      first = line * RUN + outer * (shape.length - 1) * shape.inner;
+      const i64 outer = line * VECTOR / shape.inner;
+      first = line * VECTOR + outer * (shape.length - 1) * shape.inner;
       stride = shape.inner;
     } else {
       const i64 start = line * shape.length;
       const int head = -start & (shape.alignment - 1);
-      line_runs = u64(shape.length - head) / RUN;
+      line_vectors = u64(shape.length - head) / VECTOR;
       first = start + head;
-      stride = RUN;
-      const i64 member = team.rank() + (team.rank() < head ? 0 : line_runs * RUN);
+      stride = VECTOR;
+      const i64 member = team.rank() + (team.rank() < head ? 0 : line_vectors * VECTOR);
       if (kHasEdges && piece == 0 && member < shape.length) edge = start + member;
     }
-    const i64 skipped = i64(piece) * shape.piece_runs;
-    runs = team.share_of(max(min(line_runs - skipped, i64(shape.piece_runs)), 0LL));
+    const i64 skipped = i64(piece) * shape.piece_vectors;
+    vectors = team.share_of(max(min(line_vectors - skipped, i64(shape.piece_vectors)), 0LL));
     first += (skipped + team.rank()) * stride;
     stride *= team.size;
   }
 };
 
-// A Share's inputs on the chip. Shared memory is [run][input][thread].
+// A Share's inputs on the chip. Shared memory is [vector][input][thread].
 class Held {
  public:
   __device__ Held(const SoftmaxOperands& op, const Share& share) : op_(op), share_(share) {
 #pragma unroll 4
-    for (int run = 0; run < share.runs; ++run) {
+    for (int vector = 0; vector < share.vectors; ++vector) {
 #pragma unroll
       for (int input = 0; input < kInputs; ++input) {
-        start_staging(slot(run, input), in(op.inputs[input], run));
+        start_staging(slot(vector, input), in(op.inputs[input], vector));
       }
     }
     if (kHasEdges && share.edge >= 0) {
@@ -69,47 +70,47 @@ class Held {
   template <class Visit>
   __device__ void sweep(Tally (&tallies)[kPartials], Visit visit) const {
 #pragma unroll 2
-    for (int run = 0; run < share_.runs; ++run) {
-      const Whole a = *slot(run, 0), b = *slot(run, kInputs - 1);
+    for (int vector = 0; vector < share_.vectors; ++vector) {
+      const Whole a = *slot(vector, 0), b = *slot(vector, kInputs - 1);
 #pragma unroll
-      for (int i = 0; i < RUN; ++i) visit(tallies[i % kPartials], a[i], b[i]);
+      for (int i = 0; i < VECTOR; ++i) visit(tallies[i % kPartials], a[i], b[i]);
     }
     if (kHasEdges) visit(tallies[0], edge_a_, edge_b_);
   }
 
   __device__ void store(const Formula (&formulas)[kPartials]) const {
 #pragma unroll 2
-    for (int run = 0; run < share_.runs; ++run) {
-      const Whole a = *slot(run, 0), b = *slot(run, kInputs - 1);
-      Real values[RUN];
+    for (int vector = 0; vector < share_.vectors; ++vector) {
+      const Whole a = *slot(vector, 0), b = *slot(vector, kInputs - 1);
+      Real values[VECTOR];
 #pragma unroll
-      for (int i = 0; i < RUN; ++i) values[i] = formulas[i % kPartials](a[i], b[i]);
-      blend_into(in(op_.result, run), values);
+      for (int i = 0; i < VECTOR; ++i) values[i] = formulas[i % kPartials](a[i], b[i]);
+      blend_into(in(op_.result, vector), values);
     }
     if (kHasEdges && share_.edge >= 0) {
       Real value[1] = {formulas[0](edge_a_, edge_b_)};
-      blend_into(Run<Element, 1>::at(op_.result, share_.edge), value);
+      blend_into(StagedVector<Element, 1>::at(op_.result, share_.edge), value);
     }
   }
 
  private:
-  __device__ static Whole* slot(int run, int input) {
+  __device__ static Whole* slot(int vector, int input) {
     // Whole lines, so that a sector of global memory is not copied in two halves.
     extern __shared__ __align__(128) uint4 shared[];
-    return reinterpret_cast<Whole*>(shared) + threadIdx.x + (run * kInputs + input) * blockDim.x;
+    return reinterpret_cast<Whole*>(shared) + threadIdx.x + (vector * kInputs + input) * blockDim.x;
   }
-  __device__ Whole* in(const void* tensor, int run) const {
-    return Whole::at(tensor, share_.first + run * share_.stride);
+  __device__ Whole* in(const void* tensor, int vector) const {
+    return Whole::at(tensor, share_.first + vector * share_.stride);
   }
 
   template <int kCount>
-  __device__ void blend_into(Run<Element, kCount>* result, Real (&values)[kCount]) const {
+  __device__ void blend_into(StagedVector<Element, kCount>* result, Real (&values)[kCount]) const {
     if constexpr (ACCUMULATES) {
-      const Run<Element, kCount> old = *result;
+      const StagedVector<Element, kCount> old = *result;
 #pragma unroll
       for (int i = 0; i < kCount; ++i) values[i] += Real(op_.blend.beta) * old[i];
     }
-    *result = Run<Element, kCount>::of(values);
+    *result = StagedVector<Element, kCount>::of(values);
   }
 
   const SoftmaxOperands op_;

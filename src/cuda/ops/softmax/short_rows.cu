@@ -1,8 +1,8 @@
-// Softmax over short rows that are not whole runs. Macros: those of formula.cuh, ACCUMULATES,
+// Softmax over short rows that are not whole vectors. Macros: those of formula.cuh, ACCUMULATES,
 // LANES (a team's size) and VALUES (the most members of a row that one thread takes).
 //
-// A block moves a tile of consecutive rows through shared memory in runs, which ignore where rows
-// end. In between, teams take single elements into registers, and put results in their place.
+// A block moves a tile of consecutive rows through shared memory in vectors, which ignore where
+// rows end. In between, teams take single elements into registers, and put results in their place.
 #include "cuda/device/launch_order.cuh"
 #include "cuda/device/staging.cuh"
 #include "cuda/device/team.cuh"
@@ -12,20 +12,20 @@
 using namespace glassdnn::cuda;
 using namespace glassdnn::cuda::softmax;
 
-constexpr int kRunLength = 16 / sizeof(Element);
+constexpr int kVectorSize = 16 / sizeof(Element);
 // The host rounds VALUES up by less than 8, so every thread has this many.
 constexpr int kCertainValues = VALUES > 8 ? VALUES - 8 : 0;
 
-// Calls move(to, from) for whole runs, then for the elements that end the tensor.
+// Calls move(to, from) for whole vectors, then for the elements that end the tensor.
 template <class Move>
 __device__ void move_tile(Element* to, const Element* from, int elements, Move move) {
-  using Whole = Run<Element, kRunLength>;
-  const int runs = elements / kRunLength;
+  using Whole = StagedVector<Element, kVectorSize>;
+  const int vectors = elements / kVectorSize;
 #pragma unroll 4
-  for (int run = threadIdx.x; run < runs; run += kShortRowThreads) {
-    move(Whole::at(to, 0) + run, Whole::at(from, 0) + run);
+  for (int vector = threadIdx.x; vector < vectors; vector += kShortRowThreads) {
+    move(Whole::at(to, 0) + vector, Whole::at(from, 0) + vector);
   }
-  const int rest = runs * kRunLength + threadIdx.x;
+  const int rest = vectors * kVectorSize + threadIdx.x;
   if (rest < elements) move(to + rest, from + rest);
 }
 

@@ -44,8 +44,8 @@ Gather::Gather(const Tensor& x, const Tensor& y, const std::vector<Coordinate>& 
   const auto box = strided_index<P::kPlaces>(y.dims(), strides);
   const int lanes = std::min(whole_lanes(box, P::kY, 0, y), kMostLoads);
   std::ranges::copy(box.strides[0], parameters_.lane_strides.of);
-  parameters_.runs = index_of_runs(box, lanes);
-  const Indexing indexing = parameters_.runs.indexing;
+  parameters_.vectors = index_of_vectors(box, lanes);
+  const Indexing indexing = parameters_.vectors.indexing;
   const int64_t steps = indexing == Indexing::kWide ? 1 : std::min(kMostLoads / lanes, 4);
   shape_ = {.grid = {ceil_div(box.count / lanes, steps * kGatherThreads), 1, 1},
             .threads = kGatherThreads};

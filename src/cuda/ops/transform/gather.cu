@@ -1,4 +1,4 @@
-// y = alpha * (an element of x, or 0 outside x) + beta * y. A thread collects each of its runs
+// y = alpha * (an element of x, or 0 outside x) + beta * y. A thread collects each of its vectors
 // element by element, through the L1 cache, and writes it in one access.
 // Macros: SOURCE, RESULT and REAL, which are types; LANES, STEPS, INDEXING and ACCUMULATES, as in
 // map.cuh; COORDINATES, the number of axes with bounds to check; PLACE, an unsigned type in which
@@ -14,9 +14,9 @@ using Real = REAL;
 
 extern "C" __global__ void __launch_bounds__(kGatherThreads) gather(const __grid_constant__ P p) {
   const i64 first = i64(blockIdx.x) * (STEPS * kGatherThreads) + threadIdx.x;
-  const auto exists = [&](int step) { return first + step * kGatherThreads < p.runs.box.count; };
+  const auto exists = [&](int step) { return first + step * kGatherThreads < p.vectors.box.count; };
   Offsets<P::kPlaces> at[STEPS];
-  p.runs.locate<Indexing(INDEXING)>(first, kGatherThreads, at);
+  p.vectors.locate<Indexing(INDEXING)>(first, kGatherThreads, at);
   wait_for_prior_kernels();
 
   SOURCE elements[STEPS][LANES];

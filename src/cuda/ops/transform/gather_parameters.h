@@ -15,9 +15,9 @@ struct GatherParameters {
   void* x;
   void* y;
   Blend blend;
-  QuickIndex<kPlaces> runs;
+  QuickIndex<kPlaces> vectors;
   Offsets<kPlaces> origin;
-  Offsets<kPlaces> lane_strides;              // From one element of a run to the next.
+  Offsets<kPlaces> lane_strides;              // From one element of a vector to the next.
   unsigned long long extents[kMaxIndexRank];  // Of x, for each coordinate.
 };
 

@@ -9,7 +9,7 @@ namespace {
 using P = TransposeParameters;
 using Box = StridedIndex<2>;
 
-// A tile's side is a multiple of this or the whole extent, so that runs never cross its edge.
+// A tile's side is a multiple of this or the whole extent, so that vectors never cross its edge.
 constexpr int64_t kSide = 64;
 constexpr int64_t kTileElements = kSide * kSide;
 // A smaller matrix would leave most of a block idle, and the caches bring its sectors together.
@@ -53,7 +53,7 @@ struct Access {
 };
 
 // The tensor is dense `along` one axis of the tile, and has its lines `across` the other. Lines of
-// odd length have no runs of their own, but whole ones without gaps between them form one long
+// odd length have no vectors of their own, but whole ones without gaps between them form one long
 // line.
 Access access_of(const Box& box, int operand, const Tensor& tensor, int along, int across,
                  int64_t side) {

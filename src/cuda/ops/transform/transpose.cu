@@ -19,7 +19,8 @@ constexpr int kLeastBlocks = LOAD_LANES * STORE_LANES > 2 && !ACCUMULATES ? 4 : 
 // over the banks, but leaves rows aligned to that unit only. Flat loads leave no gaps between rows.
 extern __shared__ __align__(8) SOURCE tile[];
 
-// One of a thread's runs along `side` of the tile. Flat runs continue from one line into the next.
+// One of a thread's vectors along `side` of the tile. Flat vectors continue from one line into the
+// next.
 template <int kLanes, bool kFlat>
 struct Step {
   static constexpr int kCount = TILE / (kLanes * kTransposeThreads);
@@ -29,13 +30,13 @@ struct Step {
   bool exists;
 
   __device__ Step(int step, const P::Side& side, int length, int lines) {
-    const int run = step * kTransposeThreads + threadIdx.x;
+    const int vector = step * kTransposeThreads + threadIdx.x;
     if constexpr (kFlat) {
-      position = run * kLanes;
+      position = vector * kLanes;
       exists = position < length * lines;
     } else {
-      line = run;
-      position = side.runs.divmod(line) * kLanes;
+      line = vector;
+      position = side.vectors.divmod(line) * kLanes;
       exists = line < lines && position < length;
     }
   }
@@ -47,16 +48,16 @@ struct Step {
 
 __device__ void load_tile(const P& p, i64 origin, int rows, int columns) {
   using Load = Step<LOAD_LANES, FLAT_LOADS>;
-  Run<SOURCE, LOAD_LANES> runs[Load::kCount];
+  Run<SOURCE, LOAD_LANES> vectors[Load::kCount];
 #pragma unroll
   for (int i = 0; i < Load::kCount; ++i) {
     const Load step(i, p.columns, columns, rows);
-    runs[i].load_if(step.exists, p.x, origin + step.offset(p.rows.x_stride, p.columns.x_stride));
+    vectors[i].load_if(step.exists, p.x, origin + step.offset(p.rows.x_stride, p.columns.x_stride));
   }
 #pragma unroll
   for (int i = 0; i < Load::kCount; ++i) {
     const Load step(i, p.columns, columns, rows);
-    if (step.exists) runs[i].copy_by_words(tile + step.line * p.pitch + step.position);
+    if (step.exists) vectors[i].copy_by_words(tile + step.line * p.pitch + step.position);
   }
 }
 
@@ -85,7 +86,7 @@ __device__ void store_tile(const P& p, i64 origin, int rows, int columns) {
       int column = step.line;
       if constexpr (FLAT_STORES) {
         column = row;
-        row = p.rows.runs.divmod(column);
+        row = p.rows.vectors.divmod(column);
       }
       const Real value = alpha * widen(tile[row * p.pitch + column]);
       return ACCUMULATES ? value + beta * priors[i][lane] : value;

@@ -12,13 +12,13 @@ struct TransposeParameters {
   // A tile's first element in each tensor, and its row and column in the matrix.
   enum { kY, kX, kRow, kColumn, kPlaces };
 
-  // One side of a tile, which is cut into runs.
+  // One side of a tile, which is cut into vectors.
   struct Side {
     long long extent;  // Of the matrix.
     long long x_stride;
     long long y_stride;
     int tile;
-    Divisor runs;  // In a line. For a flat access, the elements in a line.
+    Divisor vectors;  // In a line. For a flat access, the elements in a line.
   };
 
   void* x;

@@ -117,7 +117,7 @@ BiasGradientShape bias_gradient_shape(const Attention& problem, int rows, int co
   return {kept(0), kept(1), kept(2), kept(3), summed(0), summed(1), summed(2), summed(3)};
 }
 
-std::string unfit_for_tensor_cores(const Attention& problem) {
+std::string why_unsupported_by_tensor_cores(const Attention& problem) {
   constexpr int kPiece = 8;
   constexpr int kLargestHead = 256;
   if (problem.only_above > 0) return "it does not go past the extent of the queries";

@@ -22,6 +22,6 @@ BiasGradientShape bias_gradient_shape(const Attention& problem, int rows, int co
 
 // Why the problem is not fit for tensor cores that take their rows in 16-byte pieces, or nothing if
 // it is: 16-bit elements, head sizes in multiples of 8 up to 256, and aligned, dense rows.
-std::string unfit_for_tensor_cores(const Attention& problem);
+std::string why_unsupported_by_tensor_cores(const Attention& problem);
 
 }  // namespace glassdnn::cuda::attention

@@ -19,7 +19,7 @@ RowTermsStep::RowTermsStep(const Attention& problem, Gpu& gpu) {
   constexpr int kRows = 32;
   kernel_ = gpu.load(
       attention_kernel("cuda/ops/attention/common/row_terms.cu", "row_terms", problem.type())
-          .with("PIECE", unfit_for_tensor_cores(problem).empty() ? 8 : 1));
+          .with("PIECE", why_unsupported_by_tensor_cores(problem).empty() ? 8 : 1));
   shape_ = {.grid = {padded_rows(problem) / kRows, 1, 1}, .threads = kThreads};
 }
 

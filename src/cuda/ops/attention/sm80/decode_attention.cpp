@@ -59,7 +59,7 @@ Offer offer(const Attention& problem, const DeviceDescription& device) {
   if (problem.has_dropout() || problem.block_mask.present()) {
     return Offer::decline("it takes no dropout and no block mask");
   }
-  if (std::string reason = unfit_for_mma(problem, device); !reason.empty()) {
+  if (std::string reason = why_unsupported_by_mma(problem, device); !reason.empty()) {
     return {{}, std::move(reason)};
   }
   return {{{0, Schedule(problem, device).workspace_bytes(problem), true}}, {}};

@@ -46,7 +46,7 @@ bool takes_two_slabs(const Attention& problem, const DeviceDescription& device) 
 }
 
 Offer offer(const Attention& problem, const DeviceDescription& device) {
-  if (std::string reason = unfit_for_mma(problem, device); !reason.empty()) {
+  if (std::string reason = why_unsupported_by_mma(problem, device); !reason.empty()) {
     return {{}, std::move(reason)};
   }
   const size_t workspace = problem.is_backward() ? RowTermsStep::workspace_bytes(problem) : 0;

@@ -60,10 +60,10 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     }
   }
 
-  const auto drain = [&](auto tile, auto& sums, float factor, const AttentionTensor& tensor,
+  const auto drain = [&](auto tile, auto& acc, float factor, const AttentionTensor& tensor,
                          int size) {
     tile.drain(
-        sums, [&](int) { return factor; }, HeadRows(tensor, sample, own_head), first, band.keys,
+        acc, [&](int) { return factor; }, HeadRows(tensor, sample, own_head), first, band.keys,
         rows_to_write(tensor, band.keys, p.keys), size);
   };
   if constexpr (kMakesDk) drain(held.qk, dk, scale_of(p), p.dk, p.qk_size);

@@ -45,10 +45,10 @@ __device__ inline void finish_copies() {
 template <int kColumns>
 struct Fragment {
   static constexpr int kPlaces = kColumns / 4;
-  float sums[kSlabs][kColumns / 8][4] = {};
+  float acc[kSlabs][kColumns / 8][4] = {};
 
   __device__ float& operator()(int line, int place) {
-    return sums[line / 2][place / 2][line % 2 * 2 + place % 2];
+    return acc[line / 2][place / 2][line % 2 * 2 + place % 2];
   }
   // Calls visit(line, place).
   template <class Visit>
@@ -103,14 +103,14 @@ struct Tile {
   // Writes factor(line) * sums to row_at(first) and on, below `limit`, and zeros from `length` on.
   // Each warp passes its own rows through the tile, so that they leave in whole pieces.
   template <class Factor, class Rows>
-  __device__ void drain(Fragment<kWidth>& sums, Factor factor, const Rows& row_at, int first,
+  __device__ void drain(Fragment<kWidth>& acc, Factor factor, const Rows& row_at, int first,
                         int length, int limit, int size) const {
     __syncwarp();
-    sums.for_each([&](int line, int place) {
+    acc.for_each([&](int line, int place) {
       if (place % 2 != 0) return;
       *reinterpret_cast<u32*>(shared_memory + offset(row_of(line), 0) + 2 * column_of(place)) =
-          narrow_pair<Element>(sums(line, place) * factor(line),
-                               sums(line, place + 1) * factor(line));
+          narrow_pair<Element>(acc(line, place) * factor(line),
+                               acc(line, place + 1) * factor(line));
     });
     __syncwarp();
     const int end = min(first_warp_row() + kWarpRows, limit - first);
@@ -137,11 +137,11 @@ struct Tile {
 
 // sums[.., 16 * group and the 15 after] += a * b, where b holds two operands of 16 x 8.
 template <int kColumns>
-__device__ void multiply_group(Fragment<kColumns>& sums, int group, const u32 (&a)[kSlabs][4],
+__device__ void multiply_group(Fragment<kColumns>& acc, int group, const u32 (&a)[kSlabs][4],
                                const u32 (&b)[4]) {
   unrolled<kSlabs>([&](int slab) {
-    multiply_add<Element>(sums.sums[slab][2 * group], a[slab], b[0], b[1]);
-    multiply_add<Element>(sums.sums[slab][2 * group + 1], a[slab], b[2], b[3]);
+    multiply_add<Element>(acc.acc[slab][2 * group], a[slab], b[0], b[1]);
+    multiply_add<Element>(acc.acc[slab][2 * group + 1], a[slab], b[2], b[3]);
   });
 }
 
@@ -151,39 +151,39 @@ __device__ Fragment<kStep> dot_rows(Tile<kRows, kWidth> held, Tile<kStep, kWidth
   const u32 a_address = held.address(first_warp_row() + lane() % 16, lane() / 16);
   const u32 b_address = streamed.address(lane() % 8 + lane() / 16 * 8, lane() / 8 % 2);
   constexpr int kSlabBytes = 16 * decltype(held)::kPitch;
-  Fragment<kStep> products;
-  unrolled<kWidth / 16>([&](int depth) {
+  Fragment<kStep> acc;
+  unrolled<kWidth / 16>([&](int k_slice) {
     u32 a[kSlabs][4];
     unrolled<kSlabs>(
-        [&](int slab) { load_matrices(a[slab], a_address + slab * kSlabBytes + depth * 32); });
+        [&](int slab) { load_matrices(a[slab], a_address + slab * kSlabBytes + k_slice * 32); });
     unrolled<kStep / 16>([&](int group) {
       u32 b[4];
-      load_matrices(b, b_address + group * kSlabBytes + depth * 32);
-      multiply_group(products, group, a, b);
+      load_matrices(b, b_address + group * kSlabBytes + k_slice * 32);
+      multiply_group(acc, group, a, b);
     });
   });
-  return products;
+  return acc;
 }
 
 // sums += weights * streamed. The weights never leave their registers: two adjacent 16 x 8
 // accumulators have the layout of one 16 x 16 left operand.
 template <int kWidth>
-__device__ void add_weighted_rows(Fragment<kWidth>& sums, Fragment<kStep>& weights,
+__device__ void add_weighted_rows(Fragment<kWidth>& acc, Fragment<kStep>& weights,
                                   Tile<kStep, kWidth> streamed) {
   const u32 b_address = streamed.address(lane() % 16, lane() / 16);
   constexpr int kSlabBytes = 16 * decltype(streamed)::kPitch;
-  unrolled<kStep / 16>([&](int depth) {
+  unrolled<kStep / 16>([&](int k_slice) {
     u32 a[kSlabs][4];
     unrolled<kSlabs * 4>([&](int index) {
       const int line = index / 4 * 2 + index % 2;
-      const int place = depth * 4 + index % 4 / 2 * 2;
+      const int place = k_slice * 4 + index % 4 / 2 * 2;
       a[index / 4][index % 4] =
           narrow_pair<Element>(weights(line, place), weights(line, place + 1));
     });
     unrolled<kWidth / 16>([&](int group) {
       u32 b[4];
-      load_matrices<true>(b, b_address + depth * kSlabBytes + group * 32);
-      multiply_group(sums, group, a, b);
+      load_matrices<true>(b, b_address + k_slice * kSlabBytes + group * 32);
+      multiply_group(acc, group, a, b);
     });
   });
 }

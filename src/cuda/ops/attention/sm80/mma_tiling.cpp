@@ -21,7 +21,7 @@ bool makes_dv(MmaKernel kernel) {
 
 }  // namespace
 
-std::string unfit_for_mma(const Attention& problem, const DeviceDescription& device) {
+std::string why_unsupported_by_mma(const Attention& problem, const DeviceDescription& device) {
   if (!device.has_mma(problem.type())) {
     return format("sm_{} has no mma.sync for {}", device.architecture, name_of(problem.type()));
   }
@@ -30,7 +30,7 @@ std::string unfit_for_mma(const Attention& problem, const DeviceDescription& dev
   if (static_cast<double>(problem.batch() * problem.heads()) * static_cast<double>(rows) > 0x1p30) {
     return "it has over 2^30 rows";
   }
-  return unfit_for_tensor_cores(problem);
+  return why_unsupported_by_tensor_cores(problem);
 }
 
 // Above 96, finer steps would gain little, and add kernels to compile.

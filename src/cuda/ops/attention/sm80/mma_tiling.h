@@ -17,7 +17,7 @@ enum class MmaKernel : uint8_t {
 };
 
 // Why the problem or the GPU rules these kernels out, or nothing.
-std::string unfit_for_mma(const Attention& problem, const DeviceDescription& device);
+std::string why_unsupported_by_mma(const Attention& problem, const DeviceDescription& device);
 
 // A head size as the kernels pad it.
 int padded_width(int64_t size);

@@ -37,14 +37,15 @@ TensorMapping mapping_of(const Attention& problem, const Tensor& tensor, int box
       .partly_backed();
 }
 
-// Fewer warpgroups to a work make more works, which may fill the GPU better.
-int work_rows(const Attention& problem, const Tiling& tiling, const DeviceDescription& device) {
+// Fewer warpgroups to a work make more work tiles, which may fill the GPU better.
+int work_tile_rows(const Attention& problem, const Tiling& tiling,
+                   const DeviceDescription& device) {
   if (tiling.role != kOutput) return tiling.block_rows();
   const auto time = [&](int warpgroups) {
-    const int64_t works = problem.batch() * problem.heads() *
-                          ceil_div(problem.queries(), warpgroups * kWarpgroupRows);
+    const int64_t work_tiles = problem.batch() * problem.heads() *
+                               ceil_div(problem.queries(), warpgroups * kWarpgroupRows);
     // A warpgroup that is alone still waits for its products and exponentials in turn.
-    return ceil_div(works, device.multiprocessors) * (warpgroups + tiling.warpgroups);
+    return ceil_div(work_tiles, device.multiprocessors) * (warpgroups + tiling.warpgroups);
   };
   int best = tiling.warpgroups;
   for (int warpgroups = best - 1; warpgroups > 0; --warpgroups) {
@@ -58,7 +59,7 @@ Schedule schedule_of(const Attention& problem, const Tiling& tiling,
   const Tensor& held = tiling.holds_keys() ? problem.k : problem.q;
   const Tensor& streamed = tiling.holds_keys() ? problem.q : problem.k;
   const int64_t planes = problem.batch() * held.dim(1);
-  const int rows = work_rows(problem, tiling, device);
+  const int rows = work_tile_rows(problem, tiling, device);
   const int64_t tiles = ceil_div(held.dim(2), rows);
   // Each half of L2 keeps its own copy of what all blocks read.
   const int64_t streamed_bytes = streamed.elements() / streamed.dim(3) *
@@ -72,8 +73,8 @@ Schedule schedule_of(const Attention& problem, const Tiling& tiling,
           : planes;
   const int64_t section_planes = ceil_div(planes, sections);
   const int64_t places = round_up(planes, section_planes);
-  return {.works = static_cast<int>(places * tiles),
-          .work_rows = rows,
+  return {.work_tiles = static_cast<int>(places * tiles),
+          .work_tile_rows = rows,
           .section_planes = Divisor::of(section_planes),
           .tiles = Divisor::of(tiles),
           .absent_planes = static_cast<int>(places - planes),
@@ -102,9 +103,9 @@ class Sweep {
   Sweep(const Attention& problem, const Tiling& tiling, Gpu& gpu)
       : kernel_(gpu.load(spec_of(problem, tiling))),
         schedule_(schedule_of(problem, tiling, gpu.description())) {
-    const int blocks = std::min(schedule_.works, gpu.description().multiprocessors);
-    draws_tickets_ =
-        tiling.role == kAllGradients || (is_uneven(problem) && schedule_.works > blocks);
+    const int blocks = std::min(schedule_.work_tiles, gpu.description().multiprocessors);
+    uses_tile_counter_ =
+        tiling.role == kAllGradients || (is_uneven(problem) && schedule_.work_tiles > blocks);
     shape_ = {.grid = {blocks, 1, 1},
               .threads = (tiling.warpgroups + 1) * kWarpgroupThreads,
               .shared_bytes = tiling.data_bytes() + kSharedOverhead};
@@ -119,7 +120,7 @@ class Sweep {
     if (tiling.role == kQueryGradient) add(&Parameters::o, kO, true);
   }
 
-  bool draws_tickets() const { return draws_tickets_; }
+  bool uses_tile_counter() const { return uses_tile_counter_; }
 
   // Fills in the parameters that differ between launches, apart from the tickets.
   void launch(Parameters& parameters, const Arguments& run) const {
@@ -139,7 +140,7 @@ class Sweep {
 
   Kernel kernel_;
   Schedule schedule_;
-  bool draws_tickets_;
+  bool uses_tile_counter_;
   LaunchShape shape_;
   std::vector<Source> sources_;
 };
@@ -180,11 +181,11 @@ Parameters parameters_of(const Attention& problem, const Workspace& layout, cons
           .flags = static_cast<int*>(at(layout.flags))};
 }
 
-std::string obstacle(const Attention& problem, const DeviceDescription& device) {
-  // TMA's coordinates are 32-bit, and so is the count of works.
+std::string why_unsupported(const Attention& problem, const DeviceDescription& device) {
+  // TMA's coordinates are 32-bit, and so is the count of work tiles.
   constexpr int64_t kMaxSpan = int64_t{INT_MAX} * kShiftElements / 2;
   if (!device.has_wgmma()) return format("it needs sm_90, not sm_{}", device.architecture);
-  if (std::string reason = unfit_for_tensor_cores(problem); !reason.empty()) return reason;
+  if (std::string reason = why_unsupported_by_tensor_cores(problem); !reason.empty()) return reason;
   if (problem.is_paged()) return "keys or values are paged";
   if (problem.k.dim(1) != problem.v.dim(1)) return "k and v differ in their number of heads";
   if (problem.block_mask.present()) return "there is a block mask";
@@ -205,7 +206,7 @@ std::string obstacle(const Attention& problem, const DeviceDescription& device) 
 }
 
 Offer offer(const Attention& problem, const DeviceDescription& device) {
-  if (std::string reason = obstacle(problem, device); !reason.empty()) return {{}, reason};
+  if (std::string reason = why_unsupported(problem, device); !reason.empty()) return {{}, reason};
   return {{{0, Workspace(problem, choose_tilings(problem, device)).bytes, true}}, {}};
 }
 
@@ -220,7 +221,7 @@ Launcher joint_launcher(const Attention& problem, const Tiling& tiling, Gpu& gpu
           spoiled_rows = SpoiledRowsStep(problem, kWarpgroupRows, gpu),
           coarse_rows = CoarseRowsStep(problem, gpu)](const Arguments& run) {
     Parameters parameters = parameters_of(problem, layout, run);
-    parameters.tickets = static_cast<int*>(run.workspace);
+    parameters.tile_counter = static_cast<int*>(run.workspace);
     begin.launch(by_queries, run.stream, parameters);
     sweep.launch(parameters, run);
     end.launch(by_queries, run.stream, parameters);
@@ -234,21 +235,21 @@ Launcher launcher_of(const Attention& problem, const std::vector<Tiling>& tiling
   std::vector<Sweep> sweeps;
   sweeps.reserve(tilings.size());
   for (const Tiling& tiling : tilings) sweeps.emplace_back(problem, tiling, gpu);
-  const Kernel clear = gpu.load(spec_of(problem, tilings[0]).sibling("clear_tickets"));
+  const Kernel clear = gpu.load(spec_of(problem, tilings[0]).sibling("clear_tile_counter"));
   std::optional<CoarseRowsStep> coarse_rows;
   if (problem.is_backward()) coarse_rows.emplace(problem, gpu);
   return [=, layout = Workspace(problem, tilings),
           spoiled_rows = SpoiledRowsStep(problem, kWarpgroupRows, gpu)](const Arguments& run) {
-    const auto tickets = [&](size_t sweep) {
-      return sweep < sweeps.size() && sweeps[sweep].draws_tickets()
+    const auto tile_counter = [&](size_t sweep) {
+      return sweep < sweeps.size() && sweeps[sweep].uses_tile_counter()
                  ? static_cast<int*>(run.workspace) + sweep
                  : nullptr;
     };
     Parameters parameters = parameters_of(problem, layout, run);
-    if (tickets(0) != nullptr) clear.launch({.threads = 1}, run.stream, tickets(0));
+    if (tile_counter(0) != nullptr) clear.launch({.threads = 1}, run.stream, tile_counter(0));
     for (size_t sweep = 0; sweep < sweeps.size(); ++sweep) {
-      parameters.tickets = tickets(sweep);
-      parameters.next_tickets = tickets(sweep + 1);
+      parameters.tile_counter = tile_counter(sweep);
+      parameters.next_tile_counter = tile_counter(sweep + 1);
       sweeps[sweep].launch(parameters, run);
     }
     spoiled_rows.launch(parameters.attention, run);

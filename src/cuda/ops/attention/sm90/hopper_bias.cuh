@@ -11,15 +11,15 @@
 
 class BiasLines {
  public:
-  __device__ BiasLines(const Scores& scores, const Work& work, const Rows& rows)
-      : bias_(scores.bias), row_stride_(scores.row_stride), work_(work), rows_(rows) {}
+  __device__ BiasLines(const Scores& scores, const WorkTile& work_tile, const Rows& rows)
+      : bias_(scores.bias), row_stride_(scores.row_stride), work_tile_(work_tile), rows_(rows) {}
 
   // Starts to copy a tile. What lies past the lengths becomes zeros.
   __device__ void fetch(int first_column) const {
     const int first_query = kHoldsKeys ? first_column : rows_.first;
     const int first_key = kHoldsKeys ? rows_.first : first_column;
-    const int queries = kHoldsKeys ? work_.columns : work_.rows;
-    const int keys = min((kHoldsKeys ? work_.rows : work_.columns) - first_key, kKeys);
+    const int queries = kHoldsKeys ? work_tile_.columns : work_tile_.rows;
+    const int keys = min((kHoldsKeys ? work_tile_.rows : work_tile_.columns) - first_key, kKeys);
     // Four lanes share each of eight lines.
     const int line = threadIdx.x % 32 / 4, piece = threadIdx.x % 4;
     const u64 first = u64(bias_ + (first_query + line) * row_stride_ + first_key);
@@ -45,7 +45,7 @@ class BiasLines {
     __syncwarp();
   }
 
-  // For Products::at[i], of the tile that has been awaited.
+  // For ScoreAccumulator::at[i], of the tile that has been awaited.
   __device__ float at(int i) const {
     const int row = threadIdx.x % 32 / 4, column = threadIdx.x % 4 * 2;
     const int line = kHoldsKeys ? column + i % 2 : row;
@@ -75,6 +75,6 @@ class BiasLines {
 
   const BIAS* bias_;
   i64 row_stride_;
-  const Work& work_;
+  const WorkTile& work_tile_;
   const Rows& rows_;
 };

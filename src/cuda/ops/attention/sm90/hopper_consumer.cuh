@@ -15,21 +15,21 @@ constexpr int kLoaderRegisters =
 struct Weights {
   u32 pairs[kSlices][4];
 
-  // Of Products::at[i] and the next.
+  // Of ScoreAccumulator::at[i] and the next.
   __device__ u32& pair_at(int i) { return pairs[i / 8][i / 2 % 4]; }
 };
 
 // What a warpgroup sums, and the weights that it has yet to multiply.
 template <int kSize>
 struct Result {
-  Accumulator<kSize> sums;
+  Accumulator<kSize> acc;
   Weights weights;
 
   __device__ void gather(u32 tile) {
     const Operand<kMnMajor> streamed{.address = tile, .panel_bytes = COLUMNS * kLineBytes};
 #pragma unroll
     for (int slice = 0; slice < kSlices; ++slice) {
-      wgmma<Element>(sums, weights.pairs[slice], streamed.slice(slice), true);
+      wgmma<Element>(acc, weights.pairs[slice], streamed.slice(slice), true);
     }
   }
 };
@@ -41,15 +41,15 @@ struct Results {
   Result<V_SIZE>& v;
 
   // Starts to add the weights' products with the streamed operands.
-  __device__ void gather(const QkPipeline& qk_ring, const VPipeline& v_ring) {
-    if constexpr (kHasQkResult) qk.gather(qk_ring.data());
-    if constexpr (kHasVResult) v.gather(v_ring.data());
+  __device__ void gather(const QkPipeline& qk_pipeline, const VPipeline& v_pipeline) {
+    if constexpr (kHasQkResult) qk.gather(qk_pipeline.data());
+    if constexpr (kHasVResult) v.gather(v_pipeline.data());
     wgmma_commit();
   }
 
   __device__ void pin() {
-    if constexpr (kHasQkResult) qk.sums.pin();
-    if constexpr (kHasVResult) v.sums.pin();
+    if constexpr (kHasQkResult) qk.acc.pin();
+    if constexpr (kHasVResult) v.acc.pin();
   }
 };
 
@@ -69,7 +69,7 @@ class Held {
     address_ = address;
     if constexpr (HOLDS_IN_REGISTERS) {
 #pragma unroll
-      for (int slice = 0; slice < kDepthSlices; ++slice) {
+      for (int slice = 0; slice < kKSlices; ++slice) {
         load_matrices(fragments_[slice],
                       fragment_address(address, slice % 4) + slice / 4 * kSquareBytes);
       }
@@ -77,10 +77,10 @@ class Held {
   }
 
   // Starts the products of these rows with the positions of a streamed tile.
-  __device__ void multiply(Products& scores, u32 tile) const {
+  __device__ void multiply(ScoreAccumulator& scores, u32 tile) const {
     using Lines = Operand<kKMajor>;
 #pragma unroll
-    for (int slice = 0; slice < kDepthSlices; ++slice) {
+    for (int slice = 0; slice < kKSlices; ++slice) {
       const Lines streamed = Lines{tile}.plus(slice / 4 * COLUMNS * kLineBytes).slice(slice % 4);
       if constexpr (HOLDS_IN_REGISTERS) {
         wgmma<Element>(scores, fragments_[slice], streamed, slice > 0);
@@ -92,31 +92,32 @@ class Held {
   }
 
  private:
-  static constexpr int kDepthSlices = kSize / kInstructionDepth;
+  static constexpr int kKSlices = kSize / kInstructionDepth;
   u32 address_;
-  u32 fragments_[kDepthSlices][4];
+  u32 fragments_[kKSlices][4];
 };
 
-// Calls visit(work) for each of the block's works. Whole warps do this.
+// Calls visit(work) for each of the block's work tiles. Whole warps do this.
 template <class Visit>
-__device__ void for_each_work(Orders orders, Visit visit) {
+__device__ void for_each_work_tile(WorkTilePipeline work_tiles, Visit visit) {
   const auto uniform = [](int value) { return __shfl_sync(~0u, value, 0); };
   while (true) {
-    orders.wait_until_full();
-    const Work own = shared_at<Work>(orders.data());
-    const Work work{uniform(own.sample),  uniform(own.head), uniform(own.first_row),
-                    uniform(own.end_row), uniform(own.rows), uniform(own.columns),
-                    uniform(own.low),     uniform(own.high)};
-    orders.release();
-    if (!work.exists()) return;
-    visit(work);
+    work_tiles.wait_until_full();
+    const WorkTile own = shared_at<WorkTile>(work_tiles.data());
+    const WorkTile work_tile{uniform(own.sample),  uniform(own.head), uniform(own.first_row),
+                             uniform(own.end_row), uniform(own.rows), uniform(own.columns),
+                             uniform(own.low),     uniform(own.high)};
+    work_tiles.release();
+    if (!work_tile.exists()) return;
+    visit(work_tile);
     __syncwarp();  // Shows the compiler that the state of this loop is uniform.
   }
 }
 
-__device__ inline Rows rows_of(const AttentionParameters& p, const Work& work, int warp) {
-  return {work.sample, work.head, work.first_row_of(0) + warp * 16, min(work.rows, work.end_row),
-          min(kHoldsKeys ? p.keys : p.queries, work.end_row)};
+__device__ inline Rows rows_of(const AttentionParameters& p, const WorkTile& work_tile, int warp) {
+  return {work_tile.sample, work_tile.head, work_tile.first_row_of(0) + warp * 16,
+          min(work_tile.rows, work_tile.end_row),
+          min(kHoldsKeys ? p.keys : p.queries, work_tile.end_row)};
 }
 
 // The body of a kernel. Warps that multiply call consume(shared memory, warp). The last warpgroup's

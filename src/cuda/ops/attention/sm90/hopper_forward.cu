@@ -55,7 +55,7 @@ class Softmax {
 
   // It leaves the scores in the unit of references.
   template <bool kFirst>
-  __device__ void move_references(Products& scores) {
+  __device__ void move_references(ScoreAccumulator& scores) {
     float maxima[2] = {references_[0], references_[1]};
 #pragma unroll
     for (int i = 0; i < COLUMNS / 2; ++i) {
@@ -72,14 +72,15 @@ class Softmax {
       sums_[half] *= shrink;
 #pragma unroll
       for (int i = 0; i < V_SIZE / 2; ++i) {
-        if (half_of(i) == half) output_.sums.at[i] *= shrink;
+        if (half_of(i) == half) output_.acc.at[i] *= shrink;
       }
     }
   }
 
   // Sets the weights, and adds them up. The first kEarly are found before settle().
   template <int kEarly, bool kScaled, class Settle>
-  __device__ void exponentiate(const Products& scores, float (&added)[2], Settle settle) const {
+  __device__ void exponentiate(const ScoreAccumulator& scores, float (&added)[2],
+                               Settle settle) const {
     const auto power = [&](int i) {
       return quick_exp2(scoring_.exponent<kScaled>(scores.at[i], references_[half_of(i)]));
     };
@@ -129,23 +130,23 @@ __device__ void store_stats(const AttentionParameters& p, const Rows& rows,
 extern "C" __global__ __launch_bounds__(kThreads, 1) void hopper_forward(
     const __grid_constant__ Parameters parameters) {
   const AttentionParameters& p = parameters.attention;
-  run_sweeps(parameters, [&](Sweeper& sweeper, const Work& work, const Rows& rows) {
-    const Scoring scoring(p, work, rows, work.head);
+  run_sweeps(parameters, [&](Sweeper& sweeper, const WorkTile& work_tile, const Rows& rows) {
+    const Scoring scoring(p, work_tile, rows, work_tile.head);
     Result<QK_SIZE> qk;
     Result<V_SIZE> v;
     Results results{qk, v};
     Softmax softmax(scoring, v);
-    sweeper.sweep(work, work.streamed_heads(p), results, [&](int, int first) {
+    sweeper.sweep(work_tile, work_tile.streamed_heads(p), results, [&](int, int first) {
       scoring.begin_at(first);
       return &softmax;
     });
 
     Softmax::Totals totals[2] = {softmax.finish(0), softmax.finish(1)};
     if (p.sink != nullptr) {
-      for (Softmax::Totals& row : totals) count_sink(row, sink_of(p, work.head));
+      for (Softmax::Totals& row : totals) count_sink(row, sink_of(p, work_tile.head));
     }
     const float scale = scoring.dropout_scale();
-    rows.store(p.o, p.v_size, results.v.sums, {totals[0].factor * scale, totals[1].factor * scale});
+    rows.store(p.o, p.v_size, results.v.acc, {totals[0].factor * scale, totals[1].factor * scale});
     store_stats(p, rows, totals);
   });
 }

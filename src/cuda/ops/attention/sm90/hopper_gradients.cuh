@@ -90,7 +90,7 @@ class GradientWeigher {
   __device__ static u32 own_terms(const Tile& tile) {
     return opaque(tile.row_terms + threadIdx.x % 4 * sizeof(TermPair));
   }
-  // For Products::at[i].
+  // For ScoreAccumulator::at[i].
   __device__ float term(TermPair::Pair TermPair::*which, u32 own, int i) const {
     if constexpr (!kHoldsKeys) return (held_terms_.*which).at[half_of(i)];
     const TermPair::Pair pair = (&shared_at<TermPair>(own))[i / 4 * 4].*which;
@@ -105,10 +105,10 @@ __device__ inline void store_gradients(const AttentionParameters& p, const Rows&
                                        const Results& results) {
   if constexpr (kHasQkResult) {
     const float scale = scale_of(p);
-    rows.store(kHoldsKeys ? p.dk : p.dq, p.qk_size, results.qk.sums, {scale, scale});
+    rows.store(kHoldsKeys ? p.dk : p.dq, p.qk_size, results.qk.acc, {scale, scale});
   }
   if constexpr (kHasVResult) {
     const float scale = dropout_scale_of(p);
-    rows.store(p.dv, p.v_size, results.v.sums, {scale, scale});
+    rows.store(p.dv, p.v_size, results.v.acc, {scale, scale});
   }
 }

@@ -3,8 +3,8 @@
 // A block holds keys, and sums dk and dv in registers. For each tile of queries it also has a share
 // of dq: two squares of 64 x 64, one from each warpgroup. Blocks add their squares into the
 // workspace from the last keys to the first, so the bits are the same on every run. A block waits
-// only for works with earlier tickets, which have begun, so none waits for ever. Under a causal
-// mask, those works also reach each tile sooner.
+// only for work tiles with earlier tickets, which have begun, so none waits for ever. Under a
+// causal mask, those work tiles also reach each tile sooner.
 //
 // Three kernels run in order: begin_joint_backward, hopper_joint_backward and end_joint_backward.
 
@@ -37,7 +37,7 @@ class JointSweeper {
  public:
   __device__ JointSweeper(const SharedMemory& shared, int warpgroup)
       : warpgroup_(warpgroup),
-        turns_(warpgroup),
+        ping_pong_(warpgroup),
         held_{shared.held(0), shared.held(1)},
         qk_(shared.qk()),
         v_(shared.v()),
@@ -46,16 +46,16 @@ class JointSweeper {
     squares_.skip(warpgroup);
   }
 
-  __device__ void sweep(const AttentionParameters& p, const Work& work, const Rows& rows,
+  __device__ void sweep(const AttentionParameters& p, const WorkTile& work_tile, const Rows& rows,
                         Results& results) {
-    const Span heads = work.streamed_heads(p), tiles = work.tiles();
+    const Span heads = work_tile.streamed_heads(p), tiles = work_tile.tiles();
     if (tiles.is_empty()) return;
-    for (const HeldPipeline& ring : held_) ring.wait_until_full();
+    for (const HeldPipeline& pipeline : held_) pipeline.wait_until_full();
     const u32 own = warpgroup_ == 0 ? held_[0].data() : held_[1].data();
     keys_.take(own);
     values_.take(own + kHeldQkBytes);
     for (int head = heads.begin; head < heads.end; ++head) {
-      const GradientWeigher weigher(Scoring(p, work, rows, head), {});
+      const GradientWeigher weigher(Scoring(p, work_tile, rows, head), {});
 #pragma unroll 1
       for (int tile = tiles.begin; tile < tiles.end; ++tile) {
         find_weights(weigher, tile, results);
@@ -65,7 +65,7 @@ class JointSweeper {
         stage(square);
       }
     }
-    for (HeldPipeline& ring : held_) ring.release();
+    for (HeldPipeline& pipeline : held_) pipeline.release();
   }
 
  private:
@@ -77,13 +77,13 @@ class JointSweeper {
     qk_.wait_until_full();
     v_.wait_until_full();
     Tile tile{number * COLUMNS, v_.data() + kStreamedVBytes};
-    turns_.take();
+    ping_pong_.take();
     wgmma_begin();
     keys_.multiply(tile.scores, qk_.data());
     wgmma_commit();
     values_.multiply(tile.weight_gradients, v_.data());
     wgmma_commit();
-    turns_.pass_on();
+    ping_pong_.pass_on();
     wgmma_wait<1>();
     tile.scores.pin();
     weigher.find_probabilities(tile);
@@ -110,7 +110,7 @@ class JointSweeper {
     const Lines gradients{gradients_.data() +
                           (kPanels == 1 ? warpgroup_ * kGradientPanelBytes : 0)};
     const Lines keys{held_[0].data() + (kPanels == 2 ? warpgroup_ * kSquareBytes : 0)};
-    turns_.take();
+    ping_pong_.take();
     wgmma_begin();
     results.gather(qk_, v_);
     gradients_.wait_until_full();
@@ -121,7 +121,7 @@ class JointSweeper {
                      keys.plus(slice / 4 * HeldPipeline::kDataBytes).slice(slice % 4), slice > 0);
     }
     wgmma_commit();
-    turns_.pass_on();
+    ping_pong_.pass_on();
     wgmma_wait<1>();
     qk_.release();
     v_.release();
@@ -151,7 +151,7 @@ class JointSweeper {
   }
 
   int warpgroup_;
-  Rotation<WARPGROUPS> turns_;
+  Rotation<WARPGROUPS> ping_pong_;
   HeldPipeline held_[WARPGROUPS];
   QkPipeline qk_;
   VPipeline v_;
@@ -164,37 +164,37 @@ class JointSweeper {
 // Each of three warps takes the squares of one stage to the workspace. A sum's flag is 1 plus the
 // first key in it, or 0 while there is no sum.
 __device__ void add_squares(const Parameters& p, const SharedMemory& shared, int stage) {
-  SquarePipeline ring = shared.squares();
-  ring.skip(stage);
+  SquarePipeline pipeline = shared.squares();
+  pipeline.skip(stage);
   int next = stage;  // Among the squares of a head.
-  for_each_work(shared.orders(), [&](const Work& work) {
-    const Span heads = work.streamed_heads(p.attention), tiles = work.tiles();
+  for_each_work_tile(shared.work_tiles(), [&](const WorkTile& work_tile) {
+    const Span heads = work_tile.streamed_heads(p.attention), tiles = work_tile.tiles();
     const int count = WARPGROUPS * (tiles.end - tiles.begin);
     // The tiles that keys see only move on, so the next keys tell which have a sum before this
     // work.
-    const Span later = work.tiles_seen(work.end_row, work.end_row + kBlockRows);
+    const Span later = work_tile.tiles_seen(work_tile.end_row, work_tile.end_row + kBlockRows);
     const int first_begun = later.is_empty() ? count : WARPGROUPS * (later.begin - tiles.begin);
     for (int head = heads.begin; head < heads.end; ++head, next -= count) {
-      const i64 first = square_index(p, work.sample, head, tiles.begin * COLUMNS);
-      for (; next < count; next += kSquareStages, ring.skip(kSquareStages)) {
+      const i64 first = square_index(p, work_tile.sample, head, tiles.begin * COLUMNS);
+      for (; next < count; next += kSquareStages, pipeline.skip(kSquareStages)) {
         Square* const sum = static_cast<Square*>(p.squares) + first + next;
         int* const flag = p.flags + first + next;
         if (next >= first_begun) {
-          while (!__all_sync(~0u, read_flag(flag) == 1 + work.end_row)) continue;
+          while (!__all_sync(~0u, read_flag(flag) == 1 + work_tile.end_row)) continue;
           order_copies();
         }
-        ring.wait_until_full();
+        pipeline.wait_until_full();
         if (elect_lane()) {
           if (next >= first_begun) {
-            add_floats(sum, ring.data(), sizeof(Square));
+            add_floats(sum, pipeline.data(), sizeof(Square));
           } else {
-            store_bytes(sum, ring.data(), sizeof(Square));
+            store_bytes(sum, pipeline.data(), sizeof(Square));
           }
         }
         wait_until_stores_have_read();
-        if (elect_lane()) ring.empty().arrive();
+        if (elect_lane()) pipeline.empty().arrive();
         wait_until_stores_have_written();
-        if (elect_lane()) set_flag(flag, 1 + work.first_row);
+        if (elect_lane()) set_flag(flag, 1 + work_tile.first_row);
         __syncwarp();
       }
     }
@@ -205,12 +205,12 @@ extern "C" __global__ __launch_bounds__(kThreads, 1) void hopper_joint_backward(
     const __grid_constant__ Parameters p) {
   const auto consume = [&](const SharedMemory& shared, int warp) {
     JointSweeper sweeper(shared, warp / kWarpgroupWarps);
-    for_each_work(shared.orders(), [&](const Work& work) {
-      const Rows rows = rows_of(p.attention, work, warp);
+    for_each_work_tile(shared.work_tiles(), [&](const WorkTile& work_tile) {
+      const Rows rows = rows_of(p.attention, work_tile, warp);
       Result<QK_SIZE> qk;
       Result<V_SIZE> v;
       Results results{qk, v};
-      sweeper.sweep(p.attention, work, rows, results);
+      sweeper.sweep(p.attention, work_tile, rows, results);
       store_gradients(p.attention, rows, results);
     });
   };
@@ -236,7 +236,7 @@ extern "C" __global__ __launch_bounds__(kWarpgroupThreads) void begin_joint_back
   const Rows rows = queries_of_block(p, block);
   store_row_terms(p, rows, find_row_terms(p.attention, rows));
   if (threadIdx.x < kPanels) p.flags[i64(block) * kPanels + threadIdx.x] = 0;
-  if (block == 0 && threadIdx.x == 0) *p.tickets = 0;
+  if (block == 0 && threadIdx.x == 0) *p.tile_counter = 0;
 }
 
 // It goes backward too, to start with the sums that are still in L2.

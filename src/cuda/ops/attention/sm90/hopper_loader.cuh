@@ -3,7 +3,7 @@
 
 #include "cuda/device/launch_order.cuh"
 #include "cuda/device/tma.cuh"
-#include "cuda/ops/attention/sm90/hopper_work.cuh"
+#include "cuda/ops/attention/sm90/hopper_work_tile.cuh"
 
 constexpr int kHeldQkBytes = Tiling::tile_bytes(kWarpgroupRows, QK_SIZE);
 constexpr int kStreamedQkBytes = Tiling::tile_bytes(COLUMNS, QK_SIZE);
@@ -33,7 +33,7 @@ struct WarpPipeline : Pipeline<kStages, kStageBytes> {
   }
 };
 
-using Orders = WarpPipeline<2, sizeof(Work), true>;
+using WorkTilePipeline = WarpPipeline<2, sizeof(WorkTile), true>;
 using HeldPipeline = WarpPipeline<HELD_STAGES, kTiling.held_stage_bytes()>;
 using QkPipeline = WarpPipeline<QK_STAGES, kTiling.qk_stage_bytes(), kTermsFollowQk>;
 using VPipeline = WarpPipeline<V_STAGES, kTiling.v_stage_bytes(), kTermsFollowV>;
@@ -68,8 +68,10 @@ class SharedMemory {
     return {kStart + kHeld + warpgroup * HeldPipeline::kDataBytes,
             kStart + kHeldBarriers + warpgroup * HeldPipeline::kBarrierBytes};
   }
-  __device__ u32 biases() const { return kStart + kOrders - kTiling.all_bias_bytes(); }
-  __device__ Orders orders() const { return {kStart + kOrders, kStart + kOrderBarriers}; }
+  __device__ u32 biases() const { return kStart + kWorkTiles - kTiling.all_bias_bytes(); }
+  __device__ WorkTilePipeline work_tiles() const {
+    return {kStart + kWorkTiles, kStart + kWorkTileBarriers};
+  }
   __device__ GradientPipeline score_gradients() const {
     return {kStart + kGradients, kStart + kGradientBarriers};
   }
@@ -85,7 +87,7 @@ class SharedMemory {
     for (int group = 0; group < WARPGROUPS; ++group) {
       held(group).initialize(kSumsOverRows ? kWarps : kWarpgroupWarps);
     }
-    orders().initialize(kWarps + (kSumsOverRows ? kSquareStages : 0));
+    work_tiles().initialize(kWarps + (kSumsOverRows ? kSquareStages : 0));
     if constexpr (kSumsOverRows) {
       score_gradients().initialize(kWarps, kWarps);
       squares().initialize(1, kWarpgroupWarps);
@@ -99,9 +101,9 @@ class SharedMemory {
   static constexpr int kHeld = kV + VPipeline::kDataBytes;
   static constexpr int kGradients = kHeld + WARPGROUPS * HeldPipeline::kDataBytes;
   static constexpr int kSquares = kGradients + GradientPipeline::kDataBytes;
-  static constexpr int kOrders = kTiling.data_bytes();
-  static constexpr int kOrderBarriers = kOrders + Orders::kDataBytes;
-  static constexpr int kQkBarriers = kOrderBarriers + Orders::kBarrierBytes;
+  static constexpr int kWorkTiles = kTiling.data_bytes();
+  static constexpr int kWorkTileBarriers = kWorkTiles + WorkTilePipeline::kDataBytes;
+  static constexpr int kQkBarriers = kWorkTileBarriers + WorkTilePipeline::kBarrierBytes;
   static constexpr int kVBarriers = kQkBarriers + QkPipeline::kBarrierBytes;
   static constexpr int kGradientBarriers = kVBarriers + VPipeline::kBarrierBytes;
   static constexpr int kSquareBarriers = kGradientBarriers + GradientPipeline::kBarrierBytes;
@@ -139,58 +141,63 @@ class Source {
 class Loader {
  public:
   __device__ Loader(const Parameters& p, const SharedMemory& shared)
-      : p_(p), shared_(shared), orders_(shared.orders()), qk_(shared.qk()), v_(shared.v()) {}
+      : p_(p),
+        shared_(shared),
+        work_tiles_(shared.work_tiles()),
+        qk_(shared.qk()),
+        v_(shared.v()) {}
 
   __device__ void run() {
-    if (blockIdx.x == 0 && p_.next_tickets != nullptr) *p_.next_tickets = 0;
-    for (int index = first_index(); index < p_.schedule.works; index = index_after(index)) {
-      const Work work = Work::at(p_, index);
-      if (!work.exists()) continue;
-      announce(work);
-      if (!work.tiles().is_empty()) load(work);
+    if (blockIdx.x == 0 && p_.next_tile_counter != nullptr) *p_.next_tile_counter = 0;
+    for (int index = first_index(); index < p_.schedule.work_tiles; index = index_after(index)) {
+      const WorkTile work_tile = WorkTile::at(p_, index);
+      if (!work_tile.exists()) continue;
+      announce(work_tile);
+      if (!work_tile.tiles().is_empty()) load(work_tile);
     }
-    announce(Work::none());
+    announce(WorkTile::none());
   }
 
  private:
   // Blocks that wait for each other may own no work until they run.
   __device__ int first_index() const { return kSumsOverRows ? index_after(0) : blockIdx.x; }
   __device__ int index_after(int index) const {
-    if constexpr (kSumsOverRows) return atomicAdd(p_.tickets, 1);
-    return gridDim.x + (p_.tickets != nullptr ? atomicAdd(p_.tickets, 1) : index);
+    if constexpr (kSumsOverRows) return atomicAdd(p_.tile_counter, 1);
+    return gridDim.x + (p_.tile_counter != nullptr ? atomicAdd(p_.tile_counter, 1) : index);
   }
 
   __device__ Source of_queries(const TensorMap& map, const AttentionTensor& tensor,
-                               const Work& work) const {
-    return {p_, map, tensor, work.sample, kHoldsKeys ? work.columns : work.rows};
+                               const WorkTile& work_tile) const {
+    return {p_, map, tensor, work_tile.sample, kHoldsKeys ? work_tile.columns : work_tile.rows};
   }
   __device__ Source of_keys(const TensorMap& map, const AttentionTensor& tensor,
-                            const Work& work) const {
-    return {p_, map, tensor, work.sample, kHoldsKeys ? work.rows : work.columns};
+                            const WorkTile& work_tile) const {
+    return {p_, map, tensor, work_tile.sample, kHoldsKeys ? work_tile.rows : work_tile.columns};
   }
-  __device__ Source qk_operand(bool is_key, const Work& work) const {
-    return is_key ? of_keys(p_.k, p_.attention.k, work) : of_queries(p_.q, p_.attention.q, work);
+  __device__ Source qk_operand(bool is_key, const WorkTile& work_tile) const {
+    return is_key ? of_keys(p_.k, p_.attention.k, work_tile)
+                  : of_queries(p_.q, p_.attention.q, work_tile);
   }
-  __device__ Source v_operand(bool is_key, const Work& work) const {
-    return is_key ? of_keys(p_.v, p_.attention.v, work)
-                  : of_queries(p_.d_o, p_.attention.d_o, work);
+  __device__ Source v_operand(bool is_key, const WorkTile& work_tile) const {
+    return is_key ? of_keys(p_.v, p_.attention.v, work_tile)
+                  : of_queries(p_.d_o, p_.attention.d_o, work_tile);
   }
 
-  __device__ void announce(const Work& work) {
-    orders_.wait_until_empty();
-    shared_at<Work>(orders_.data()) = work;
-    orders_.full().arrive();
-    orders_.advance();
+  __device__ void announce(const WorkTile& work_tile) {
+    work_tiles_.wait_until_empty();
+    shared_at<WorkTile>(work_tiles_.data()) = work_tile;
+    work_tiles_.full().arrive();
+    work_tiles_.advance();
   }
 
   // A causal row starts at its diagonal, so tiles go from the last to the first. Where rows are
   // summed over, they go the other way.
-  __device__ void load(const Work& work) {
-    const Source qk = qk_operand(!kHoldsKeys, work), v = v_operand(!kHoldsKeys, work);
-    const Span heads = work.streamed_heads(p_.attention), tiles = work.tiles();
+  __device__ void load(const WorkTile& work_tile) {
+    const Source qk = qk_operand(!kHoldsKeys, work_tile), v = v_operand(!kHoldsKeys, work_tile);
+    const Span heads = work_tile.streamed_heads(p_.attention), tiles = work_tile.tiles();
     // The held operands' place may be the last to come free. They then wait in L2.
     constexpr bool kHeldLate = HELD_STAGES == 1 && !HOLDS_IN_REGISTERS;
-    load_held<kHeldLate ? 0 : 1>(work);
+    load_held<kHeldLate ? 0 : 1>(work_tile);
 #pragma unroll 1
     for (int head = heads.begin; head < heads.end; ++head) {
 #pragma unroll 1
@@ -198,13 +205,13 @@ class Loader {
         const int tile = kSumsOverRows ? tiles.begin + step : tiles.end - 1 - step;
         // First the operand whose stages are released first.
         if constexpr (kHasVResult) {
-          load_streamed<QK_SIZE, kTermsFollowQk>(qk_, qk, work, head, tile);
-          load_streamed<V_SIZE, kTermsFollowV>(v_, v, work, head, tile);
+          load_streamed<QK_SIZE, kTermsFollowQk>(qk_, qk, work_tile, head, tile);
+          load_streamed<V_SIZE, kTermsFollowV>(v_, v, work_tile, head, tile);
         } else {
-          load_streamed<V_SIZE, kTermsFollowV>(v_, v, work, head, tile);
-          load_streamed<QK_SIZE, kTermsFollowQk>(qk_, qk, work, head, tile);
+          load_streamed<V_SIZE, kTermsFollowV>(v_, v, work_tile, head, tile);
+          load_streamed<QK_SIZE, kTermsFollowQk>(qk_, qk, work_tile, head, tile);
         }
-        if (kHeldLate && head == heads.begin && step == 0) load_held<1>(work);
+        if (kHeldLate && head == heads.begin && step == 0) load_held<1>(work_tile);
       }
     }
     ++held_count_;
@@ -212,51 +219,51 @@ class Loader {
 
   // With no blocks, as far as L2.
   template <int kBlocks>
-  __device__ void load_held(const Work& work) const {
+  __device__ void load_held(const WorkTile& work_tile) const {
 #pragma unroll 1
     for (int warpgroup = 0; warpgroup < WARPGROUPS; ++warpgroup) {
-      const int row = work.first_row_of(warpgroup);
+      const int row = work_tile.first_row_of(warpgroup);
       if constexpr (ROLE == kQueryGradient &&
                     (kBlocks == 0 || HELD_STAGES > 1 || HOLDS_IN_REGISTERS)) {
-        of_queries(p_.o, p_.attention.o, work)
-            .load<kWarpgroupRows, V_SIZE>(Destination<0>{}, work.head, row);
+        of_queries(p_.o, p_.attention.o, work_tile)
+            .load<kWarpgroupRows, V_SIZE>(Destination<0>{}, work_tile.head, row);
       }
-      HeldPipeline ring = shared_.held(warpgroup);
-      ring.skip(held_count_);
-      if constexpr (kBlocks > 0) ring.begin_filling();
-      qk_operand(kHoldsKeys, work)
-          .load<kWarpgroupRows, QK_SIZE>(ring.at<kBlocks>(0), work.head, row);
+      HeldPipeline pipeline = shared_.held(warpgroup);
+      pipeline.skip(held_count_);
+      if constexpr (kBlocks > 0) pipeline.begin_filling();
+      qk_operand(kHoldsKeys, work_tile)
+          .load<kWarpgroupRows, QK_SIZE>(pipeline.at<kBlocks>(0), work_tile.head, row);
       if constexpr (kHasQkResult) {
-        v_operand(kHoldsKeys, work)
-            .load<kWarpgroupRows, V_SIZE>(ring.at<kBlocks>(kHeldQkBytes), work.head, row);
+        v_operand(kHoldsKeys, work_tile)
+            .load<kWarpgroupRows, V_SIZE>(pipeline.at<kBlocks>(kHeldQkBytes), work_tile.head, row);
       }
     }
   }
 
   template <int kSize, bool kWithRowTerms, class Stages>
-  __device__ void load_streamed(Stages& ring, const Source& source, const Work& work, int head,
-                                int tile) const {
+  __device__ void load_streamed(Stages& pipeline, const Source& source, const WorkTile& work_tile,
+                                int head, int tile) const {
     constexpr int kBytes = Tiling::tile_bytes(COLUMNS, kSize);
-    ring.begin_filling(kBytes + (kWithRowTerms ? kRowTermsBytes : 0));
-    source.load<COLUMNS, kSize>(ring.at(0), head, tile * COLUMNS);
+    pipeline.begin_filling(kBytes + (kWithRowTerms ? kRowTermsBytes : 0));
+    source.load<COLUMNS, kSize>(pipeline.at(0), head, tile * COLUMNS);
     if constexpr (kWithRowTerms) {
-      load_bytes(ring.at(kBytes),
-                 p_.row_terms + padded_index(p_, work.sample, head, tile * COLUMNS) / 2,
+      load_bytes(pipeline.at(kBytes),
+                 p_.row_terms + padded_index(p_, work_tile.sample, head, tile * COLUMNS) / 2,
                  kRowTermsBytes);
     }
-    ring.advance();
+    pipeline.advance();
   }
 
   const Parameters& p_;
   SharedMemory shared_;
-  Orders orders_;
+  WorkTilePipeline work_tiles_;
   QkPipeline qk_;
   VPipeline v_;
   int held_count_ = 0;
 };
 
 // Precedes a first kernel that draws tickets.
-extern "C" __global__ void clear_tickets(int* tickets) {
+extern "C" __global__ void clear_tile_counter(int* tile_counter) {
   wait_for_prior_kernels();
-  *tickets = 0;
+  *tile_counter = 0;
 }

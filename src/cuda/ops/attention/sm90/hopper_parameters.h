@@ -118,11 +118,11 @@ struct Tiling {
 constexpr int kShiftedPositions = 1 << 30;
 constexpr int kShiftElements = 8;
 
-// The order of work. A plane is a held head of a sample. A section's planes share L2, and its works
-// go from the longest tile of each plane to the shortest.
+// The order of work. A plane is a held head of a sample. A section's planes share L2, and its work
+// tiles go from the longest tile of each plane to the shortest.
 struct Schedule {
-  int works;
-  int work_rows;  // In the forward pass, some warpgroups may be left without any.
+  int work_tiles;
+  int work_tile_rows;  // In the forward pass, some warpgroups may be left without any.
   Divisor section_planes;
   Divisor tiles;      // Of a plane.
   int absent_planes;  // By which the first section is short.
@@ -136,9 +136,9 @@ struct Parameters {
   AttentionParameters attention;
 
   Schedule schedule;
-  // If not null, blocks draw their works from this counter, which starts at 0.
-  int* tickets;
-  int* next_tickets;  // If not null, the next kernel's counter, which this one clears.
+  // If not null, blocks draw their work tiles from this counter, which starts at 0.
+  int* tile_counter;
+  int* next_tile_counter;  // If not null, the next kernel's counter, which this one clears.
 
   // These arrays cover batch x heads x padded_queries. The first backward kernel writes all the
   // terms. kAllGradients has the others: the sums of dq, and a flag for each square.

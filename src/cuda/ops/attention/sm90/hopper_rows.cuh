@@ -34,7 +34,7 @@ struct Rows {
 
   // Writes sums * factors, of which `size` columns are real. Rows past the length get zeros.
   template <int kSize>
-  __device__ void store(const AttentionTensor& tensor, int size, const Accumulator<kSize>& sums,
+  __device__ void store(const AttentionTensor& tensor, int size, const Accumulator<kSize>& acc,
                         const float (&factors)[2]) const {
     const int own = threadIdx.x % 4 * 8;
     Element* const upper = address<Element>(tensor, 0) + own;
@@ -47,7 +47,7 @@ struct Rows {
         u32 pairs[4] = {};
 #pragma unroll
         for (int j = 0; j < 4 && column + 8 * j < kSize; ++j) {
-          const float* pair = sums.at + column / 2 + 4 * j + 2 * half;
+          const float* pair = acc.at + column / 2 + 4 * j + 2 * half;
           pairs[j] = narrow_pair<Element>(pair[0] * factors[half], pair[1] * factors[half]);
         }
         transpose_over_row(pairs);

@@ -9,14 +9,14 @@
 constexpr bool kBiased = !Scores::kOnlyScales;
 constexpr float kReferenceUnit = kBiased ? 1 : kLog2E;
 
-using Products = Accumulator<COLUMNS>;
+using ScoreAccumulator = Accumulator<COLUMNS>;
 
 // A tile's products.
 struct Tile {
   int first_column;
   u32 row_terms;  // Their shared address, where queries are streamed.
-  Products scores;
-  Products weight_gradients;  // Where there is a qk result.
+  ScoreAccumulator scores;
+  ScoreAccumulator weight_gradients;  // Where there is a qk result.
 };
 
 // Which elements of a tile dropout keeps.
@@ -25,7 +25,7 @@ class Dropout {
   __device__ Dropout(const DropoutMask& mask, int row, int column)
       : plane_(mask.plane), threshold_(mask.threshold), row_(row), column_(column) {}
 
-  // Of Products::at[i]. The compiler shares each draw between its four elements.
+  // Of ScoreAccumulator::at[i]. The compiler shares each draw between its four elements.
   __device__ bool keeps(int i) const {
     if constexpr (!DRAWS_MASK) return true;
     const int column = column_ + i / 8 * 16 + i % 2, column_half = i / 4 % 2;
@@ -42,12 +42,13 @@ class Dropout {
 // For a warp's rows, and one head of queries.
 class Scoring {
  public:
-  __device__ Scoring(const AttentionParameters& p, const Work& work, const Rows& rows, int head)
-      : work_(work),
+  __device__ Scoring(const AttentionParameters& p, const WorkTile& work_tile, const Rows& rows,
+                     int head)
+      : work_tile_(work_tile),
         rows_(rows),
-        scores_(p, work.sample, head),
-        biases_(scores_, work, rows),
-        mask_(p, work.sample, head) {
+        scores_(p, work_tile.sample, head),
+        biases_(scores_, work_tile, rows),
+        mask_(p, work_tile.sample, head) {
     // Hidden scores are infinite, and must stay so when scaled.
     constexpr float kNearlyZero = 0x1p-126f;
     factor_ = kBiased ? 1 : scores_.scale * kLog2E;
@@ -81,8 +82,9 @@ class Scoring {
       // Dropout would pass an infinite value on to only some rows, where spoiled_rows.cu misses it.
       if constexpr (DRAWS_MASK && ROLE == kQueryGradient) tile.weight_gradients.at[i] = 0;
     };
-    if (tile.first_column < rows_.first + 15 + work_.low) {
-      const int begins[2] = {rows_.row(0) + work_.low - column, rows_.row(1) + work_.low - column};
+    if (tile.first_column < rows_.first + 15 + work_tile_.low) {
+      const int begins[2] = {rows_.row(0) + work_tile_.low - column,
+                             rows_.row(1) + work_tile_.low - column};
 #pragma unroll
       for (int i = 0; i < COLUMNS / 2; ++i) {
         if (column_of(i) < begins[half_of(i)]) hide(i);
@@ -90,10 +92,12 @@ class Scoring {
     }
     // Rows past the length matter only where they are summed over.
     const auto end_of = [&](int row) {
-      return kSumsOverRows && row >= work_.rows ? 0 : min(row + work_.high + 1, work_.columns);
+      return kSumsOverRows && row >= work_tile_.rows
+                 ? 0
+                 : min(row + work_tile_.high + 1, work_tile_.columns);
     };
     if (tile.first_column + COLUMNS > end_of(rows_.first) ||
-        (kSumsOverRows && rows_.first + 16 > work_.rows)) {
+        (kSumsOverRows && rows_.first + 16 > work_tile_.rows)) {
       const int ends[2] = {end_of(rows_.row(0)) - column, end_of(rows_.row(1)) - column};
 #pragma unroll
       for (int i = 0; i < COLUMNS / 2; ++i) {
@@ -124,7 +128,7 @@ class Scoring {
     if (HAS_BIAS && tile.first_column > 0) biases_.fetch(tile.first_column - COLUMNS);
   }
 
-  const Work& work_;
+  const WorkTile& work_tile_;
   const Rows& rows_;
   Scores scores_;
   BiasLines biases_;

@@ -11,7 +11,7 @@ class Sweeper {
  public:
   __device__ Sweeper(const SharedMemory& shared, int warpgroup)
       : warpgroup_(warpgroup),
-        turns_(warpgroup),
+        ping_pong_(warpgroup),
         held_(shared.held(warpgroup)),
         qk_(shared.qk()),
         v_(shared.v()) {}
@@ -19,11 +19,12 @@ class Sweeper {
   // Adds to the results, for each streamed head in turn. weigher_of(head, its first tile) gives
   // what sets their weights: a function of the tile, or a pointer to the Softmax.
   template <class WeigherOf>
-  __device__ void sweep(const Work& work, Span heads, Results& results, WeigherOf weigher_of) {
-    const Span all = work.tiles();
+  __device__ void sweep(const WorkTile& work_tile, Span heads, Results& results,
+                        WeigherOf weigher_of) {
+    const Span all = work_tile.tiles();
     if (all.is_empty()) return;
-    const int row = work.first_row_of(warpgroup_);
-    Span own = work.tiles_seen(row, min(row + kWarpgroupRows, work.end_row));
+    const int row = work_tile.first_row_of(warpgroup_);
+    Span own = work_tile.tiles_seen(row, min(row + kWarpgroupRows, work_tile.end_row));
     if (own.is_empty()) own = {all.begin, all.begin};
 
     held_.wait_until_full();
@@ -38,8 +39,8 @@ class Sweeper {
       pass_over(all.end - own.end);
       if (own.is_empty()) {
         if (frees_held) release_held();
-        turns_.take();
-        turns_.pass_on();
+        ping_pong_.take();
+        ping_pong_.pass_on();
       } else {
         const auto weigh = weigher_of(head, own.end - 1);
         step<true>(results, own.end - 1, weigh);
@@ -77,7 +78,7 @@ class Sweeper {
 
     Tile tile{number * COLUMNS,
               kHasVResult ? v.data() + kStreamedVBytes : qk.data() + kStreamedQkBytes};
-    turns_.take();
+    ping_pong_.take();
     wgmma_begin();
     if constexpr (!kFirst) results.gather(qk_, v_);
     held_qk_.multiply(tile.scores, qk.data());
@@ -90,7 +91,7 @@ class Sweeper {
       held_v_.multiply(tile.weight_gradients, v.data());
     }
     wgmma_commit();
-    turns_.pass_on();
+    ping_pong_.pass_on();
 
     if constexpr (!kFirst) {
       if constexpr (!kHasQkResult || kRoomy) wgmma_wait<1>();
@@ -116,12 +117,12 @@ class Sweeper {
     qk_.wait_until_full();
     v_.wait_until_full();
     Tile tile{number * COLUMNS};
-    turns_.take();
+    ping_pong_.take();
     wgmma_begin();
     held_qk_.multiply(tile.scores, qk_.data());
     wgmma_commit();
     results.gather(qk_, v_);
-    turns_.pass_on();
+    ping_pong_.pass_on();
     wgmma_wait<1>();
     qk_.release();
     tile.scores.pin();
@@ -136,10 +137,10 @@ class Sweeper {
 
   __device__ void finish(Results& results) {
     if constexpr (ROLE == kOutput) v_.wait_until_full();
-    turns_.take();
+    ping_pong_.take();
     wgmma_begin();
     results.gather(qk_, v_);
-    turns_.pass_on();
+    ping_pong_.pass_on();
     wgmma_wait<0>();
     release_gathered();
     results.pin();
@@ -149,8 +150,8 @@ class Sweeper {
   __device__ void pass_over(int tiles) {
 #pragma unroll 1
     for (; tiles > 0; --tiles) {
-      turns_.take();
-      turns_.pass_on();
+      ping_pong_.take();
+      ping_pong_.pass_on();
       qk_.wait_until_full();
       qk_.release();
       v_.wait_until_full();
@@ -168,7 +169,7 @@ class Sweeper {
   }
 
   int warpgroup_;
-  Rotation<WARPGROUPS> turns_;
+  Rotation<WARPGROUPS> ping_pong_;
   HeldPipeline held_;
   QkPipeline qk_;
   VPipeline v_;
@@ -181,8 +182,8 @@ template <class Visit>
 __device__ void run_sweeps(const Parameters& p, Visit visit) {
   const auto consume = [&](const SharedMemory& shared, int warp) {
     Sweeper sweeper(shared, warp / kWarpgroupWarps);
-    for_each_work(shared.orders(), [&](const Work& work) {
-      visit(sweeper, work, rows_of(p.attention, work, warp));
+    for_each_work_tile(shared.work_tiles(), [&](const WorkTile& work_tile) {
+      visit(sweeper, work_tile, rows_of(p.attention, work_tile, warp));
     });
   };
   run_block(p, consume, [](const SharedMemory&, int) {});

@@ -29,17 +29,17 @@ __device__ inline i64 padded_index(const Parameters& p, int sample, int head, in
 }
 
 // A block's rows of one plane.
-struct alignas(16) Work {
+struct alignas(16) WorkTile {
   int sample;
   int head;  // Of the held operands.
   int first_row, end_row;
   int rows, columns;  // The sample's lengths.
   int low, high;      // A row sees a column if low <= column - row <= high.
 
-  __device__ static Work none() { return {-1}; }
+  __device__ static WorkTile none() { return {-1}; }
   __device__ bool exists() const { return sample >= 0; }
 
-  __device__ static Work at(const Parameters& p, int index) {
+  __device__ static WorkTile at(const Parameters& p, int index) {
     const Schedule& schedule = p.schedule;
     const int place = schedule.section_planes.divmod(index);
     const int rank = schedule.tiles.divmod(index);
@@ -50,17 +50,18 @@ struct alignas(16) Work {
     // they are to wait for the others.
     const bool ascends = kHoldsKeys && !kSumsOverRows;
     return of(p.attention, sample, head,
-              (ascends ? rank : schedule.tiles.value - 1 - rank) * schedule.work_rows,
-              schedule.work_rows);
+              (ascends ? rank : schedule.tiles.value - 1 - rank) * schedule.work_tile_rows,
+              schedule.work_tile_rows);
   }
 
-  __device__ static Work of(const AttentionParameters& p, int sample, int head, int row,
-                            int count) {
+  __device__ static WorkTile of(const AttentionParameters& p, int sample, int head, int row,
+                                int count) {
     const Band band(p, sample);
     const int end = row + count;
-    return kHoldsKeys
-               ? Work{sample, head, row, end, band.keys, band.queries, -band.highest, -band.lowest}
-               : Work{sample, head, row, end, band.queries, band.keys, band.lowest, band.highest};
+    return kHoldsKeys ? WorkTile{sample,    head,         row,           end,
+                                 band.keys, band.queries, -band.highest, -band.lowest}
+                      : WorkTile{sample,       head,      row,         end,
+                                 band.queries, band.keys, band.lowest, band.highest};
   }
 
   // The streamed tiles in which any row from `first` up to `end` sees something.

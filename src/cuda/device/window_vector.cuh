@@ -10,17 +10,17 @@
 // kCount elements, or else copies of `fill`.
 template <int kCount, class T>
 __device__ __forceinline__ Packet<T, kCount> load_or(bool wanted, const T* from, float fill) {
-  auto packet = Packet<T, kCount>::of([&](int) { return fill; });
-  u32* w = packet.words;
-  if constexpr (packet.kBytes == 16) {
+  auto vector = Packet<T, kCount>::of([&](int) { return fill; });
+  u32* w = vector.words;
+  if constexpr (vector.kBytes == 16) {
     asm volatile(IF_WANTED("%5, 0; @wanted ld.global.v4.u32 {%0, %1, %2, %3}, [%4]")
                  : "+r"(w[0]), "+r"(w[1]), "+r"(w[2]), "+r"(w[3])
                  : "l"(from), "r"(int(wanted)));
-  } else if constexpr (packet.kBytes == 8) {
+  } else if constexpr (vector.kBytes == 8) {
     asm volatile(IF_WANTED("%3, 0; @wanted ld.global.v2.u32 {%0, %1}, [%2]")
                  : "+r"(w[0]), "+r"(w[1])
                  : "l"(from), "r"(int(wanted)));
-  } else if constexpr (packet.kBytes == 4) {
+  } else if constexpr (vector.kBytes == 4) {
     asm volatile(IF_WANTED("%2, 0; @wanted ld.global.u32 %0, [%1]")
                  : "+r"(w[0])
                  : "l"(from), "r"(int(wanted)));
@@ -29,7 +29,7 @@ __device__ __forceinline__ Packet<T, kCount> load_or(bool wanted, const T* from,
                  : "+r"(w[0])
                  : "l"(from), "r"(int(wanted)));
   }
-  return packet;
+  return vector;
 }
 
 // Element i becomes alpha * value(i) + beta * itself.
@@ -38,18 +38,18 @@ __device__ __forceinline__ void blend_if(bool wanted, T* to, glassdnn::cuda::Ble
                                          Value value) {
   Packet<T, kCount> old{};
   if constexpr (kAccumulates) old = load_or<kCount>(wanted && blend.beta != 0, to, 0);
-  const auto packet = Packet<T, kCount>::of([&](int i) {
+  const auto vector = Packet<T, kCount>::of([&](int i) {
     const float scaled = float(blend.alpha) * value(i);
     return kAccumulates ? scaled + float(blend.beta) * old[i] : scaled;
   });
-  const u32* w = packet.words;
-  if constexpr (packet.kBytes == 16) {
+  const u32* w = vector.words;
+  if constexpr (vector.kBytes == 16) {
     asm volatile(IF_WANTED("%1, 0; @wanted st.global.v4.u32 [%0], {%2, %3, %4, %5}")::"l"(to),
                  "r"(int(wanted)), "r"(w[0]), "r"(w[1]), "r"(w[2]), "r"(w[3]));
-  } else if constexpr (packet.kBytes == 8) {
+  } else if constexpr (vector.kBytes == 8) {
     asm volatile(IF_WANTED("%1, 0; @wanted st.global.v2.u32 [%0], {%2, %3}")::"l"(to),
                  "r"(int(wanted)), "r"(w[0]), "r"(w[1]));
-  } else if constexpr (packet.kBytes == 4) {
+  } else if constexpr (vector.kBytes == 4) {
     asm volatile(IF_WANTED("%1, 0; @wanted st.global.u32 [%0], %2")::"l"(to), "r"(int(wanted)),
                  "r"(w[0]));
   } else {
