@@ -2,8 +2,8 @@
 
 #include "cuda/device/types.cuh"
 
-// A cache policy for Hopper's L2: the lines of an access leave first, or there is no hint. The
-// second has no name in createpolicy, whose evict_normal slows TMA's loads.
+// An L2 cache policy for Hopper: evict-first, or no hint. These are literals because createpolicy
+// cannot express the second, and its evict_normal slows TMA loads.
 __device__ constexpr u64 eviction_policy(bool first) {
   return first ? 0x12F0'0000'0000'0000 : 0x1000'0000'0000'0000;
 }

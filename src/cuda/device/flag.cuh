@@ -1,8 +1,7 @@
-// Flags in global memory, by which blocks on Hopper order their accesses, TMA's
-// included.
+// Flags in global memory that order the accesses of different blocks on Hopper, including TMA's.
 #pragma once
 
-// Whoever sees the value also sees what this thread has written, and its finished copies.
+// A release store: a reader of the value also sees this thread's writes and finished TMA stores.
 __device__ inline void set_flag(int* flag, int value) {
   asm volatile("fence.proxy.async.global; st.release.gpu.global.b32 [%0], %1;" ::"l"(flag),
                "r"(value)
@@ -15,5 +14,5 @@ __device__ inline int read_flag(const int* flag) {
   return value;
 }
 
-// Later copies then see what this thread has seen.
+// A proxy fence: later TMA copies see the global writes that this thread has seen.
 __device__ inline void order_copies() { asm volatile("fence.proxy.async.global;" ::: "memory"); }

@@ -1,8 +1,8 @@
-// Messages between the blocks of one cooperative launch, in a workspace that nobody cleared.
+// Messages between the blocks of one cooperative launch, in an uninitialized workspace.
 //
-// A slot holds a message while it bears the mark, and the last receiver removes that. So a finished
-// launch leaves no marks, and other leftovers match with a chance of 2^-64. No kernel may therefore
-// drop workspace lines from L2 (discard.global), which could bring an old mark back.
+// A slot is valid while it holds a 64-bit mark, which the last receive clears. A finished launch
+// thus leaves no marks, and other stale data match with a chance of 2^-64. For that reason no
+// kernel may drop workspace lines from L2 (discard.global), which could bring an old mark back.
 #pragma once
 
 #include "cuda/device/types.cuh"
@@ -18,7 +18,7 @@ struct alignas(16) Message {
           u64(mark(1, round)) << 32 | __float_as_uint(data.y));
   }
 
-  // The last round leaves the slot unmarked for the next launch.
+  // Spins until the message arrives. The last round clears the mark for the next launch.
   __device__ float2 receive(int round, bool last) {
     u64 first, second;
     do {

@@ -16,8 +16,8 @@ __device__ inline u32 load_shared_word(u32 address) {
   return value;
 }
 
-// Starts to copy 16 bytes to shared memory. Unless `valid`, it writes zeros and reads nothing.
-// Turing has no asynchronous copy, so there it waits for the load.
+// Starts a 16-byte cp.async to shared memory. Unless `valid`, it writes zeros and reads nothing.
+// Turing has no cp.async, so there it waits for the load.
 __device__ inline void copy_async(u32 destination, const void* source, bool valid) {
 #if __CUDA_ARCH__ >= 800
   asm volatile(
@@ -72,12 +72,12 @@ __device__ inline u32 round_to_tf32(u32 bits) {
   return bits;
 }
 
-// sums (16 x 8) += a (16 x 16) * b (16 x 8), where T is Half, or BFloat16 from Ampere on.
+// acc (16 x 8) += a (16 x 16) * b (16 x 8), where T is Half, or BFloat16 from Ampere on.
 // With g = lane / 4 and t = lane % 4 * 2, each lane holds these elements and their successors along
 // the axis that t indexes:
-//   a:    (g, t), (g + 8, t), (g, t + 8), (g + 8, t + 8)
-//   b:    (t, g), (t + 8, g)
-//   sums: (g, t) in [0] and [1], (g + 8, t) in [2] and [3]
+//   a:   (g, t), (g + 8, t), (g, t + 8), (g + 8, t + 8)
+//   b:   (t, g), (t + 8, g)
+//   acc: (g, t) in [0] and [1], (g + 8, t) in [2] and [3]
 // From Ampere on, T may also be float, for TF32. Each element then takes the place of a pair.
 template <class T>
 __device__ void multiply_add(float (&acc)[4], const u32 (&a)[4], u32 b0, u32 b1) {

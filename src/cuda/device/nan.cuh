@@ -1,6 +1,6 @@
 #pragma once
 
-// At one instruction for each value. Infinities of both signs count as a NaN too.
+// Sums the values, at one instruction each, so infinities of both signs also count as a NaN.
 template <int kCount>
 __device__ bool has_nan(const float* values) {
   float sums[4] = {};

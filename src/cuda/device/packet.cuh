@@ -1,9 +1,9 @@
-// Streaming through global memory, up to 16 bytes at a time.
+// Vectorized global loads and stores of up to 16 bytes, for data that are streamed past L1.
 #pragma once
 
 #include "cuda/device/types.cuh"
 
-// Whether the L2 cache should evict what an access touches before all else. Turing takes no advice.
+// An L2 eviction policy: evict-first or normal. Turing has no cache hints.
 struct CachePolicy {
   u64 bits = 0;
 
@@ -63,13 +63,13 @@ struct alignas(sizeof(T) * kCount < 4 ? 4 : sizeof(T) * kCount) Packet {
     return vector;
   }
 
-  // Of the `index`-th vector of a tensor.
+  // The address of a tensor's `index`-th vector.
   __device__ static char* address(void* tensor, u32 index) {
     return static_cast<char*>(tensor) + u64(index) * kBytes;
   }
 
-  // Keeps its value unless `wanted`. Behind a branch, each load of an unrolled loop could be made
-  // to wait for the one before it.
+  // A predicated load, which keeps the old value unless `wanted`. Behind branches, ptxas may
+  // serialize the loads of an unrolled loop.
   __device__ void load_if(bool wanted, void* tensor, u32 index, CachePolicy policy) {
     const char* from = address(tensor, index);
     u32* w = words;

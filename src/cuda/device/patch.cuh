@@ -1,5 +1,6 @@
-// The skeleton of window kernels. A thread loads all that its few windows cover into registers at
-// once, computes there, and stores its results. Nothing is shared, so there is no barrier.
+// The skeleton of the pooling and LRN kernels. A thread loads the patch that its few
+// windows cover into registers, computes there, and stores its results. Nothing is shared,
+// so there is no barrier.
 // Macros: those of window_kernel() and PatchLayout in cuda/ops/pooling/patches.h.
 #pragma once
 
@@ -11,7 +12,7 @@
 using namespace glassdnn::cuda;
 using Element = ELEMENT;
 
-// The patch of a thread. Rows and columns count patches.
+// Which patch a thread has. Rows and columns count patches.
 struct Spot {
   int plane, row, column, lane;
 
@@ -26,7 +27,7 @@ struct Spot {
   }
 };
 
-// One instruction, where the compiler would chain 64-bit additions.
+// from + steps * pitch in one instruction. The compiler would chain 64-bit additions.
 __device__ inline Element* advance(Element* from, int steps, int pitch) {
   if (steps == 0) return from;
   Element* to;
@@ -36,7 +37,7 @@ __device__ inline Element* advance(Element* from, int steps, int pitch) {
   return to;
 }
 
-// A plane, seen from the first element that a thread owns.
+// A view of a plane whose origin is the first element that a thread owns.
 struct Corner {
   Element* first;
   PlaneShape shape;
@@ -52,7 +53,7 @@ struct Corner {
   }
 
   __device__ bool holds(int r, int c) const {
-    // Mostly one comparison with a constant.
+    // Written so that most calls reduce to one comparison with a constant.
     const int end = u32(column + c) < u32(shape.columns) ? shape.rows - row : -0x7FFFFFFF;
     return (r < end) & (r >= 0 || row >= -r);
   }
@@ -73,7 +74,8 @@ __device__ __forceinline__ void for_each_cell(Span rows, Span columns, Visit vis
 }
 
 // Part of a plane, in registers and still packed. The first kOwned columns are loaded kVector at a
-// time, and the halo around them one by one. kVector divides the plane's width, and is 1 if DEEP.
+// time, and the halo around them one by one. kVector divides the plane's width, and is 1 if DEEP
+// (channels-last), where a load takes LANES channels instead.
 template <Span kRows, Span kColumns, int kOwned, int kVector>
 class Patch {
  public:

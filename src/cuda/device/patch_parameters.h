@@ -7,7 +7,8 @@ namespace glassdnn::cuda {
 
 constexpr int kPatchThreads = 128;
 
-// A dense tensor is a stack of these. Windows slide along rows and columns, never along the depth.
+// A dense tensor is a stack of planes. Windows slide along rows and columns, never along `depth`,
+// which holds the channels in channels-last pooling.
 struct PlaneShape {
   int rows, columns, depth;
 };

@@ -21,7 +21,7 @@ __device__ inline void sync_warpgroup(int warpgroup) {
   asm volatile("bar.sync %0, %1;" ::"r"(warpgroup + 1), "n"(kWarpgroupThreads) : "memory");
 }
 
-// A block moves registers from its producer to its consumers. The defaults are for two consumers.
+// setmaxnreg moves registers from the producer to the consumers. The defaults suit two consumers.
 template <int kRegisters = 40>
 __device__ void take_producer_registers() {
   asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(kRegisters));
@@ -54,10 +54,9 @@ struct Barrier {
   __device__ void arrive() const {
     asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address) : "memory");
   }
-  // Each warp arrives once, at this barrier in each of the cluster's kBlocks blocks. The other
-  // lanes' own loads and stores are ordered before that only by a __syncwarp() or a barrier. With a
-  // branch here, the compiler would keep the state of surrounding loops out of the uniform
-  // registers.
+  // One arrival per warp, at this barrier in each of the cluster's kBlocks blocks. The other lanes'
+  // loads and stores are ordered before it only by a __syncwarp() or a barrier. It is predicated
+  // because a branch would keep the state of surrounding loops out of the uniform registers.
   template <int kBlocks = 1>
   __device__ void arrive_once_per_warp() const {
     const u32 lane = threadIdx.x % 32;
@@ -81,7 +80,7 @@ struct Barrier {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address), "r"(bytes)
                  : "memory");
   }
-  // Waits for the phase of this parity to end. A new barrier has just ended one of parity 1.
+  // Waits for the phase of this parity to complete. On a new barrier, parity 1 passes at once.
   __device__ void wait(int parity) const {
     asm volatile(
         "{ .reg .pred done;\n"
@@ -107,8 +106,8 @@ __device__ void publish_barriers() {
   __syncthreads();
 }
 
-// Where a load goes: to this address and barrier in each of the cluster's kBlocks blocks. With no
-// blocks, it goes as far as L2.
+// The target of a TMA load: this address and barrier in each of the cluster's kBlocks blocks. With
+// kBlocks == 0, the load is only an L2 prefetch.
 template <int kBlocks>
 struct Destination {
   u32 address;
@@ -119,8 +118,8 @@ struct Destination {
   __device__ Destination streaming() const { return {address, full, true}; }
 };
 
-// Takes a Pipeline's place while a producer prefetches its first loads. That brings their data into
-// L2, which is allowed before wait_for_prior_kernels(): a later write updates L2 too.
+// Stands in for a Pipeline, to turn a producer's first loads into L2 prefetches. Those are safe
+// before wait_for_prior_kernels(), because a later write updates L2 too.
 struct L2Prefetch {
   __device__ void begin_filling(int = 0) const {}
   __device__ void advance() const {}
@@ -169,12 +168,12 @@ class Pipeline {
     stage_ = 0;
     parity_ ^= 1;
   }
-  // The producer waits until every stage is released. A block whose barriers another block arrives
-  // at must not end before that.
+  // The producer waits until every stage is released, because a block must not exit while another
+  // may still arrive at its barriers.
   __device__ void drain() {
     for (int stage = 0; stage < kStages; ++stage, advance()) wait_until_empty();
   }
-  // Passes over stages that are another consumer's.
+  // Skips stages that belong to another consumer.
   __device__ void skip(int stages) {
     const u32 ahead = stage_ + stages;
     stage_ = ahead % kStages;
@@ -190,9 +189,9 @@ class Pipeline {
   int stage_ = 0, parity_ = 0;
 };
 
-// Two warpgroups take turns at the tensor cores, so that one stores its tile while the other
-// multiplies. Waiting for its turn also keeps a warpgroup from looking at a shared pipeline more
-// than one lap ahead, where parities would mislead it. Warpgroup 0 starts.
+// Two warpgroups alternate at the tensor cores, so that one's epilogue overlaps the other's MMAs.
+// The wait also keeps a warpgroup from getting more than one lap ahead in a shared pipeline, where
+// phase parities would be ambiguous. Warpgroup 0 starts.
 class PingPong {
  public:
   static constexpr int kBarrierBytes = 2 * Barrier::kBytes;
@@ -215,8 +214,8 @@ class PingPong {
   int parity_ = 0;
 };
 
-// The same for any number of warpgroups and short turns, through named barriers 1 to kWarpgroups.
-// All must take equally many turns.
+// Ping-pong for any number of warpgroups and short turns, through named barriers 1 to kWarpgroups.
+// All warpgroups must take the same number of turns.
 template <int kWarpgroups>
 class Rotation {
  public:

@@ -5,7 +5,7 @@
 
 namespace glassdnn::cuda {
 
-// How a kernel finds the points of a box, from the cheapest way to the most general.
+// How a kernel turns a linear index into offsets, from the cheapest way to the most general.
 enum class Indexing : unsigned char {
   kLinear,  // The box has at most one axis.
   kNarrow,  // Numbers and offsets fit in 31 bits, so multiplications replace the divisions.
@@ -20,7 +20,7 @@ struct QuickIndex {
   Indexing indexing;
 
 #ifdef __CUDACC__
-  // Finds the points first, first + distance, and so on. Those past the end get meaningless places.
+  // Finds the offsets of points first, first + distance, and so on. Past the end they are garbage.
   template <Indexing kIndexing, int kPoints>
   __device__ void locate(long long first, int distance, Offsets<kOperands> (&at)[kPoints]) const {
     if constexpr (kIndexing == Indexing::kNarrow) {

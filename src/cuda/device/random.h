@@ -20,15 +20,15 @@ GLASSDNN_SHARED constexpr unsigned keep_threshold(double probability) {
 struct RandomDraw {
   unsigned words[2];  // NOLINT(modernize-avoid-c-arrays)
 
-  // Of element (r + 8 * row_half, c + 8 * column_half).
+  // Whether element (r + 8 * row_half, c + 8 * column_half) is kept.
   GLASSDNN_SHARED constexpr bool keeps(int row_half, int column_half, unsigned threshold) const {
     const unsigned word = row_half == 0 ? words[0] : words[1];
     return (column_half == 0 ? word & 0xFFFF : word >> 16) < threshold;
   }
 };
 
-// The draws of a plane are a window into one 2^32 x 2^32 table, at a place that a hash chooses. The
-// table is Philox2x32 with a fixed key, whose rounds then take two instructions and no register.
+// A plane's draws are a window into one 2^32 x 2^32 table, at a hashed position. The table is
+// Philox2x32 with a fixed key, so that a round takes two instructions and no register for the key.
 struct RandomPlane {
   unsigned first_row;
   unsigned first_column;

@@ -1,5 +1,5 @@
-// Reductions within a block, always in the same order. They work on any Partial: a struct of
-// 32-bit words with `merge(Partial)`.
+// Deterministic reductions within a block. They work on any Partial: a struct of 32-bit words
+// with `merge(Partial)`.
 #pragma once
 
 #include "cuda/device/types.cuh"

@@ -1,9 +1,9 @@
-// Accesses that another block of the same launch is meant to see, or that look for its stores.
+// Loads, stores and barriers for communication between the blocks of one launch.
 #pragma once
 
 #include "cuda/device/types.cuh"
 
-// These two go to L2, and imply no order. They never become branches.
+// A relaxed store and load, which go to L2. Both are predicated, so they never become branches.
 __device__ inline void post_if(bool wanted, void* address, u32 word) {
   asm volatile(
       "{ .reg .pred wanted; setp.ne.b32 wanted, %2, 0;\n"
@@ -21,7 +21,7 @@ __device__ inline void poll_if(bool wanted, uint4& words, const void* address) {
       : "memory");
 }
 
-// Whoever loads the word also sees what its writer had stored or seen before.
+// Release and acquire: whoever loads the word also sees what its writer had stored or seen before.
 __device__ inline void store_releasing(u32* address, u32 word) {
   asm volatile("st.release.gpu.global.b32 [%0], %1;" ::"l"(address), "r"(word) : "memory");
 }
@@ -50,7 +50,7 @@ __device__ inline u32 load_from(int rank, u32 address) {
   return word;
 }
 
-// These two store to a block of the cluster, and count the bytes at a barrier of that block.
+// st.async to another block of the cluster, which counts the bytes at that block's mbarrier.
 __device__ inline void store_counted(u32 address, uint4 words, u32 barrier) {
   asm volatile(
       "st.async.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%2, %3, %4, %5}, "
@@ -69,7 +69,7 @@ __device__ inline void store_counted(u32 address, float2 values, u32 barrier) {
 __device__ inline void sync_cluster_memory() {
   asm volatile("barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;" ::: "memory");
 }
-// The same, but it orders no memory accesses.
+// A cluster barrier that orders no memory accesses.
 __device__ inline void meet_cluster() {
   asm volatile("barrier.cluster.arrive.relaxed.aligned; barrier.cluster.wait.aligned;" ::
                    : "memory");

@@ -71,7 +71,7 @@ struct Run {
       } else if constexpr (sizeof(T) == 2) {
         words[lane / 2] = narrow_pair<T>(wide, kLanes == 1 ? 0 : value(lane + 1));
       } else {
-        // On its way through fp32, an fp64 value near a tie could become one.
+        // Rounding fp64 to fp32 first could turn a value near a tie into a tie.
         words[lane / 4] |= u32(u8(narrow<T>(sizeof wide == 8 ? rint(wide) : wide))) << lane % 4 * 8;
       }
     }
@@ -127,8 +127,7 @@ struct Run {
     }
   }
 
-  // `to` is aligned to a word, to an element if that is larger, or to the vector if that is
-  // smaller.
+  // `to` is aligned to a word, to an element if that is larger, or to the vector if smaller.
   __device__ void copy_by_words(T* to) const {
     if constexpr (sizeof(T) == 8) {
       for (int lane = 0; lane < kLanes; ++lane) to[lane] = (*this)[lane];

@@ -1,4 +1,4 @@
-// Holding vectors in shared memory. Copies need no registers, so a whole tile is in flight at once.
+// Staging vectors in shared memory. cp.async needs no registers, so a whole tile can be in flight.
 #pragma once
 
 #include "cuda/device/types.cuh"
@@ -29,8 +29,8 @@ __device__ inline void finish_staging() {
 #endif
 }
 
-// Loads 16 bytes, and brings the rest of their 128-byte line to L2 in the same access to memory.
-// Unless `wanted`, it gives zeros.
+// Loads 16 bytes, and prefetches the rest of their 128-byte line into L2. Unless
+// `wanted`, it returns zeros.
 template <class Unit>
 __device__ Unit load_with_line(bool wanted, const Unit* global) {
   static_assert(sizeof(Unit) == 16);

@@ -9,13 +9,13 @@ constexpr int kMaxIndexRank = 8;
 // The block size of every kernel that walks a StridedIndex or a GroupedIndex.
 constexpr int kWalkThreads = 256;
 
-// One element's place in each of several tensors.
+// One element's offset in each of several tensors.
 template <int kOperands>
 struct Offsets {
   long long of[kOperands];
 };
 
-// Numbers the points of a box, with axis 0 moving fastest.
+// Maps a linear index to offsets in a box of up to kMaxIndexRank axes. Axis 0 moves fastest.
 template <int kOperands>
 struct StridedIndex {
   long long count;

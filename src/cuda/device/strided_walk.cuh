@@ -7,7 +7,7 @@
 
 using namespace glassdnn::cuda;
 
-// Deals the points out to all threads of the grid.
+// A grid-stride loop over the points.
 template <int kOperands, class Visit>
 __device__ void for_each_point(const StridedIndex<kOperands>& index, Visit visit) {
   const i64 stride = i64(gridDim.x) * kWalkThreads;
@@ -36,7 +36,7 @@ struct Group {
     const i64 stride = i64(gridDim.y) * rows;
     i64 member = i64(blockIdx.y) * rows + threadIdx.x / index.lanes;
     if (index.members.rank <= 1) {
-      // Without divisions, the loads of several turns are in flight together.
+      // Without divisions, the loads of several iterations are in flight together.
 #pragma unroll 8
       for (; member < index.members.count; member += stride) {
         Offsets<kOperands> at = origin;

@@ -18,12 +18,12 @@ __device__ Partial shuffle_xor(Partial partial, int distance) {
 struct Team : glassdnn::cuda::TeamShape {
   __device__ int span() const { return spacing * size; }
   __device__ int rank() const { return threadIdx.x >> shift_of(spacing) & (size - 1); }
-  // Counts the teams of successive blocks.
+  // This team's index in the grid, if it is in block `block`.
   __device__ i64 number(i64 block) const {
     const int within = (threadIdx.x >> shift_of(span())) * spacing + (threadIdx.x & (spacing - 1));
     return block * (blockDim.x >> shift_of(size)) + within;
   }
-  // How many of `items`, dealt out in turn, this member gets.
+  // How many of `items`, assigned round-robin, this member gets.
   __device__ int share_of(int items) const { return (items - rank() + size - 1) >> shift_of(size); }
 
   template <class Partial>
@@ -72,12 +72,12 @@ __device__ void merge_pieces(const Partial* entries, glassdnn::cuda::PieceTable 
 
 #if __CUDA_ARCH__ >= 900
 // Merges one Partial from each block of a cluster, once. It lives in shared memory. Each block
-// writes into every block's inbox, and waits only for its own to fill: no block reads another's
-// memory, and none ends while a message to it is under way.
+// writes into every block's inbox, and waits only for its own to fill. So no block reads remote
+// memory, and none exits while a write to it is in flight.
 template <class Partial>
 class ClusterExchange {
  public:
-  // All threads call this early, so that the blocks have met by the time of merge().
+  // All threads call this early, so that the cluster barrier has completed by the time of merge().
   __device__ void open(int blocks) {
     if (threadIdx.x == 0) {
       filled().initialize(1);

@@ -26,7 +26,7 @@ __device__ inline void load_bytes(Destination<1> to, const void* source, int byt
       : "memory");
 }
 
-// Stores of contiguous memory from a shared address, likewise. A thread waits for its own below.
+// Bulk stores from shared memory, aligned likewise. The issuing thread waits for them below.
 __device__ inline void store_bytes(void* to, u32 from, int bytes) {
   asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;" ::"l"(to), "r"(from),
                "r"(bytes)
@@ -38,7 +38,7 @@ __device__ inline void add_floats(void* to, u32 from, int bytes) {
       "r"(from), "r"(bytes)
       : "memory");
 }
-// The same for a box. Its corner must not be negative.
+// Stores a box of a tensor. Its corner must not be negative.
 __device__ inline void store_box(const TensorMap& map, u32 from, int x, int y, int z) {
   asm volatile(
       "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%2, %3, %4}], [%1];" ::"l"(&map),
@@ -56,7 +56,8 @@ __device__ inline void wait_until_stores_have_written() {
 // Every form has the operands (%0 map, %1 address, %2 barrier, %3 blocks, %4 policy, %5...).
 #define TMA(text, ...)                                                                            \
   asm volatile(text :: "l"(&map), "r"(to.address), "r"(to.full.address),                          \
-               "h"(u16((1 << kBlocks) - 1)), "l"(eviction_policy(to.streams)), __VA_ARGS__ : "memory")
+               "h"(u16((1 << kBlocks) - 1)), "l"(eviction_policy(to.streams)),                    \
+               __VA_ARGS__ : "memory")
 #define TMA_LOAD(rank, mode, multicast, coordinates, tail)                                        \
   "cp.async.bulk.tensor." rank ".shared::cluster.global" mode ".mbarrier::complete_tx::bytes"     \
   multicast ".L2::cache_hint [%1], [%0, " coordinates "], [%2]" tail ", %4;"
@@ -94,7 +95,7 @@ __device__ void load_box(Destination<kBlocks> to, const TensorMap& map,
   load_box(to, map, channel, first.at[0], first.at[1], first.image);
 }
 
-// The engine walks on from `first`, and displaces every pixel by the filter tap's `offsets`.
+// TMA walks the pixels from `first` on, and displaces each by the filter tap's `offsets`.
 template <int kBlocks>
 __device__ void load_im2col(Destination<kBlocks> to, const TensorMap& map,
                             int channel, Pixel<2> first, const int (&offsets)[2]) {

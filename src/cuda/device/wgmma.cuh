@@ -3,15 +3,15 @@
 
 #include "cuda/device/types.cuh"
 
-// Operands in shared memory are made of lines: 64 elements in 128 bytes, in TMA's
-// 128-byte swizzle. A TF32 element takes the place of two, here and in every depth below.
+// Operands in shared memory are made of lines: 64 elements in 128 bytes, in TMA's 128-byte swizzle.
+// A TF32 element takes the place of two, here and in every extent of K below.
 constexpr int kLineElements = 64;
 constexpr int kLineBytes = 128;
 // A square of 64 lines, which four instructions reduce over.
 constexpr int kSquareBytes = 64 * kLineBytes;
 constexpr int kInstructionDepth = 16;
 
-// Whether a line runs along the reduction, or along the product's rows or columns.
+// Whether a line runs along K, or along M or N.
 enum LineOrder { kKMajor, kMnMajor };
 
 // An instruction's operand. The swizzle is a function of the shared address alone, so an operand
@@ -20,15 +20,15 @@ template <LineOrder kOrder>
 struct Operand {
   u32 address;
   u32 group_bytes = 8 * kLineBytes;
-  // kMnMajor only: from one 64 columns to the next.
+  // kMnMajor only: the distance between consecutive panels of 64 along M or N.
   u32 panel_bytes = kSquareBytes;
-  // Adds to the address. Operands that differ in a constant here cost one addition each.
+  // Added to the address. Operands that differ only by a constant here cost one addition each.
   u32 offset = 0;
 
   __device__ Operand plus(u32 bytes) const {
     return {address, group_bytes, panel_bytes, offset + bytes};
   }
-  // The operand of the instruction that is `slice` * 16 further along the reduction.
+  // The operand of the instruction that is `slice` * 16 further along K.
   __device__ Operand slice(int slice) const {
     return plus(slice * (kOrder == kKMajor ? kInstructionDepth * 2 : 2 * group_bytes));
   }
@@ -41,21 +41,21 @@ struct Operand {
   }
 };
 
-// A warpgroup's 64 x kColumns sums. Of every eight columns j, a thread holds
+// A warpgroup's 64 x kColumns accumulators. Of every eight columns j, a thread holds
 //   at[4j], at[4j + 1]      row 16 * warp + lane / 4, columns 8j + 2 * (lane % 4) and the next
 //   at[4j + 2], at[4j + 3]  the same columns, eight rows down
 template <int kColumns>
 struct Accumulator {
   float at[kColumns / 2];
 
-  // Older ptxas serializes the wgmmas of sums that start undefined. Plain stores of zero would put
-  // the sums on the stack.
+  // Older ptxas serializes wgmmas whose accumulators start undefined. Plain assignments of zero
+  // would put the accumulators on the stack.
   __device__ Accumulator() {
 #pragma unroll
     for (int i = 0; i < kColumns / 2; ++i) asm volatile("mov.b32 %0, 0;" : "=f"(at[i]));
   }
 
-  // Call after wgmma_wait(): the compiler does not know that the sums arrive asynchronously.
+  // Call after wgmma_wait(): the compiler does not know that wgmma writes asynchronously.
   __device__ void pin() {
 #pragma unroll
     for (float& sum : at) asm volatile("" : "+f"(sum)::"memory");
@@ -81,8 +81,8 @@ __device__ void wgmma_wait() {
 }
 
 // The instruction names each register. The descriptors and the flag are bound first, as in-out
-// operands, so that the sums have the same numbers at every width. AFTER_n numbers the four inputs
-// that follow the sums of width n.
+// operands, so that the accumulators have the same operand numbers at every width. AFTER_n numbers
+// the four inputs that follow the accumulators of width n.
 // clang-format off
 #define AFTER_8 "%7, %8, %9, %10"
 #define AFTER_16 "%11, %12, %13, %14"
@@ -176,10 +176,11 @@ constexpr bool is_wgmma_width(int columns) {
   return columns > 0 && columns <= 256 && columns % (columns <= 64 ? 8 : 16) == 0;
 }
 
-// sums = a * b + (accumulate ? sums : 0), asynchronously. T is Half, BFloat16, or float for TF32,
-// whose operands must lie along the depth, and lose their low 13 bits.
+// acc = a * b + (accumulate ? acc : 0), asynchronously. T is Half, BFloat16, or float for TF32,
+// whose operands must be K-major, and lose their low 13 bits.
 template <class T, int kColumns, LineOrder kLeft, LineOrder kRight>
-__device__ void wgmma(Accumulator<kColumns>& acc, Operand<kLeft> a, Operand<kRight> b, bool accumulate) {
+__device__ void wgmma(Accumulator<kColumns>& acc, Operand<kLeft> a, Operand<kRight> b,
+                      bool accumulate) {
   static_assert(is_wgmma_width(kColumns));
   static_assert(sizeof(T) == 2 || (kLeft == kKMajor && kRight == kKMajor));
   u64 left = a.descriptor(), right = b.descriptor();
@@ -190,7 +191,8 @@ __device__ void wgmma(Accumulator<kColumns>& acc, Operand<kLeft> a, Operand<kRig
 // The same with `a` in registers. Each warp holds its 16 rows as for multiply_add() in mma.cuh.
 // Write them before wgmma_begin(), and leave them alone until wgmma_wait().
 template <class T, int kColumns, LineOrder kRight>
-__device__ void wgmma(Accumulator<kColumns>& acc, const u32 (&a)[4], Operand<kRight> b, bool accumulate) {
+__device__ void wgmma(Accumulator<kColumns>& acc, const u32 (&a)[4], Operand<kRight> b,
+                      bool accumulate) {
   static_assert(is_wgmma_width(kColumns) && (sizeof(T) == 2 || kRight == kKMajor));
   u64 left = 0, right = b.descriptor();
   int keep = accumulate;

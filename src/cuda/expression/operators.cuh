@@ -66,7 +66,7 @@ __device__ inline float normal_below(float x) {
 
 }  // namespace quick
 
-// Integers take part in arithmetic as unsigned ones, which wrap.
+// Integer arithmetic is unsigned, so that overflow wraps.
 __device__ inline u32 wrapping(int value) { return value; }
 __device__ inline u64 wrapping(i64 value) { return value; }
 __device__ inline float wrapping(float value) { return value; }
@@ -127,7 +127,7 @@ __device__ T floor_mod(T a, T b) {
   return remainder != 0 && (remainder < 0) != (b < 0) ? remainder + b : remainder;
 }
 
-// Without a slope, as is usual, constant clips leave one instruction each.
+// With constant clips and no slope, the usual case, each clip compiles to one instruction.
 template <class Real>
 __device__ Real relu(Real x, Real lower, Real upper, Real slope) {
   const bool is_unbounded = upper == Real(__int_as_float(0x7F800000));
@@ -181,7 +181,7 @@ __device__ Real softplus_gradient(Real dy, Real x, Real beta) {
   return dy * sigmoid(beta * x);
 }
 
-// Of x * gate, where the gate is a sigmoid whose argument has the derivative `inner`.
+// The gradient of x * gate, where the gate is a sigmoid whose argument has the derivative `inner`.
 template <class Real>
 __device__ Real gated_gradient(Real dy, Real x, Real gate, Real inner) {
   return dy * gate * (1 + x * inner * (1 - gate));

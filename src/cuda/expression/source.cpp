@@ -51,7 +51,7 @@ std::string formula(const Expression& expression, const Step& step, int rank) {
     if (!arguments.empty()) arguments += ", ";
     arguments += converted(expression.argument_type(step, k), format("v{}", step.slots[k]));
   }
-  // The names of logic are reserved words of C++.
+  // `not`, `and` and `or` are reserved words in C++.
   const bool is_logic = step.operation == kNot || step.operation == kAnd || step.operation == kOr;
   return format("operators::{}{}({})", is_logic ? "logical_" : "", name_of(step.operation),
                 arguments);
@@ -83,7 +83,7 @@ ScalarPacker::ScalarPacker(const Expression& expression)
 ExpressionScalars ScalarPacker::operator()(std::span<const double> scalars) const {
   ExpressionScalars packed{};
   for (size_t k = 0; k < types_.size(); ++k) {
-    // The slot of an int64 has its bits already.
+    // An int64 scalar already arrives as bits in a double, so it is copied unconverted.
     const DataType type = types_[k] == DataType::kInt64 ? DataType::kFloat64 : types_[k];
     alignas(double) std::array<std::byte, sizeof(double)> element{};
     store_element(type, element.data(), 0, scalars[k]);

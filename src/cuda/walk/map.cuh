@@ -14,7 +14,7 @@ using Real = REAL;
 template <int kOperand, class T, bool kRepeats, bool kRereads>
 struct Input {};
 
-// A thread's vectors of one operand, which making it loads.
+// A thread's vectors of one operand. The constructor loads them.
 template <class Operand, int kLanes, int kSteps>
 struct Share;
 

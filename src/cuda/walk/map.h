@@ -48,7 +48,7 @@ int whole_lanes(const StridedIndex<kOperands>& box, int operand, int axis, const
   return static_cast<int>(std::gcd(aligned_lanes(box, operand, axis, tensor), box.extents[axis]));
 }
 
-// `box` with vectors of `lanes` elements along its first axis for points.
+// An index over `box` whose points are vectors of `lanes` elements along its first axis.
 template <int kOperands>
 QuickIndex<kOperands> index_of_vectors(StridedIndex<kOperands> box, int lanes) {
   box.count /= lanes;
@@ -74,7 +74,7 @@ bool rereads(const StridedIndex<kOperands>& box, int operand) {
   return box.strides[0][operand] > box.strides[0][0];
 }
 
-// A thread's vectors, where the longest has `vector_bytes`.
+// How many vectors a thread takes, where the widest has `vector_bytes`.
 int steps_for(Indexing indexing, int vector_bytes);
 
 // The host side of places.cuh.

@@ -1,5 +1,4 @@
-// Deals the vectors of a VectorWalk out to threads. VectorPlan of cuda/walk/map.h defines the
-// macros:
+// Assigns a VectorWalk's vectors to threads. VectorPlan of cuda/walk/map.h defines the macros:
 //   LANES, STEPS  The elements of one access, and a thread's accesses to each operand
 //   INDEXING
 #pragma once

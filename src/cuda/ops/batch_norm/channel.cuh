@@ -42,7 +42,7 @@ struct Moments {
   }
 
  private:
-  // `b` is a count, so it needs none of a division's scaling.
+  // `b` is a count, so a bare reciprocal needs none of a full division's range scaling.
   __device__ static float quotient(float a, float b) {
     float reciprocal;
     asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(reciprocal) : "f"(b));

@@ -8,7 +8,8 @@ namespace {
 
 constexpr int kWarpLanes = 32;
 
-// The narrowest of one to three cache lines that divides a pixel, or else even parts of it.
+// A slice's width in vectors: the narrowest of one to three cache lines that divides a pixel, or
+// else one that cuts the pixel into nearly equal parts.
 int64_t usual_width(int64_t row_vectors, int vector_bytes) {
   const int line = std::min(kLineBytes / vector_bytes, kWarpLanes);
   const int widest = std::min(3 * line, kWarpLanes);
@@ -18,8 +19,8 @@ int64_t usual_width(int64_t row_vectors, int vector_bytes) {
   return ceil_div(row_vectors, ceil_div(row_vectors, widest));
 }
 
-// A slice is the same few channels of every pixel. Wide ones suit the memory, and narrow ones have
-// less to exchange, which only a small tensor notices.
+// A slice is the same few channels of every pixel. Wide slices use memory bandwidth better. Narrow
+// ones exchange less between blocks, which matters only for small tensors.
 std::vector<Slicing> slicings_of(const BatchNorm& problem, const DeviceDescription& device) {
   const int64_t channels = problem.parameters().elements();
   const int vector_size = widest_vector(problem, channels);

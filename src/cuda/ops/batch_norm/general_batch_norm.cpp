@@ -20,7 +20,7 @@ Index index_of(const BatchNorm& problem) {
        problem.dx.strides(), problem.dz.strides(), parameters.strides()});
 }
 
-// Every block merges all splits' shares, which must stay small beside its own.
+// Every block merges the partial sums of all splits, which must stay cheap next to its own work.
 int64_t splits_of(const Index& index, const DeviceDescription& device) {
   constexpr int64_t kBlocksPerSm = 8, kLeastPerThread = 32;
   const int64_t members = index.members.count;

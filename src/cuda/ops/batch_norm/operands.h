@@ -5,7 +5,7 @@
 
 namespace glassdnn::cuda::batch_norm {
 
-// The data and factors of a BatchNorm.
+// The tensors and scalars of a BatchNorm.
 struct BatchNormOperands {
   // The order of the tensors in the general kernel's index.
   enum { kX, kY, kZ, kDy, kDx, kDz, kParameters, kCount };
@@ -21,7 +21,7 @@ struct BatchNormOperands {
   double momentum;
 };
 
-// Of one block's sums for one channel, in the general engine.
+// The size of one block's partial sums for one channel, in the general engine.
 constexpr int kBatchNormShareBytes = 40;
 
 }  // namespace glassdnn::cuda::batch_norm

@@ -35,7 +35,7 @@ __device__ float elements_in(int vectors) {
   return CHANNELS_LAST ? float(vectors / kLanes) : float(vectors) * VECTOR;
 }
 
-// A message has no room for the count, which its receiver knows anyway.
+// A message has no room for the count, which its receiver can compute.
 __device__ float2 pack(Moments<float> moments) { return {moments.mean, moments.squares}; }
 __device__ float2 pack(GradientSums<float> sums) { return {sums.plain, sums.weighted}; }
 __device__ void unpack(Moments<float>& moments, float2 data, float count) {
@@ -152,9 +152,10 @@ __device__ Partial reduce_block(Partial (&partials)[kThreadChannels], Tables& ta
   return reduce_column(tables.partials, kWarps, SLICE_CHANNELS, threadIdx.x);
 }
 
-// Turns the block's results into the team's. Each channel has an owner among the members, which
-// takes one message from every member and answers each. An answer shows that the question was read,
-// and the next question that the answer was, so all rounds use the same slots.
+// Reduces the blocks' results across the team. Each channel has an owner block, which receives a
+// partial result (a question) from every member and sends the total (an answer) back. All rounds
+// can reuse the same slots: an owner answers only after reading the question, and a member sends
+// its next question only after reading the answer.
 class Exchange {
  public:
   __device__ explicit Exchange(const TeamParameters& team)
@@ -182,7 +183,7 @@ class Exchange {
       unpack(partial, answers_[own_slot()].receive(round, last), count);
   }
 
-  // Spares the messages a trip to memory.
+  // Brings the slots into L2, so that the messages do not wait for DRAM.
   __device__ void prefetch() const {
     if (threadIdx.x >= SLICE_CHANNELS) return;
     prefetch_to_l2(questions_ + own_slot());

@@ -11,7 +11,7 @@ namespace glassdnn::cuda::batch_norm {
 // Whether `test` holds for each of the problem's tensors that is present.
 bool all_tensors(const BatchNorm& problem, bool (Tensor::*test)() const);
 
-// The most elements that one access can move, in runs of `run` elements.
+// The most elements that one access can move, where the data are contiguous for `run` elements.
 int widest_vector(const BatchNorm& problem, int64_t run);
 
 // `slicings` differ in their width only.

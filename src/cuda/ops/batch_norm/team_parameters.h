@@ -33,7 +33,7 @@ struct TeamParameters {
   int last_batch;
   int cached_steps;      // The first ones, kept in shared memory.
   int prefetched_steps;  // Of the next slice, while the team reduces this one.
-  // The second half of the teams starts this late, and then works while the first half pauses.
+  // Delays the second half of the teams, so that they stream while the first half reduces.
   int stagger_cycles;
 
   // What the L2 cache should evict first: inputs after their last use, and results.

@@ -11,21 +11,21 @@ namespace {
 constexpr int kReservedSharedBytes = 1024;
 constexpr int kMostTeams = 65535;  // The grid's limit.
 
-// The model was fitted on an H100. Its unit of time is one byte of an SM's share of the
-// memory's rate.
+// The model was fitted on an H100. Its unit of time is what one byte takes at an SM's share of
+// the memory bandwidth.
 constexpr double kUnitsPerCycle = 13;
-// A round's pause, what an exchange adds to it, and how much of it staggered teams still feel.
+// The stall for a round's reduction, what an exchange adds, and the fraction left after staggering.
 constexpr double kBlockPause = 14e3;
 constexpr double kExchangePause = 20e3;
 constexpr double kExchangePausePerChannel = 470;
 constexpr double kStaggeredPause = 0.7;
-// How much of an idle block's rate the others cannot take over.
+// The fraction of an idle block's bandwidth that the other blocks cannot take over.
 constexpr double kIdleLoss = 0.32;
 // The part of the L2 cache that keeps data between the sweeps, and what a hit costs.
 constexpr double kUsableL2 = 0.51;
 constexpr double kL2Hit = 0.2;
-// The extra time for runs of one cache line, and more if the rest of the row is left to other
-// rounds.
+// The penalty for contiguous runs of only one cache line, and a further one if the rest of the row
+// is left to other rounds.
 constexpr double kShortRun = 0.012;
 constexpr double kLoneRun = 0.14;
 // The extra time of the smallest blocks, and of all but the largest where steps are read again.
@@ -64,7 +64,7 @@ class Scheduler {
 
   Schedule reduction(int threads, int teams) const {
     Schedule schedule = start(threads, teams);
-    schedule.members = std::min(schedule.members, threads);  // An owner's thread for each.
+    schedule.members = std::min(schedule.members, threads);  // An owner needs a thread per member.
     const int blocks = kTeamThreadsPerMultiprocessor / threads;
     const int room =
         std::min(device_.shared_bytes_per_block,
@@ -74,11 +74,11 @@ class Scheduler {
         std::min(schedule.reread_steps(), (room - schedule.shared_bytes) / step_bytes);
     schedule.shared_bytes += schedule.cached_steps * step_bytes;
 
-    // Short runs leave the cache lines that they share with the slices of another round.
+    // Short runs share cache lines with the slices of another round, so they do not evict them.
     const bool one_round = teams == slicing_.slices();
     schedule.evicts_inputs =
         one_round || run_bytes_ % (kLineBytes / 2) == 0 || run_bytes_ / kLineBytes >= 16;
-    // What is read again has the first claim on the L2 cache. Otherwise a small result stays there
+    // Data that are read again have priority in L2. Otherwise a small result stays there
     // for the next kernel.
     const bool rereads = schedule.reread_steps() > 0;
     schedule.prefetched_steps = rereads ? 0 : schedule.batch / 2 * inputs_;

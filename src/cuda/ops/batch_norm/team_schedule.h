@@ -50,11 +50,11 @@ struct Schedule {
   }
   int team_vectors() const { return members * block_vectors(); }
   int steps() const { return static_cast<int>(ceil_div(slicing.slice_vectors(), team_vectors())); }
-  // Those that stay neither in shared memory nor in registers.
+  // The steps that stay neither in shared memory nor in registers.
   int reread_steps() const { return std::max(steps() - batch - cached_steps, 0); }
 };
 
-// The one of least predicted time. Except in inference, all of its blocks are resident at once.
+// The schedule of least predicted time. Except in inference, all its blocks are resident at once.
 Schedule choose_schedule(const BatchNorm& problem, std::span<const Slicing> slicings,
                          const DeviceDescription& device);
 

@@ -81,7 +81,7 @@ class Share {
   __device__ bool has(int step) const { return u32(step) < u32(steps_); }
   __device__ int team_thread() const { return blockIdx.x * team_.block_vectors + threadIdx.x; }
 
-  // Of the slice's n-th vector from its first, in the tensor.
+  // The distance in the tensor from the slice's first vector to its vector number `vector`.
   __device__ u32 distance(u32 vector) const {
     return vector + team_.width.quotient(vector) * (team_.row_vectors - team_.width.value);
   }

@@ -24,8 +24,8 @@ TimeWalk walk_of(const CausalConvolution& problem, int variant, const DeviceDesc
                                device.multiprocessors * kLeastWarpsPerMultiprocessor);
 }
 
-// Short parts keep the resident warps close together in memory, but each must repay the loading of
-// its taps, and backward the saving of as many sums.
+// Short parts keep the resident warps close together in memory, but each must amortize loading its
+// taps, and in the backward pass storing as many partial sums.
 int tiles_per_part(const CausalConvolution& problem) {
   const int rows = problem.is_gated() ? CausalConvolution::kProjections : 1;
   const int64_t tiles = problem.taps() / (problem.is_forward() ? 2 : 1) / rows;
@@ -40,7 +40,7 @@ Offer offer(const CausalConvolution& problem, const DeviceDescription& device) {
   }
   Offer offer;
   const int tiles = tiles_per_part(problem);
-  const int stages = tiles > 4 ? 4 : 2;  // The shortest parts end before a deep pipeline pays.
+  const int stages = tiles > 4 ? 4 : 2;  // The shortest parts end before a deep pipeline pays off.
   for (const int variant : {100 * stages + tiles, 400 + 2 * tiles}) {
     offer.variants.push_back(
         {variant, workspace_of(problem, walk_of(problem, variant, device).parts)});

@@ -9,11 +9,11 @@
 namespace glassdnn::cuda::causal {
 namespace {
 
-constexpr int kMostTaps = 32;  // The main loop is unrolled as often.
+constexpr int kMostTaps = 32;  // The main loop is unrolled once per tap.
 constexpr int kLeastCopyBytes = 4;
 constexpr int kMostStateRegisters = 168;
 
-// The taps, the bias and the window of x. Backward, also their gradients.
+// The registers for the taps, the bias and the window of x, and backward also for their gradients.
 int state_registers(const CausalConvolution& problem, int vector) {
   const int words = size_of(compute_type_of(problem.x.type())) / 4;
   return words * vector * static_cast<int>(2 * problem.taps() + 1) * (problem.is_forward() ? 1 : 2);

@@ -103,7 +103,7 @@ extern "C" __global__ void __launch_bounds__(kStreamThreads, BLOCKS)
       if (first + unrolled < kHalo) continue;
 
       if constexpr (BACKWARD) {
-        // The oldest position of the windows has now met all the dz that it fed.
+        // The windows now hold every dz that their oldest position contributed to.
         result.store(dzs.dot<true>(w, {}));
 #pragma unroll
         for (int k = 0; k < TAPS; ++k) dw[k] = dw[k] + xs.values[0] * dzs.values[kReach - k];
@@ -123,7 +123,7 @@ extern "C" __global__ void __launch_bounds__(kStreamThreads, BLOCKS)
     save(dbias, partials + at.dbias);
   }
 
-  // Whatever spoils a dx spoils a gradient too, so the steps need no check.
+  // Anything that makes a dx non-finite also reaches w or dw, so the steps need no check.
   FiniteCheck check;
 #pragma unroll
   for (int k = 0; k < TAPS; ++k) {

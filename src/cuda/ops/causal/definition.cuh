@@ -1,5 +1,5 @@
 // The formulas of problem/causal_convolution.h for one value at a time, from global memory. They
-// are slow, but form no product that the definition lacks.
+// are slow, but never multiply by padding, so repair.cuh can use them on non-finite data.
 #pragma once
 
 #include "cuda/ops/causal/values.cuh"

@@ -23,8 +23,8 @@ struct Schedule {
     return kVectorBytes / size_of(compute_type_of(problem.x.type()));
   }
 
-  // Channels-last accesses coalesce across a block's channels alone. It takes up to 16, while the
-  // halos stay within a quarter of the tile.
+  // Channels-last accesses coalesce only across a block's channels. A block takes up to 16, as long
+  // as the halos stay within a quarter of the tile.
   static int channels_of(const CausalConvolution& problem, int threads) {
     if (!problem.is_channels_last()) return 1;
     const int halo = threads - TimeTile(problem, vector_of(problem), threads).owned;

@@ -1,6 +1,6 @@
 // Any filter, in either layout. A block holds a tile of SLOTS vectors for each of its CHANNELS in
-// shared memory. Every inner step multiplies a vector by a window of two, so that it makes VECTOR^2
-// products for two vectors that it reads.
+// shared memory. Every inner step multiplies a vector by a window of two, so it does VECTOR^2 FMAs
+// for the two vectors that it reads.
 #include "cuda/device/launch_order.cuh"
 #include "cuda/device/reduce.cuh"
 #include "cuda/ops/causal/time_cursor.cuh"
@@ -12,8 +12,8 @@ constexpr int kThreads = SLOTS * CHANNELS;
 __device__ inline int own_channel() { return threadIdx.x % CHANNELS; }
 __device__ inline int own_slot() { return threadIdx.x / CHANNELS; }
 
-// kCount Values for each channel. Their two halves lie apart, so that a warp's 16-byte accesses
-// are contiguous and meet no bank twice.
+// kCount Values for each channel. Their two halves lie apart, so that a warp's 16-byte accesses are
+// contiguous and free of bank conflicts.
 template <int kCount>
 struct SharedValues {
   static constexpr int kHalf = kVector / 2;
@@ -121,7 +121,8 @@ struct Block {
       }
     }
 
-    // Whatever spoils a dx spoils a gradient too, so the tiles need no check.
+    // Anything that makes a dx non-finite also reaches a tap or a gradient, so the
+    // tiles need no check.
     __device__ void inspect(FiniteCheck& check) const {
       check.add(tap_check_);
 #pragma unroll

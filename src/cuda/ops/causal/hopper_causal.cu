@@ -1,6 +1,6 @@
-// Hopper's mover for toeplitz_plain.cuh, channels last. A block has only one sector of each
-// position. Ordinary loads and stores would spend a cycle of the shared-memory pipeline on each, as
-// many as the filters need, and TMA spends none.
+// Hopper's mover for toeplitz_plain.cuh, channels last. A block has only one 32-byte sector of each
+// position. Ordinary loads and stores would cost the shared-memory pipeline a cycle per sector, as
+// many cycles as the filters need. TMA costs it none.
 //
 // A warp moves one row of each tile, 64 positions of 16 channels, through buffers of its own. Rows
 // never straddle two sequences, and TMA supplies the gaps' zeros.

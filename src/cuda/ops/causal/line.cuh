@@ -4,7 +4,7 @@
 #include "cuda/device/mma.cuh"
 #include "cuda/ops/causal/time_cursor.cuh"
 
-// The same as a VectorPlace where all is ALIGNED, in a third of the instructions.
+// A VectorPlace for the ALIGNED case, in a third of the instructions.
 class AlignedPlace {
  public:
   __device__ AlignedPlace(const Operands& p, const TimeWalk& walk, u32 channel, u32 sample,

@@ -28,7 +28,7 @@ class Prefetcher {
     return &stages[stage][input][threadIdx.x];
   }
 
-  // Past the end the groups are empty, so that the same wait serves every step.
+  // Past the end it commits empty groups, so that the same wait serves every step.
   __device__ void fetch(u32 stage) {
     if (unfetched_-- > 0) {
 #pragma unroll

@@ -62,7 +62,7 @@ class RegisterFilters {
     for (int i = 0; i < kCount * kTaps; ++i) gradients_[i / kTaps][i % kTaps] = 0;
   }
 
-  // Stores the sums over the warp's lanes that count.
+  // Stores the gradients, summed over the lanes where `counts` is true.
   __device__ void save(Real* dw, i64 tap_stride, bool counts) const {
 #pragma unroll
     for (int which = 0; which < kCount; ++which) {
@@ -74,7 +74,8 @@ class RegisterFilters {
     }
   }
 
-  // Whatever spoils a dx spoils a gradient too, so the tiles need no check.
+  // Anything that makes a dx non-finite also reaches a tap or a gradient, so the
+  // tiles need no check.
   __device__ void inspect(FiniteCheck& check) const {
 #pragma unroll
     for (int which = 0; which < kCount; ++which) {

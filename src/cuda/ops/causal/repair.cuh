@@ -1,6 +1,6 @@
-// The kernels multiply by zeros that the definition lacks, such as the gaps'. If one meets an
-// infinity or a NaN, a result can be NaN that should not be, but a finite result is always right.
-// So a part that may have met one ends by computing its other results again, by the definition.
+// The kernels multiply by padding zeros that the definition lacks, such as the gaps'. Zero times an
+// infinity or a NaN can give a spurious NaN, but a finite result is always right. So a part that
+// may have met such a value ends by recomputing its non-finite results from the definition.
 #pragma once
 
 #include "cuda/ops/causal/definition.cuh"
@@ -10,7 +10,7 @@ struct Span {
   i64 begin, end;
 };
 
-// blockIdx.x, read afresh. What a kernel finds from it again after its main loop then needs no
+// Reads blockIdx.x again, opaquely. Values recomputed from it after the main loop then occupy no
 // registers during that loop.
 __device__ inline u32 block_again() {
   u32 block;

@@ -3,11 +3,11 @@
 //
 //   save_sum(value, to)           Stores the sum over the owned slots.
 //   Filters<kTaps, kCount>        A channel's filters. Their methods are collective.
-//     (w, tap_stride, skip)       `skip` is added to the tap that meets the present.
+//     (w, tap_stride, skip)       `skip` is added to the tap at lag 0.
 //     forward(which, x, bias)
 //     backward(which, x, dy)      Returns dx, and adds to the taps' gradients.
 //     save(dw, tap_stride)
-//     inspect(check)              Shows it whatever would tell this thread of a need for repair.
+//     inspect(check)              Adds the values that tell this thread whether to repair.
 #pragma once
 
 #include "cuda/ops/causal/values.cuh"

@@ -9,7 +9,7 @@ namespace glassdnn::cuda::causal {
 TimeTile::TimeTile(const CausalConvolution& problem, int vector, int slots) : vector(vector) {
   const int64_t projection_reach = std::max<int64_t>(problem.projection_taps() - 1, 0);
   const int64_t reach = problem.taps() - 1 + projection_reach;
-  // The backward pass looks behind only for what it computes again.
+  // The backward pass needs earlier positions only for the values that it recomputes.
   const bool looks_far_behind = problem.is_forward() || problem.silu;
   behind = static_cast<int>(ceil_div(looks_far_behind ? reach : projection_reach, vector));
   const int64_t ahead = problem.is_forward() ? 0 : ceil_div(reach, vector);

@@ -1,4 +1,4 @@
-// A long filter and its gradient as matrix products, for 16-bit elements. A warp works alone.
+// A long filter and its gradient as GEMMs, for 16-bit elements. Each warp works independently.
 //
 // A tile is 1,024 positions of one channel, folded into 16 rows of 8 vectors. Matrix m is the
 // vector that lies m after the start of each row, so from m = 8 on it reaches into the next rows.
@@ -28,7 +28,7 @@ class Signal {
   // A vector of padding after each row keeps the rows of a matrix in different banks.
   __device__ Packed& operator[](int slot) { return vectors_[slot + slot / kRowVectors]; }
 
-  // This lane's row of a matrix, as an mma's results lie. `half` picks rows 0 to 7, or 8 to 15.
+  // This lane's row of a matrix, in the accumulator layout. `half` picks rows 0 to 7, or 8 to 15.
   __device__ Packed& fragment(int matrix, int half) {
     return at(8 * half + fragment_row(), matrix);
   }
@@ -39,7 +39,7 @@ class Signal {
   __device__ void load(u32 (&operand)[4], int matrix) {
     const int half = lane() / (kInterleaves ? 16 : 8) % 2;
     const int is_next = lane() / (kInterleaves ? 8 : 16) % 2;
-    // Past the margin, only results that nobody reads are at stake.
+    // A matrix past the margin feeds only unused results, so any valid address will do.
     const int step = matrix + 1 == kMatrices ? 0 : (matrix + 1) % kRowVectors == 0 ? 2 : 1;
     const Packed* row = &at(8 * half + lane() % 8, matrix) + is_next * step;
     load_matrices<kTransposed>(operand, shared_address(row));
@@ -84,9 +84,9 @@ class Band {
     }
   }
 
-  // This lane's part of the block that joins vectors `distance` apart. An mma wants two blocks in
-  // consecutive registers. Were the load not volatile, the compiler would share it between two such
-  // pairs, and copy it before every mma.
+  // This lane's part of the block that joins vectors `distance` apart. An MMA needs two blocks in
+  // consecutive registers. The load is volatile because the compiler would otherwise share it
+  // between two such pairs, and copy the register before every MMA.
   __device__ u32 block(int distance, bool looks_back) const {
     if (distance < 0 || distance > kReach) return 0;
     const int offset = fragment_row() - 2 * fragment_pair();
@@ -113,7 +113,7 @@ class Filtered {
     add_band<kReach>(signal, [&](int distance) { return band.block(distance, kLooksBack); });
   }
 
-  // A factor that stays out of the band, where it would be rounded together with a tap.
+  // Adds factor * signal. In the band, the factor would be rounded together with a tap.
   __device__ void add_scaled(Signal& signal, T factor) {
     const bool is_diagonal = fragment_row() / 2 == fragment_pair();
     const u32 diagonal = is_diagonal ? u32(factor.bits) << fragment_row() % 2 * 16 : 0;
@@ -126,7 +126,7 @@ class Filtered {
 #pragma unroll
     for (int i = 0; i < 2 * kCount; ++i) {
       const float* pair = acc_[i / 2] + i % 2 * 2;
-      check.add(pair[0]);  // A row of an mma's results is spoiled as a whole.
+      check.add(pair[0]);  // A non-finite input spoils a whole accumulator row.
       take(first_ + i / 2 * kStep, i % 2, float2{pair[0], pair[1]});
     }
   }
@@ -170,8 +170,8 @@ __device__ void for_each_step(Visit visit) {
   for (int first = 0; first < kStep; ++first) first == 0 ? visit(0) : visit(1);
 }
 
-// A warp's sums for the taps' gradients. Element (i, j) adds up dz[t + i] x[t + j] over the starts
-// t of x's vectors, so each diagonal belongs to one lag.
+// A warp's accumulators for the taps' gradients. Element (i, j) adds up dz[t + i] x[t + j] over the
+// starts t of x's vectors, so each diagonal belongs to one lag.
 class LagSums {
  public:
   // For the tile that starts at `x_slot` of each of x's terms, and at slot 0 of dz.
@@ -228,7 +228,7 @@ class LagSums {
   }
 
  private:
-  static constexpr int kTiles = kReach / 2 + 1;  // Of 16 x 8 sums.
+  static constexpr int kTiles = kReach / 2 + 1;  // Of 16 x 8 accumulators.
 
   __device__ float element(int group, int i) const {
     return group > kReach ? 0 : acc_[group / 2][group % 2 * 2 + i];
@@ -237,7 +237,8 @@ class LagSums {
   float acc_[kTiles][4] = {}, dz_acc_[4] = {};
 };
 
-// The tensor cores take a computed value as two 16-bit terms: the rounded value, and the rest.
+// Splits fp32 values into two 16-bit terms for the tensor cores: the rounded
+// value and the residual.
 __device__ inline void split(float2 pair, u32& rounded, u32& rest) {
   const u32 bits = narrow_pair<T>(pair.x, pair.y);
   const float2 kept = widen_pair<T>(bits);
@@ -245,9 +246,9 @@ __device__ inline void split(float2 pair, u32& rounded, u32& rest) {
   rest = narrow_pair<T>(pair.x - kept.x, pair.y - kept.y);
 }
 
-// A part's tiles in the order of work. Backward that is against time, so that in both directions a
-// tile's margin comes from the tile before. If the margin is computed, step -1 does that for the
-// part's first tile.
+// The order of a part's tiles. The backward pass goes back in time, so that in both directions a
+// tile's margin comes from the previous tile. If the margin must be computed, step -1 does that for
+// the part's first tile.
 class TileOrder {
  public:
   __device__ TileOrder(const TimeWalk& walk, u32 part, bool computes_margin)

@@ -14,8 +14,8 @@ namespace {
 constexpr int kLanes = 32, kVector = 8, kRowVectors = 8;
 constexpr int kMostProjectionTaps = 4;  // For them and their gradients to fit in registers.
 
-// Shorter filters are not bound by fp32 arithmetic. Channels last, threads that transpose cost
-// more.
+// Shorter filters are not bound by fp32 arithmetic, so tensor cores gain nothing. The threshold is
+// higher for channels-last without TMA, where the threads must transpose.
 int least_taps(const CausalConvolution& problem, bool uses_tma) {
   return problem.is_channels_last() && !uses_tma ? 21 : 16;
 }
@@ -63,7 +63,7 @@ class Schedule {
     return problem_.taps() > 128 ? 8 : 12;
   }
 
-  // Longer parts start less often, and shorter ones fill the last wave better.
+  // Longer parts amortize their start-up, and shorter ones fill the last wave better.
   int tiles_per_part(const DeviceDescription& device) const {
     // These parts start so cheaply that it pays to keep the resident ones close in memory.
     if (problem_.is_forward() && !problem_.is_gated() && channels_ == 1) return 2;
@@ -79,7 +79,7 @@ class Schedule {
     return std::ranges::min(std::views::iota(1, kMostTiles + 1), {}, cost);
   }
 
-  // A bound on the plain kernels' signals and bands, which they check.
+  // An upper bound on the plain kernels' shared memory for signals and bands, which they assert.
   int channel_bytes() const {
     if (problem_.is_gated()) return 0;
     constexpr int kPaddingBytes = 128;

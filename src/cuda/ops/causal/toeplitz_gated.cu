@@ -14,7 +14,7 @@ static_assert(kProjectionReach <= kVector);
 __shared__ Packed staged[kInputs][1 + kToeplitzVectors];
 // Rows 1 and 2 of x, if kProjectsTwice.
 __shared__ Packed kept[2][1 + kToeplitzVectors];
-// Two terms each. The long filter's results take v's place.
+// Two terms each: see split(). The long filter's results overwrite v.
 __shared__ Signal v[2], dy[2];
 __shared__ Band band;
 
@@ -103,7 +103,7 @@ class GatedTiles {
     }
   }
 
-  // The rounds run against time too, so that each finds its future in the one before.
+  // The rounds also go back in time, so that each gets its later positions from the previous round.
   template <class Stage, class Store>
   __device__ void backward(Stage stage_next, Store store, bool has_results) {
     RowVectors x[kRounds][kRowsOfX];
@@ -122,7 +122,7 @@ class GatedTiles {
     __syncwarp();
     stage_next();
     if (has_results) {
-      // The product of two second terms is too small to matter.
+      // The GEMM of the two residual terms is too small to matter.
       gradients_.add<1>(v, 0, dy[1]);
       gradients_.add<2>(v, 0, dy[0]);
     }
@@ -163,7 +163,7 @@ class GatedTiles {
     return projections_.forward(row, x.past(), 0);
   }
 
-  // The last lane's future is what the first lane had in the round before.
+  // The positions after the last lane's are those that the first lane had in the previous round.
   __device__ Values project_back(int row, const RowVectors& x, const Values& dp) {
     const auto future = [&](int, int i) {
       const Real given = lane() == 0 ? carried_[row][i] : dp.at[i];

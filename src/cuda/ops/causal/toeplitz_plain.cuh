@@ -26,7 +26,7 @@ constexpr int kXSlot = kFiltersX ? kMargin : 0;
 constexpr int kStep = BACKWARD && CHANNELS_LAST && !USES_TMA ? 2 : 1;
 
 struct ChannelData {
-  // x, whose place the results take. Then dy, and in its place and the next the terms of dz.
+  // x, which the results overwrite. Then dy, which the terms of dz overwrite, with the next signal.
   Signal signals[kInputs + kComputesDz];
   // The one that filters x, then the one that filters dz, if the pass has them.
   Band bands[kFiltersX + BACKWARD];
@@ -207,7 +207,8 @@ __device__ void stream_part(const Operands& p, const TimeWalk& walk, const Block
 #pragma unroll 1
   for (int step = order.first_step; step < order.steps; ++step) {
     mover.deliver();
-    // TMA keeps a warp waiting, which after the barrier holds up no other.
+    // Issuing a TMA copy stalls the warp, so it comes after the barrier, where it
+    // delays no other warp.
     sync_block();
     if (step + 1 < order.steps) mover.fetch(order.start(step + 1));
     mover.send();

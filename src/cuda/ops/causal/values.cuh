@@ -143,7 +143,7 @@ struct ParameterOffsets {
         dprojection(i64(p.channels) * (TAPS + 1) + projection) {}
 };
 
-// Filters keep their taps by lag: tap 0 meets the present, and tap 1 the position before it.
+// Filters index their taps by lag: tap 0 multiplies the current position, and tap 1 the one before.
 template <int kTaps>
 __device__ i64 tap_offset(int which, int lag, i64 tap_stride) {
   return (which * kTaps + kTaps - 1 - lag) * tap_stride;

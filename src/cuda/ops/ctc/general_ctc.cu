@@ -19,7 +19,7 @@ __device__ void write_cost(const CtcParameters& p, i64 sample, Real cost) {
   static_cast<Element*>(p.costs)[sample] = narrow<Element>(cost);
 }
 
-// Each label finds its own place, by counting those that come before it.
+// A rank sort: each label finds its place by counting those that come before it.
 __device__ void sort_labels(const int* labels, int count, SortedLabel* sorted) {
   for (int position = threadIdx.x; position < count; position += kCtcThreads) {
     const int label = labels[position];
@@ -159,7 +159,7 @@ struct Walk {
     return static_cast<Probability*>(p.paths) + reversed * p.batch * p.frames * p.width +
            row(step) + position(pair);
   }
-  // Of the paths that are at the label before `pair` when `step` begins.
+  // The probability of the paths that are at the label before `pair` when `step` begins.
   __device__ Probability entering(int step, int pair) const {
     return pair > 0 && step > 0 && step <= sample.frames ? *path(step - 1, pair - 1)
                                                          : Probability::zero();
@@ -167,7 +167,7 @@ struct Walk {
 
   // Takes one pair for each thread through all frames. Returns the paths that end at its blank.
   __device__ Probability run(int first_pair) const {
-    // Each step's labels, one place to the right. A barrier a step suffices with two of them.
+    // Each step's labels, shifted right by one. Double buffering needs only one barrier per step.
     __shared__ Probability neighbours[2][kMostPathThreads + 1];
     const int pair = first_pair + threadIdx.x;
     const bool has_label = pair < sample.labels;
@@ -255,7 +255,7 @@ __device__ Real share_of(const Frame& frame, i64 i, Real emission, Probability t
 }
 
 // Replaces each label's emission by its share, and returns this thread's part of the blank's share.
-// Every path is at some class, so the blank has the rest. But that is too coarse to divide by a
+// Shares sum to 1, so the blank has the rest. But that difference is too imprecise to divide by a
 // small p, so without the softmax the blanks' own paths are summed.
 __device__ Real find_shares(const Frame& frame, Probability total) {
   const CtcParameters& p = frame.p;

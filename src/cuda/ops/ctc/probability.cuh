@@ -1,4 +1,4 @@
-// Probabilities of any smallness.
+// Probabilities with a separate exponent, which cannot underflow.
 #pragma once
 
 #include "cuda/ops/softmax/formula.cuh"

@@ -8,8 +8,8 @@ namespace {
 
 using namespace pooling;
 
-// By variant number: the channels of a channels-first patch. A long patch has less halo,
-// but on an H100 the memory prefers short ones.
+// By variant number: the channels of a channels-first patch. A long patch has less halo, but short
+// ones get more memory bandwidth on an H100.
 constexpr std::array kChannelCounts{16, 12, 8, 4};
 constexpr std::array kRanking{0, 1, 2, 3};
 constexpr std::array kWideForwardRanking{2, 1, 0, 3};
@@ -36,7 +36,8 @@ PlaneShape plane_of(const Lrn& problem) {
 
 PatchLayout layout_of(const Lrn& problem, int variant) {
   const bool down = slides_down(problem);
-  // Channels-first, a patch's length fills the memory pipeline, and its width only takes registers.
+  // Channels-first, a patch's length already keeps enough loads in flight, so width
+  // only costs registers.
   const int vector_size = WindowTensors(problem).widest_common_vector(
       down ? 2 * size_of(problem.x.type()) : kFullAlignment, plane_of(problem).columns);
   const auto window = [&](int count) {
@@ -49,7 +50,7 @@ PatchLayout layout_of(const Lrn& problem, int variant) {
           .output_vector = vector_size};
 }
 
-// Backward, values stay widened between their uses. The old results are loaded too if they count.
+// Backward, values stay in fp32 between their uses. With beta, the old results are loaded too.
 int registers_of(const Lrn& problem, const PatchLayout& layout) {
   const bool forward = problem.direction == Direction::kForward;
   return layout.loaded_registers(forward, true, forward ? problem.x.type() : DataType::kFloat32) +

@@ -35,7 +35,8 @@ __device__ void write_if_present(const Parameters& p, int operand, const Place& 
   if constexpr (!kSame<T, void>) write<T>(p.data[operand], at.of[operand], value);
 }
 
-// Statistics sum the distances from a group's first element, so that a large mean cancels nothing.
+// Statistics are summed relative to a group's first element, to avoid
+// cancellation with a large mean.
 __device__ double shift_of(const Parameters& p, const Place& origin) {
   return kSum == NormSum::kStatistics && !RMS ? read_or<X_TYPE>(0, p, Parameters::kX, origin) : 0;
 }

@@ -129,7 +129,7 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS)
   const RowQueue queue(p, member, row);
   ColumnSums scale_sums, bias_sums;
   Statistics next(p, member, row);
-  // All teams take as many turns. One without a row holds zeros, and stores nothing.
+  // All teams run the same number of iterations. One without a row holds zeros, and stores nothing.
   for (; row - member.team < p.rows; row += stride) {
     const bool exists = row < p.rows;
     HeldRow<X_TYPE> x;
@@ -169,7 +169,7 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS)
     });
   }
 
-  // The last request writes its zeros where the table will be.
+  // The last prefetch zero-fills the memory that the table reuses, so it must finish first.
   wait_for_copies<0>();
   const i64 length = p.vectors * LANES;
   float* partial =
@@ -186,7 +186,7 @@ __device__ void write_gradient(const RowTensor& gradient, int sample, int column
   }
 }
 
-// A block sums some columns of one sample's partials. Its warps take the parts in turn.
+// A block sums some columns of one sample's partials. Its warps take the parts round-robin.
 extern "C" __global__ void __launch_bounds__(kGradientSumThreads)
     row_gradient_sums(const __grid_constant__ GradientSumParameters p) {
   constexpr int kSummingWarps = kGradientSumThreads / kGradientSumColumns;

@@ -6,8 +6,8 @@ struct Statistics {
   float mean, inverse_deviation;
 };
 
-// The second sweep sums squared distances from the first one's mean, so a large mean cancels
-// nothing. It also corrects that mean, which makes it exact for a constant row.
+// The second sweep sums squared distances from the first one's mean, to avoid cancellation with a
+// large mean. It also corrects that mean, which makes it exact for a constant row.
 __device__ Statistics measure(const RowNormParameters& p, const Member& member,
                               TeamSums<true>& team, HeldRow<X_TYPE>& x) {
   float first[1] = {};

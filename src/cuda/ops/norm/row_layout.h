@@ -12,7 +12,7 @@ struct RowLayout {
   // The problem has whole axes.
   explicit RowLayout(const Norm& problem);
 
-  // Why the problem has no such layout. Nothing else is then valid.
+  // Empty if the problem has such a layout. Otherwise no other member is valid.
   std::string why_unsupported;
 
   int64_t samples = 1;

@@ -35,7 +35,7 @@ struct RowNormParameters {
   int early_blocks;  // Those that may start while the kernel before is still running.
   float inverse_length;
   float epsilon;
-  unsigned zero;  // Which the compiler cannot know.
+  unsigned zero;  // Always 0, but opaque to the compiler: see keep_packed().
 };
 
 struct GradientSumParameters {

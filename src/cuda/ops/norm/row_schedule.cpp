@@ -32,7 +32,7 @@ int most_threads_for(const Norm& problem, int held_registers) {
   return !problem.is_forward() && held_registers <= 96 ? 512 : 0;
 }
 
-// Clusters leave over the SMs that do not fill one in their part of the chip.
+// A cluster lies within one GPC, so SMs that do not fill a whole cluster there stay idle.
 int resident_clusters(const DeviceDescription& device, int blocks) {
   return blocks <= 2 ? device.multiprocessors / blocks : device.multiprocessors * 7 / 8 / blocks;
 }
@@ -87,7 +87,7 @@ RowSchedule::RowSchedule(const Norm& problem, const RowLayout& layout,
     teams =
         static_cast<int>(round_up(ceil_div(layout.rows, parts * iterations), kWarpThreads / width));
   }
-  // No more of them than finish in as many turns.
+  // The fewest parts that finish in the same number of iterations.
   parts = ceil_div(layout.rows, teams * ceil_div(layout.rows, parts * teams));
 
   const auto has_full_vectors = [&](const Tensor& tensor) {

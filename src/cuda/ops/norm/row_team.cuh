@@ -42,7 +42,7 @@ struct Member {
 
   __device__ bool has(int step) const { return step * WIDTH < vectors_left; }
 
-  // The assembly keeps the compiler from holding an address for each step in place of one for all.
+  // The inline PTX makes the compiler keep one base address, instead of an address for each step.
   __device__ char* row_of(const RowTensor& tensor, u32 row, u32 bytes = 0) const {
     char* place = static_cast<char*>(tensor.data) + u32(sample) * tensor.sample_stride + bytes;
     asm("mad.wide.u32 %0, %1, %2, %0;" : "+l"(place) : "r"(row), "r"(tensor.row_stride));
@@ -93,8 +93,8 @@ struct HeldRow {
 
   __device__ const Packet<T, LANES>& operator[](int step) const { return vectors[step]; }
 
-  // Between sweeps. If ptxas knew that the words stay the same, it would keep their unpacked values
-  // in twice the registers.
+  // Call between sweeps. It adds an opaque zero: if ptxas knew that the words stay the same, it
+  // would keep their unpacked values, in twice the registers.
   __device__ void keep_packed(const RowNormParameters& p) {
 #pragma unroll
     for (auto& vector : vectors) {
@@ -168,8 +168,8 @@ class RowParameters<void> {
 
 // Sums over a team, always in the same order. Every thread of the team calls each sum().
 //
-// Warps meet in one of two tables, in turn. A warp writes to a table again only after the round in
-// between, to which every other warp contributed after reading that table.
+// Warps exchange through two alternating tables, so one barrier per round is enough: a warp reuses
+// a table only after the next round, which every other warp joined after reading that table.
 template <bool kOnlyTeamOfBlock>
 class TeamSums {
  public:
@@ -230,7 +230,7 @@ class TeamSums {
     } else {
 #if __CUDA_ARCH__ >= 900
       // Each warp writes to every block, and waits for its own block's table to fill. So no block
-      // ends while a message to it is under way.
+      // exits while a write to it is in flight.
       const Barrier barrier = filled(round_ % 2);
       if (threadIdx.x == 0) barrier.arrive_expecting(warps_ * blocks_ * sizeof values);
       for (int i = 0; i < kCount && lane() < blocks_; ++i) {

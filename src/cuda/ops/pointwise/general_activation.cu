@@ -4,7 +4,7 @@
 #include "cuda/device/quick_sigmoid.cuh"
 #include "cuda/walk/map.cuh"
 
-// The hardware's approximations err by a small fraction of a 16-bit result's last place.
+// The error of the approximate instructions is a small fraction of a 16-bit result's ulp.
 constexpr bool kApproximates = sizeof(RESULT) == 2;
 
 __device__ Real sigmoid(Real x) {
@@ -12,8 +12,8 @@ __device__ Real sigmoid(Real x) {
   return 1 / (1 + exp(-x));
 }
 
-// The instruction tanh.approx may miss by a whole place of fp16. Here the subtraction and the
-// shortcut near 0 both stay within a relative 5e-5.
+// tanh.approx can be off by a whole fp16 ulp. Here the subtraction and the shortcut near 0 both
+// stay within a relative 5e-5.
 __device__ float approximate_tanh(float x) {
   const float far = 1 - 2 * quick_falling_sigmoid(2 * kLog2E * x);
   return fabsf(x) < 0x1p-7f ? x : far;
@@ -51,7 +51,7 @@ struct Forward : Activator<ACTIVATION, Real> {
 
   __device__ Real operator()(Real x) const {
     if constexpr (ACTIVATION == kRelu && !LEAKS) {
-      // Selections only: the general form branches on every element.
+      // Only selects, because the general form branches on every element.
       const Real above = min(x, upper);
       const Real clipped = x > lower ? above : lower;
       return propagates_nan & (x != x) ? x : clipped;

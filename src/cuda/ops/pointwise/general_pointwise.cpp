@@ -11,9 +11,9 @@ namespace {
 static_assert(kFirstPointwiseOutput == Pointwise::kFirstOutput);
 static_assert(kPointwiseOperands == Pointwise::kFirstOutput + Expression::kMaxResults);
 
-// In the place of an axis: the row-major number over all but the last two.
+// A pseudo-axis: the row-major index over all but the last two axes.
 constexpr int kPlane = kMaxRank;
-// Most problems have few layouts, and their launches then carry a fifth of the bytes.
+// Most problems have few layouts, and their kernel parameters are then a fifth of the size.
 constexpr int kFewLayouts = 4;
 constexpr int kMostLayouts = kPointwiseOperands + kMaxRank + 1;
 

@@ -13,7 +13,7 @@ constexpr int kThreadsPerMultiprocessor = 2048;
 // Channels-last, a block's groups must still cover a cache line.
 constexpr int kMostDeepParts = 32;
 
-// How many threads share a group, beside the usual number.
+// How many threads share a group, relative to the usual number.
 enum Sharing { kUsual, kTwice, kHalf };
 
 bool spreads(const Pooling& problem) {

@@ -137,7 +137,7 @@ extern "C" __global__ void __launch_bounds__(kGlobalThreads, FORWARD ? 4 : 2)
 
 #else
 
-// The average's gradient only writes, so it takes dx as one run of vectors. Channels-first, a
+// The average's gradient only writes, so it treats dx as a flat array of vectors. Channels-first, a
 // vector is no longer than a plane, and may end in the next one.
 extern "C" __global__ void __launch_bounds__(kGlobalThreads)
     spread_average(const MappingOperands op, const GlobalShape shape, const int vectors) {

@@ -23,7 +23,7 @@ constexpr std::array kUsualRanking{0, 1, 2, 3, 4, 5, 6};
 constexpr std::array kSparseRanking{1, 0, 2, 3, 4, 5, 6};
 // Narrow accesses need more of them in flight.
 constexpr std::array kNarrowRanking{2, 0, 1, 3, 5, 6};
-// Routing evaluates the neighbours' windows too, which costs a square patch least.
+// The maximum's gradient also evaluates the neighbours' windows, and a square patch has the fewest.
 constexpr std::array kRoutingRanking{7, 8, 9, 3, 5, 6};
 
 constexpr int kLargestStride = 16;
@@ -130,7 +130,7 @@ int registers_of(const Pooling& problem, const PatchLayout& layout,
 Launcher prepare(const Pooling& problem, int variant, Gpu& gpu) {
   const PatchLayout layout = layout_of(problem, variant);
   const bool maximum = problem.mode == Pooling::Mode::kMaximum;
-  // Without padding the two averages are one.
+  // Without padding the two averages are the same, so they share a kernel.
   const auto mode =
       !maximum && problem.pad.all_equal(0) ? Pooling::Mode::kAverageWithPadding : problem.mode;
   const bool forward = problem.direction == Direction::kForward;

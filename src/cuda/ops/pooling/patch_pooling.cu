@@ -6,7 +6,7 @@
 #include "cuda/ops/pooling/pooling_mode.cuh"
 #include "cuda/walk/mapping_operands.h"
 
-// One over what the average of a window divides by.
+// The reciprocal of the average's divisor for window (r, c).
 __device__ __forceinline__ float share_of(const Corner& input, int r, int c) {
   if (MODE == kAverageWithPadding) return 1.0F / (WINDOW_H * WINDOW_W);
   const auto inside = [](Span span, int origin, int extent) {

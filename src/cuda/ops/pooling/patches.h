@@ -84,7 +84,8 @@ struct PatchLayout {
 
   bool operator==(const PatchLayout&) const = default;
 
-  // That a patch takes, if its first `owned` columns are loaded `vector` at a time.
+  // The registers that a patch takes, if its first `owned` columns are loaded
+  // `vector_size` at a time.
   int registers(Span rows, Span columns, int owned, int vector_size, DataType type) const {
     const auto words = [&](int elements) { return (elements * lanes * size_of(type) + 3) / 4; };
     const int halo = -columns.begin + std::max(columns.end - owned, 0);
@@ -97,7 +98,7 @@ struct PatchLayout {
     return forward ? across.own_outputs() : across.near_outputs();
   }
 
-  // That a thread's loads take: of x if it `reads_x`, and backward of dy.
+  // The registers that a thread's loads take: of x if it `reads_x`, and backward of dy.
   int loaded_registers(bool forward, bool reads_x, DataType type) const {
     const int x = registers(down.inputs_of(rows(forward)), across.inputs_of(columns(forward)),
                             across.own_inputs().size(), input_vector, type);
@@ -105,7 +106,8 @@ struct PatchLayout {
     return (reads_x ? x : 0) + (forward ? 0 : dy);
   }
 
-  // The compiler uses all the registers that it is allowed, so it is told how many are needed.
+  // The compiler uses all the registers that it is allowed, so BLOCKS limits it to
+  // about those needed.
   KernelSpec define(KernelSpec spec, int registers) const {
     constexpr int kRegisterFile = 65536;
     constexpr int kSpareRegisters = 32;

@@ -29,5 +29,5 @@ __device__ inline float finish_maximum(float combined) {
   return PROPAGATES_NAN ? combined : fmaxf(combined, negative_infinity<float>());
 }
 
-// Adding zero leaves one zero and one NaN, so that values tie exactly if their bits are equal.
+// Adding zero canonicalizes -0 and NaNs, so that values tie exactly when their bits are equal.
 __device__ inline float canonical(float value) { return value + 0.0F; }

@@ -54,7 +54,7 @@ Schedule lay_out(const Reduction& problem) {
   const Tensor &x = problem.x, &y = problem.y;
   Dims term_dims = x.dims();
   for (int axis = 0; axis < x.rank(); ++axis) term_dims[axis] /= y.dim(axis);
-  // Without indices, nothing keeps axes apart that are adjacent in memory.
+  // Without indices, these strides are left out, so that axes adjacent in memory can merge.
   const auto numbers = [&](const Dims& dims) {
     return problem.indices ? Tensor::channels_first(x.type(), dims).strides() : Dims{};
   };
@@ -65,7 +65,7 @@ Schedule lay_out(const Reduction& problem) {
   schedule.across = terms.rank == 0 || (shape.lines.rank > 0 && shape.lines.strides[0][Lines::kX] <
                                                                     terms.strides[0][Lines::kX]);
 
-  // Each result of a vector needs registers, which bounds vectors of bytes.
+  // Each result of a vector needs registers, so vectors of 8-bit elements are limited to 8.
   const int vector_size = std::min(kFullAlignment / size_of(x.type()), 8);
   if (x.alignment() == kFullAlignment &&
       (schedule.across ? vectorize(shape.lines, terms, vector_size, shape.within_vector)

@@ -16,7 +16,7 @@ using Lines = ReductionLines;
 constexpr int kPartials = ACROSS ? VECTOR : 1;
 constexpr int kBatch = VECTOR == 1 ? 8 : 4;  // Loads in flight.
 
-// Fewer where 64 registers are not enough.
+// Fewer blocks where 64 registers per thread are not enough.
 constexpr int kResidentBlocks = (ACROSS && INDICES) || AXES > 2 || sizeof(Real) == 8 ? 2 : 4;
 
 // Steps through a line's vectors without dividing, unless the line has more than two axes.
@@ -60,8 +60,7 @@ class Cursor {
   i64 extent_, inner_, inner_step_, outer_ = 0, outer_step_ = 0;
 };
 
-// Merges the vectors of a cursor. `x` points to the line's first vector, which has the term
-// `first_term`.
+// Merges a cursor's vectors. `x` points to the line's first, whose term is `first_term`.
 __device__ void gather(const Element* x, u32 first_term, u32 term_step, Cursor cursor,
                        Partial (&partials)[kPartials]) {
   while (cursor.inside()) {
@@ -70,13 +69,13 @@ __device__ void gather(const Element* x, u32 first_term, u32 term_step, Cursor c
     bool wanted[kBatch];
 #pragma unroll
     for (int i = 0; i < kBatch; ++i, cursor.advance()) {
-      // Past the end it loads the first vector again: loads behind branches wait for each other.
+      // Past the end it reloads the first vector, because loads behind branches are serialized.
       const Offsets<2> at = cursor.place();
       wanted[i] = cursor.inside();
       vectors[i] = *Whole::at(x, wanted[i] ? at.of[Lines::kX] : 0);
       terms[i] = first_term + at.of[Lines::kNumber];
     }
-    // Summing a batch apart also shortens the chain of roundings.
+    // Reducing each batch separately also shortens the chain of roundings.
 #pragma unroll
     for (int result = 0; result < kPartials; ++result) {
       Partial batch;

@@ -11,7 +11,7 @@ constexpr Operation kOperation = Operation(OPERATION);
 constexpr bool kMultiplies = kOperation == kMul || kOperation == kMulNoZeros;
 constexpr bool kChooses = kOperation == kMin || kOperation == kMax || kOperation == kAmax;
 
-// Whether `a` is chosen over `b` wherever it stands.
+// Whether `a` is chosen over `b` regardless of their indices.
 __device__ inline bool beats(Real a, Real b) {
   return PROPAGATES_NAN ? !(a <= b) & (b == b) : !(a <= b) & (a == a);
 }

@@ -28,15 +28,15 @@ struct ReductionLines {
   StridedIndex<2> outer;
   Offsets<3> within_vector;  // From one element of a vector to the next.
   TeamShape team;
-  int pieces;  // Teams in different blocks that take turns along a line.
-  // Lines are rows of `extent` single elements, whose aligned vectors the kernel finds.
+  int pieces;  // Teams in different blocks that interleave along a line.
+  // Lines are unaligned rows of `extent` elements. The kernel peels their ends, and
+  // vectorizes the rest.
   bool peels;
 };
 
 constexpr int kGroupThreads = 512;
 
-// A block takes one group, and `lanes` neighbouring vectors of its columns. Strides are in
-// elements.
+// A block takes one group, and `lanes` adjacent vectors of its columns. Strides are in elements.
 struct GroupedRows {
   int rows, vectors, offsets;
   int lanes;  // A power of two, up to a warp.

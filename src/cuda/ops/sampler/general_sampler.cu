@@ -1,6 +1,6 @@
 // Bilinear sampling, and the gradient of its grid. LANES neighbouring threads share a point, and
-// take its channels in turn. Macros: those of sample_point.cuh, FORWARD, ACCUMULATES, LANES, BATCH,
-// NARROW (every offset and count is below 2^30).
+// take its channels round-robin. Macros: those of sample_point.cuh, FORWARD, ACCUMULATES, LANES,
+// BATCH, NARROW (every offset and count is below 2^30).
 #include "cuda/device/launch_order.cuh"
 #include "cuda/ops/sampler/sample_point.cuh"
 

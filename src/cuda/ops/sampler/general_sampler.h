@@ -7,7 +7,7 @@ namespace glassdnn::cuda::sampler {
 
 constexpr int kSampleThreads = 256;
 constexpr int kScatterThreads = 512;
-// The points that a warp scatters together, and that share one bounding box.
+// A run is the points that a warp scatters together, and that share one bounding box.
 constexpr int kRunPoints = 32;
 
 struct ImageStrides {

@@ -19,7 +19,8 @@ struct Between {
   int first;      // -2 if both are outside.
   Real fraction;  // The second one's weight.
 
-  // In fp64: a rounded position could fall into the next cell, where the gradient is another.
+  // In fp64, because a rounded position could fall into the next cell, which has a
+  // different gradient.
   __device__ Between(Element coordinate, int extent) {
     const double position = (double(widen(coordinate)) + 1) * (0.5 * (extent - 1));
     const bool near = position >= -1 && position < extent;

@@ -4,7 +4,8 @@
 #include "cuda/device/launch_order.cuh"
 #include "cuda/ops/sampler/sample_point.cuh"
 
-// A sum is this many 64-bit integers, each of which counts in the rounding errors of the last.
+// A sum is this many 64-bit integers, each of which accumulates the rounding
+// errors of the one before.
 constexpr int kLimbs = sizeof(Real) / 4;
 constexpr int kWarps = kScatterThreads / kWarpLanes;
 constexpr int kBatch = CHANNELS == 4 || kLimbs == 2 ? 2 : 4;  // Runs whose loads go together.
@@ -61,7 +62,8 @@ struct Sums {
     for (int i = threadIdx.x; i < count; i += kScatterThreads) words[i] = 0;
   }
 
-  // Shared memory adds 32 bits natively. Whichever thread wraps the low word carries.
+  // Shared-memory atomics add only 32 bits natively. The thread that wraps the low
+  // word adds the carry.
   __device__ void add(int cell, Real term) const {
 #pragma unroll
     for (int limb = 0; limb < kLimbs; ++limb) {

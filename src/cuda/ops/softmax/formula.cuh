@@ -21,11 +21,11 @@ __device__ inline float power_of_two(float x) {
 __device__ inline double exponential(double x) { return exp(x); }
 __device__ inline float exponential(float x) { return power_of_two(x * 1.4426950408889634F); }
 
-// With b = 0, a member that adds nothing.
+// The `a` of a padding member, which with b = 0 adds nothing.
 __device__ inline Real absent_member() { return kBackward ? 0 : negative_infinity<Real>(); }
 
-// A forward logarithm leaves the largest member's 1 out of its sums: that would absorb small terms,
-// which are all of that member's result.
+// The forward log-softmax leaves the largest member's term of 1 out of its sums, and uses log1p.
+// The 1 would absorb the small terms, which make up all of that member's result.
 constexpr bool kOmitsOne = kLogarithm && !kBackward;
 
 // What some members contribute.

@@ -21,8 +21,7 @@ constexpr bool kHasEdges = !COLUMNS && VECTOR > 1;
 struct Share {
   i64 first = 0, stride = 0;
   int vectors = 0;
-  // A row's head and tail, outside its aligned vectors, go one element to a thread of the first
-  // piece.
+  // The first piece's threads each take one element of a row's unaligned head and tail.
   i64 edge = -1;
 
   __device__ Share(const SoftmaxLines& shape, Team team, i64 line, int piece) {
@@ -95,7 +94,7 @@ class Held {
 
  private:
   __device__ static Whole* slot(int vector, int input) {
-    // Whole lines, so that a sector of global memory is not copied in two halves.
+    // Aligned to a cache line, so that no sector of global memory is copied in two halves.
     extern __shared__ __align__(128) uint4 shared[];
     return reinterpret_cast<Whole*>(shared) + threadIdx.x + (vector * kInputs + input) * blockDim.x;
   }
@@ -123,7 +122,7 @@ class Held {
 extern "C" __global__ void __launch_bounds__(kMostSoftmaxThreads)
     softmax_held_lines(const SoftmaxOperands op, const SoftmaxLines shape, const SoftmaxStage stage,
                        Partial* table) {
-  // Finishing starts from the end, which the L2 cache still has.
+  // The second pass goes in reverse, to start with the data that are still in L2.
   const u32 block = stage == SoftmaxStage::kFinish ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
   const int piece = block % shape.pieces;
   const Team team{{COLUMNS ? shape.team.spacing : 1, shape.team.size}};

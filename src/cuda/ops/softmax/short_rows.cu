@@ -42,7 +42,7 @@ __device__ void normalize_row(Element* a, const Element* b, const Element* old, 
     bs[i] = kBackward && exists(i) ? widen(b[i * LANES]) : 0;
     tally.see(as[i]);
   }
-  // With the row's own largest value, the sum and the results share their exponentials.
+  // With the row's final maximum, the sum and the results can use the same exponentials.
   if (!kBackward) tally.largest = team.merge_in_warp(Maximum<Real>{tally.largest}).value;
 #pragma unroll
   for (int i = 0; i < VALUES; ++i) tally.add(as[i], bs[i]);

@@ -12,7 +12,7 @@ using Box = StridedIndex<2>;
 // A tile's side is a multiple of this or the whole extent, so that vectors never cross its edge.
 constexpr int64_t kSide = 64;
 constexpr int64_t kTileElements = kSide * kSide;
-// A smaller matrix would leave most of a block idle, and the caches bring its sectors together.
+// A smaller matrix would leave most of a block idle, and the caches already merge its accesses.
 constexpr int64_t kLeastMatrix = 512;
 
 // In y's memory order, so that axis 0 counts the rows.
@@ -53,8 +53,7 @@ struct Access {
 };
 
 // The tensor is dense `along` one axis of the tile, and has its lines `across` the other. Lines of
-// odd length have no vectors of their own, but whole ones without gaps between them form one long
-// line.
+// odd length cannot be vectorized one by one, but whole, gapless lines form one long line that can.
 Access access_of(const Box& box, int operand, const Tensor& tensor, int along, int across,
                  int64_t side) {
   const int lanes = whole_lanes(box, operand, along, tensor);

@@ -19,8 +19,7 @@ constexpr int kLeastBlocks = LOAD_LANES * STORE_LANES > 2 && !ACCUMULATES ? 4 : 
 // over the banks, but leaves rows aligned to that unit only. Flat loads leave no gaps between rows.
 extern __shared__ __align__(8) SOURCE tile[];
 
-// One of a thread's vectors along `side` of the tile. Flat vectors continue from one line into the
-// next.
+// One of a thread's vectors along `side` of the tile. A flat one may cross into the next line.
 template <int kLanes, bool kFlat>
 struct Step {
   static constexpr int kCount = TILE / (kLanes * kTransposeThreads);

@@ -7,7 +7,7 @@ namespace glassdnn::cuda::transform {
 
 constexpr int kTransposeThreads = 256;
 
-// x is a batch of matrices whose rows are its nearest neighbours in memory. In y, the columns are.
+// x is a batch of matrices that are densest along their rows. y is densest along the columns.
 struct TransposeParameters {
   // A tile's first element in each tensor, and its row and column in the matrix.
   enum { kY, kX, kRow, kColumn, kPlaces };

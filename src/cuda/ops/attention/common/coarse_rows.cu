@@ -1,6 +1,6 @@
-// The last step of every backward pass. It adds the gradients of the queries whose stats are
-// coarse, which the other kernels skip. Usually there are none. Macros: those of sample.cuh, and
-// DBIAS.
+// The last step of every backward pass. It adds the gradients of the queries whose stats are coarse
+// (see coarse_stats.h), which the other kernels skip. Usually there are none. Macros: those of
+// sample.cuh, and DBIAS.
 #include "cuda/device/launch_order.cuh"
 #include "cuda/ops/attention/common/general_rows.cuh"
 
@@ -10,7 +10,7 @@ using glassdnn::cuda::attention::kCoarseThreads;
 constexpr int kWarps = kCoarseThreads / kLanes;
 constexpr int kCapacity = 2 * kCoarseThreads;
 
-// Its probabilities are exp(score - origin) * factor.
+// A query with coarse stats. Its probabilities are exp(score - origin) * factor.
 struct Query {
   int sample, head, row;
   Real origin, factor, delta;
@@ -73,7 +73,7 @@ class Share {
   i64 first_team_;
 };
 
-// Padding, where most coarse stats come from, seldom has one.
+// Most coarse stats come from padding, whose dO is usually zero, so the row can be skipped.
 __device__ bool has_gradient(const AttentionParameters& p, const Query& query) {
   const Element* d_o = HeadRows(p.d_o, query.sample, query.head)(query.row);
   bool any = false;
@@ -142,7 +142,7 @@ class Queries {
     __syncwarp();  // Every lane has read the query.
     if (lane() != 0) return;
     if (stats_precision().accounts_for(query.origin, largest, log(total))) {
-      // Not from o, whose rounding huge queries and keys would magnify.
+      // Delta is not taken from o, because huge queries and keys would magnify o's rounding error.
       query.delta = weighted / total;
       query.origin = largest;
       query.factor = 1 / total;
@@ -198,7 +198,7 @@ class Queries {
     }
   }
 
-  // A thread owns columns of dbias, and rounds whenever it moves on to another element.
+  // A thread owns columns of dbias. It sums in a register until the target element changes.
   __device__ void add_bias_gradient() const {
     const int owners = p_.dbias.column_stride == 0 ? 1 : kCoarseThreads;
     DBIAS* target = nullptr;
@@ -229,8 +229,8 @@ extern "C" __global__ void __launch_bounds__(kCoarseThreads)
                 const __grid_constant__ CoarseTeams teams) {
   const Share share(p, teams);
   const i64 size = share.size();
-  // The kernel before this one is ours, and has waited for the inputs. Reading them early hides
-  // most of the usual cost.
+  // The previous kernel belongs to this pass and has already waited for the inputs, so the stats
+  // can be read before the wait. That hides most of this kernel's usual cost.
   bool has_work = false;
 #pragma unroll 4
   for (i64 number = threadIdx.x; number < size; number += kCoarseThreads) {

@@ -20,8 +20,9 @@ KernelSpec attention_kernel(std::string file, std::string function, DataType typ
 // For a kernel whose tiles of dbias have these extents.
 BiasGradientShape bias_gradient_shape(const Attention& problem, int rows, int columns);
 
-// Why the problem is not fit for tensor cores that take their rows in 16-byte pieces, or nothing if
-// it is: 16-bit elements, head sizes in multiples of 8 up to 256, and aligned, dense rows.
+// Why the tensor-core engines cannot take the problem, or an empty string. They load rows in
+// 16-byte vectors, and need 16-bit elements, head sizes in multiples of 8 up to 256, and
+// aligned, dense rows.
 std::string why_unsupported_by_tensor_cores(const Attention& problem);
 
 }  // namespace glassdnn::cuda::attention

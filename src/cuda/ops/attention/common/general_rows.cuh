@@ -1,5 +1,5 @@
-// Attention in FMA arithmetic. A warp makes kChunk columns of one row of a result. Its lanes first
-// weigh 32 rows of the other side, one each, and then add up those rows together.
+// Attention in FMA arithmetic. A warp computes kChunk columns of one row of a result. Each lane
+// finds the weight of one of 32 keys (or queries), and then the warp sums those weighted rows.
 #pragma once
 
 #include "cuda/ops/attention/common/row_terms.cuh"
@@ -79,7 +79,7 @@ __device__ void for_each_piece(Span span, Body body) {
   }
 }
 
-// The formulas for one pair of query and key, which the band lets see each other.
+// The formulas for one pair of query and key inside the band.
 struct Head {
   const AttentionParameters& p;
   HeadRows q, d_o, o;
@@ -88,7 +88,7 @@ struct Head {
   Scores scores;
   DropoutMask mask;
   const Real* stats;
-  const Terms* terms;  // If null, they are found again for each pair.
+  const Terms* terms;  // If null, they are recomputed for each pair.
 
   __device__ Head(const AttentionParameters& p, int sample, int head, const Terms* all_terms)
       : p(p),
@@ -134,7 +134,7 @@ struct Head {
     using Piece = Vector<Element, kPiece>;
     Real sum = 0;
     int i = 0;
-    // Each lane has a row of its own, so the cost is in the number of loads.
+    // Each lane reads a different row, so nothing coalesces and the number of loads sets the cost.
     if (a_stride == 1 && b_stride == 1 && (u64(a) | u64(b)) % sizeof(Piece) == 0) {
 #pragma unroll 2
       for (; i + kPiece <= size; i += kPiece) {

@@ -1,4 +1,4 @@
-// The sums of a Chunk of each result, in FMA arithmetic. Each ends early once is_settled() holds.
+// Computes a Chunk of o, dq, dk or dv in FMA arithmetic, and stops early once is_settled() holds.
 #pragma once
 
 #include "cuda/device/launch_order.cuh"
@@ -17,7 +17,7 @@ __device__ void for_each_item(i64 count, Body body) {
   }
 }
 
-// Returns what normalizes them.
+// Leaves o unnormalized, and returns its normalizer.
 template <class Settled>
 __device__ Normalizer sum_output(const AttentionParameters& p, Chunk& o, Settled is_settled) {
   const Head head(p, o.sample, o.head, nullptr);
@@ -39,7 +39,7 @@ __device__ Normalizer sum_output(const AttentionParameters& p, Chunk& o, Settled
   return {largest, warp_sum(total), sink_of(p, o.head)};
 }
 
-// Without the scale.
+// dq without the scale.
 template <class Settled>
 __device__ void sum_query_gradient(const AttentionParameters& p, const Terms* terms, Chunk& dq,
                                    Settled is_settled) {

@@ -11,7 +11,7 @@ struct IndexArray {
   bool is_wide;
 };
 
-// One int32 for each sample, or else the differences of one more integer than there are samples.
+// One int32 length for each sample, or if cumulative, batch + 1 offsets whose differences they are.
 struct SampleLengths {
   const void* data;
   bool is_cumulative, is_wide;
@@ -75,7 +75,7 @@ struct alignas(2 * sizeof(Real)) RowTerms {
 };
 
 // A team is the samples and heads that add to the same gradients. One block of coarse_rows.cu takes
-// all of it.
+// a whole team, so it needs no atomics.
 struct CoarseTeams {
   Divisor samples, heads, per_sample;
   int per_block;

@@ -6,7 +6,7 @@ using Terms = glassdnn::cuda::attention::RowTerms<Real>;
 using glassdnn::cuda::attention::BiasGradientShape;
 using glassdnn::cuda::attention::padded_queries;
 
-// Those of one head.
+// The terms of one head.
 __device__ inline const Terms* terms_of(const AttentionParameters& p, const Terms* all, int sample,
                                         int head) {
   return all + (i64(sample) * p.heads + head) * padded_queries(p.queries);

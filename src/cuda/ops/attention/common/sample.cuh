@@ -34,7 +34,7 @@ __device__ inline bool is_ragged(const AttentionTensor& tensor) {
   return tensor.offsets.data != nullptr;
 }
 
-// In elements.
+// Where a sample starts, in elements.
 __device__ inline i64 sample_offset(const AttentionTensor& tensor, int sample) {
   return (is_ragged(tensor) ? index_at(tensor.offsets, sample) : sample) * tensor.sample_stride;
 }
@@ -87,7 +87,7 @@ struct KeyRows {
   }
 };
 
-// Those that a query head uses.
+// The rows of k, and of v, that a query head uses.
 __device__ inline KeyRows<PAGED_K> k_rows(const AttentionParameters& p, int sample, int head) {
   return {p.k, p.k_pages, p.k_page, sample, p.k_group.quotient(head)};
 }
@@ -100,13 +100,13 @@ struct Span {
   int begin, end;
 
   __device__ bool is_empty() const { return end <= begin; }
-  // The numbers of the tiles that it meets. An empty span gives {0, 0}.
+  // The indices of the tiles that it overlaps. An empty span gives {0, 0}.
   __device__ Span tiles(int size) const {
     return is_empty() ? Span{0, 0} : Span{begin / size, (end + size - 1) / size};
   }
 };
 
-// A sample's lengths and window.
+// A sample's lengths, and the diagonal band of visible pairs that its causal or window mask leaves.
 struct Band {
   int queries, keys;
   int lowest, highest;  // Of key - query.
@@ -178,7 +178,7 @@ __device__ inline Real sink_of(const AttentionParameters& p, int head) {
   return p.sink == nullptr ? minus_infinity() : static_cast<const Real*>(p.sink)[head];
 }
 
-// Turns the products q . k of one head into scores.
+// Turns the dot products q . k of one head into scores.
 //
 // Clients mask with biases as low as the type goes. Such a score must not be multiplied by log2(e)
 // before the row's maximum, or its stats, has been subtracted.
@@ -202,7 +202,7 @@ struct Scores {
   __device__ Real bias_at(int query, int key) const {
     return HAS_BIAS ? Real(widen(bias[query * row_stride + key * column_stride])) : 0;
   }
-  // The rounding is spelled out, so that both passes get the same bits.
+  // Explicit FMAs, so that both passes round alike and get the same bits.
   __device__ Real score(Real product, Real bias_value, int query, int key) const {
     const Real biased = fma(product, scale, bias_value);
     return ALIBI ? fma(slope, Real(key - query), biased) : biased;
@@ -243,7 +243,7 @@ struct DropoutMask {
   }
 };
 
-// A row's maximum and sum of exponentials, with the sink counted in.
+// A row's maximum and sum of exponentials, including the sink.
 struct Normalizer {
   Real largest, total;
   Real factor;  // Turns the keys' exp(score - keys_largest) into probabilities.

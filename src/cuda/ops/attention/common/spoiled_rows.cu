@@ -1,10 +1,10 @@
-// Follows the tensor cores where a band hides pairs. They give a hidden pair a weight of 0, so an
-// infinity or a NaN on one side spoils the other side's rows of its tile, although a finite result
-// is always right. This kernel computes results that are not finite again, from visible pairs
-// alone.
+// Repairs the tensor-core kernels' results where a band masks pairs. Those kernels give a masked
+// pair a weight of 0, and 0 times an infinity or a NaN is NaN. One such input thus spoils rows of
+// its tile that do not see it, although a finite result is always right. This kernel recomputes
+// non-finite results from the visible pairs alone.
 //
-// What spoils a row spoils the same columns in its whole group, so a few lanes look at the group's
-// first row, and that is usually all. Macros: those of sample.cuh, and BACKWARD.
+// A bad input spoils the same columns in every row of a group, so a few lanes probe only the
+// group's first row, and usually find nothing. Macros: those of sample.cuh, and BACKWARD.
 #include "cuda/ops/attention/common/general_sums.cuh"
 
 constexpr int kProbeLanes = 8, kGroupsPerWarp = kLanes / kProbeLanes;
@@ -32,7 +32,7 @@ class ResultRows {
     return result_ < kDk ? band.queries : band.keys;
   }
 
-  // As far as this lane looks. Rows are dense, aligned to 16 bytes, and at most 256 long.
+  // Checks this lane's part only. Rows are dense, aligned to 16 bytes, and at most 256 long.
   __device__ bool are_spoiled(int sample, int head, Span rows) const {
     using Piece = Vector<Element, 8>;
     const HeadRows row_at(tensor_, sample, head);
@@ -44,8 +44,8 @@ class ResultRows {
       index += kProbeLanes;
     }
     float zero = 0;
-    // A row's own flaw spoils all its columns. Usually that is right, but not in a row that sees
-    // nothing.
+    // A non-finite input in a row itself spoils all its columns. That is the right result, unless
+    // the row sees nothing.
     if (result_ == kDq || result_ == kDk) {
       const Band band(p_, sample);
       for (int row = rows.begin + rank; row < rows.end; row += kProbeLanes) {
@@ -71,7 +71,7 @@ class ResultRows {
       for (int i = 0; i < kColumnsPerLane; ++i) {
         is_spoiled[i] = chunk.column(i) < size_ && !isfinite(widen(stored[chunk.column(i)]));
       }
-      // No later term makes a sum finite again, so rows that are rightly lost end soon.
+      // A non-finite sum never becomes finite again, so rows that really are non-finite stop early.
       const Real factor = sum(chunk, [&] {
         bool is_lost = true;
 #pragma unroll
@@ -107,7 +107,7 @@ class ResultRows {
   int size_;
 };
 
-// The grid's y axis has the gradients.
+// In the backward pass, the grid's y axis selects dq, dk or dv.
 extern "C" __global__ void __launch_bounds__(kThreads, 3)
     spoiled_rows(const __grid_constant__ AttentionParameters p, int group_rows) {
   const ResultRows result(p, BACKWARD ? Result(kDq + blockIdx.y) : kO);

@@ -7,10 +7,10 @@
 
 namespace glassdnn::cuda::attention {
 
-// Follows the tensor cores' results, and does nothing without a band: see spoiled_rows.cu.
+// Runs after a tensor-core kernel, and does nothing without a band: see spoiled_rows.cu.
 class SpoiledRowsStep {
  public:
-  // Each `group_rows` rows of a result meet the same tiles.
+  // Each group of `group_rows` result rows is computed from the same tiles.
   SpoiledRowsStep(const Attention& problem, int group_rows, Gpu& gpu);
   void launch(const AttentionParameters& parameters, const Arguments& arguments) const;
 

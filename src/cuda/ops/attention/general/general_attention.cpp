@@ -12,7 +12,7 @@ namespace {
 constexpr int kWarps = 4;
 constexpr int kChunk = 128;
 
-// Warps loop over the items that this leaves.
+// The grid is capped, and warps loop over the remaining items.
 LaunchShape shape_for(int64_t items) {
   constexpr int64_t kMostBlocks = 1 << 20;
   return {.grid = {std::min(ceil_div(items, kWarps), kMostBlocks), 1, 1}, .threads = kWarps * 32};

@@ -28,7 +28,7 @@ extern "C" __global__ void __launch_bounds__(kThreads, 4)
   for_each_chunk(p.batch, p.heads, p.queries, p.v_size, [&](Chunk& o) { attend(p, o); });
 }
 
-// Makes the samples that are longer than `extent`. p.queries is only a limit.
+// Computes only the samples that are longer than `extent`. p.queries is only an upper bound.
 extern "C" __global__ void __launch_bounds__(kThreads, 4)
     general_overlong(const __grid_constant__ AttentionParameters p, int extent) {
   wait_for_prior_kernels();

@@ -26,14 +26,15 @@ struct Schedule {
         units(problem.heads() / pack),
         rows(problem.batch() * problem.heads() * problem.queries()) {
     const auto slabs = static_cast<uint64_t>(ceil_div(pack * problem.queries(), 16));
-    // Four warps copy best. Looking up pages takes longer, which more blocks of fewer warps hide.
+    // Four warps copy fastest. With paging, more blocks of fewer warps hide the
+    // page lookups better.
     tiling.warps =
         problem.is_paged() ? static_cast<int>(std::min<uint64_t>(std::bit_ceil(slabs), 4)) : 4;
     tiling.step = 64;
     tiling = tiling.fitted(problem, device);
     row_tiles = ceil_div(pack * problem.queries(), tiling.rows());
 
-    // Samples of unequal lengths need finer shares to keep the GPU full.
+    // Samples of unequal lengths need more splits to keep the GPU full.
     const int64_t blocks_each = problem.has_key_lengths || problem.is_paged() ? 4 : 2;
     const int64_t seen =
         std::min(problem.keys, std::max<int64_t>(problem.left, 0) + problem.queries());
@@ -68,7 +69,7 @@ Offer offer(const Attention& problem, const DeviceDescription& device) {
 Launcher prepare(const Attention& problem, int /*variant*/, Gpu& gpu) {
   const Schedule schedule(problem, gpu.description());
   const Kernel forward = gpu.load(schedule.tiling.spec(problem).with("PACKS_HEADS", true));
-  // It is loaded even without splits, so that a growing cache of keys never compiles again.
+  // Loaded even without splits, so that a growing KV cache never triggers another compilation.
   const Kernel merge = gpu.load(
       attention_kernel("cuda/ops/attention/sm80/merge_splits.cu", "merge_splits", problem.type())
           .with("V_WIDTH", round_up(problem.v_size(), 128))

@@ -1,5 +1,5 @@
-// Joins the partial results of blocks that split the keys. A block makes one row of o: its warps
-// take the splits in turn, and the first one adds up the warps' sums in their order.
+// Merges the partial results of blocks that split the keys. A block computes one row of o: its
+// warps take the splits round-robin, and the first warp adds up their sums in a fixed order.
 #include "cuda/device/launch_order.cuh"
 #include "cuda/ops/attention/common/sample.cuh"
 

@@ -38,7 +38,7 @@ int64_t blocks_of(const Attention& problem, const AttentionTiling& tiling) {
   return held.dim(0) * held.dim(1) * ceil_div(held.dim(2), tiling.rows());
 }
 
-// Two slabs halve the shared-memory traffic of a product, where their sums fit the registers.
+// Two slabs halve a GEMM's shared-memory traffic, if their accumulators fit in registers.
 bool takes_two_slabs(const Attention& problem, const DeviceDescription& device) {
   const AttentionTiling wide{problem.is_backward() ? kKeyAndValueGradients : kForward, 4, 2, 16};
   return wide.fits_registers(problem) &&

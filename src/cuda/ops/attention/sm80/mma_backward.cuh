@@ -26,7 +26,7 @@ struct TilePair {
 using HeldTiles = TilePair<kRows>;
 using StreamedTiles = TilePair<kStep>;
 
-// Steps take turns in two stages, which follow the held tiles.
+// The streamed tiles are double-buffered, after the held tiles in shared memory.
 __device__ inline StreamedTiles stage_of(int step) {
   return StreamedTiles(HeldTiles::kBytes + step % 2 * StreamedTiles::kBytes);
 }
@@ -42,14 +42,14 @@ struct StepGradients {
   ScoreTile scores;  // ds.
 };
 
-// terms_at(line, place) gives the query's terms. Without kOfScores it makes `kept` alone.
+// terms_at(line, place) gives the query's terms. Without kOfScores, only `kept` is computed.
 template <bool kOfScores = true, bool kTransposed, class TermsAt>
 __device__ StepGradients differentiate(const Pairing<kTransposed>& pairing, HeldTiles held,
                                        StreamedTiles streamed, TermsAt terms_at) {
   StepGradients step{dot_rows(held.qk, streamed.qk)};
   pairing.score(step.kept);
   if constexpr (kOfScores) step.scores = dot_rows(held.values, streamed.values);
-  // Dropout would pass an infinite value on to only some rows, where spoiled_rows.cu misses it.
+  // With dropout, a masked infinity would spoil only some rows, and spoiled_rows.cu could miss it.
   if constexpr (DRAWS_MASK && !kTransposed) pairing.hide(step.scores, 0);
   pairing.for_each_with_dropout([&](int line, int place, auto drop) {
     const Terms terms = terms_at(line, place);

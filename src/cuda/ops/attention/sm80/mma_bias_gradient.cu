@@ -1,5 +1,6 @@
 // dbias on mma.sync. A block owns one tile of it, and visits in a fixed order every tile of ds that
-// adds to it. Each visit has new rows on both sides, so other blocks, not stages, hide the loads.
+// adds to it. Each visit loads new rows on both sides, so there is no pipeline: other resident
+// blocks hide the latency.
 #include "cuda/ops/attention/sm80/mma_backward.cuh"
 
 extern "C" __global__ void __launch_bounds__(kThreads, 1)
@@ -27,7 +28,7 @@ extern "C" __global__ void __launch_bounds__(kThreads, 1)
     const LineTerms terms(terms_of(p, all_terms, at.sample, at.head) + first_query);
     finish_copies();
     StepGradients gradients = differentiate(pairing, held, streamed, terms);
-    pairing.hide(gradients.scores, 0);  // They are 0 times something that may be NaN.
+    pairing.hide(gradients.scores, 0);  // Masked pairs hold 0 times a possible NaN.
     sums.for_each([&](int line, int place) { sums(line, place) += gradients.scores(line, place); });
     __syncthreads();  // Every warp is done with the tiles.
   }

@@ -1,7 +1,7 @@
 // The forward pass on mma.sync, with an online softmax. It also serves decoding: PACKS_HEADS puts
 // the heads that share k and v into the rows of one tile, and blocks may split the keys.
 //
-// There is one buffer each for k and v. v arrives while q meets k, and the next k while p meets v.
+// There is one buffer each for k and v. v loads during the GEMM q k^T, and the next k during p v.
 #include "cuda/ops/attention/sm80/mma_scores.cuh"
 
 using glassdnn::cuda::attention::ForwardWork;
@@ -18,7 +18,7 @@ class OnlineSoftmax {
     for (float& largest : largest_) largest = minus_infinity();
   }
 
-  // Turns scores into exp(score - the maximum so far), and brings o to that maximum too.
+  // Turns scores into exp(score - the running maximum), and rescales o to that maximum.
   __device__ void absorb(ScoreTile& scores, Fragment<kVWidth>& o) {
     unrolled<kLines>([&](int line) {
       float top = largest_[line];
@@ -103,7 +103,7 @@ __device__ void store_partial(const AttentionParameters& p, const ForwardWork& w
 extern "C" __global__ void __launch_bounds__(kThreads)
     mma_forward(const __grid_constant__ AttentionParameters p,
                 const __grid_constant__ ForwardWork work) {
-  // o leaves through the place of q.
+  // o reuses q's shared memory.
   const Tile<kRows, kQkWidth> q_tile{0};
   const Tile<kRows, kVWidth> o_tile{0};
   const Tile<kStep, kQkWidth> k_tile{max(q_tile.end(), o_tile.end())};

@@ -1,8 +1,8 @@
 // dk and dv on mma.sync. A block holds rows of k and v, and streams q and d_o of every query head
-// that shares them. It works on transposed scores, so that they feed the next products directly.
+// that shares them. It works on transposed scores, so that they feed the next GEMMs directly.
 //
-// One launch makes both gradients where their sums fit the registers and k and v have the same
-// heads. Otherwise each has its own.
+// One launch computes both gradients if their accumulators fit in registers and k and v have the
+// same heads. Otherwise each has its own launch.
 #include "cuda/ops/attention/sm80/mma_backward.cuh"
 
 constexpr bool kMakesDk = MAKES_DK;

@@ -51,11 +51,12 @@ class Pairing {
     }
   }
 
-  // Turns products into scores, in kScoreUnit.
+  // Turns dot products into scores, in kScoreUnit.
   __device__ void score(ScoreTile& tile) const {
     tile.for_each([&](int line, int place) {
       float& value = tile(line, place);
-      // Fused with the later subtraction, a huge maximum would not cancel against itself.
+      // __fmul_rn prevents an FMA with the later subtraction, in which a huge maximum would
+      // not cancel exactly.
       value = Scores::kOnlyScales
                   ? __fmul_rn(value, scores_[0].scale * kLog2E)
                   : scores_[line].score(value, HAS_BIAS ? widen(bias_[line][place]) : 0,
@@ -64,7 +65,7 @@ class Pairing {
     hide(tile, minus_infinity());
   }
 
-  // Replaces the pairs that do not see each other.
+  // Sets the masked pairs to `value`.
   __device__ void hide(ScoreTile& tile, float value) const {
     const Span streamed{first_, first_ + kStep};
     if (kTransposed ? band_.sees_all(streamed, held_) : band_.sees_all(held_, streamed)) return;
@@ -78,7 +79,7 @@ class Pairing {
   __device__ void for_each_with_dropout(Visit visit) const {
     ScoreTile::for_each([&](int line, int place) {
       if constexpr (DRAWS_MASK) {
-        // The four elements of a draw compute the same one, and the compiler merges them.
+        // The four elements of a draw each compute it, and the compiler merges the duplicates.
         const int line_half = line % 2;
         const int place_half = place / 2 % 2;
         const int first_line = line - line_half;

@@ -1,7 +1,7 @@
-// Tiles in shared memory, and the two kinds of product that all attention on mma.sync is made of.
+// Tiles in shared memory, and the two kinds of GEMM that all attention on mma.sync is made of.
 //
 // A block holds kRows rows of one side, queries or keys, and streams the other side past them kStep
-// rows at a time. Each warp owns kSlabs slabs of 16 held rows, so no sum crosses warps.
+// rows at a time. Each warp owns kSlabs slabs of 16 held rows, so no reduction crosses warps.
 #pragma once
 
 #include "cuda/device/launch_order.cuh"
@@ -16,7 +16,7 @@ constexpr int kSlabs = SLABS;
 constexpr int kWarpRows = kSlabs * 16;
 constexpr int kRows = WARPS * kWarpRows;
 constexpr int kStep = STEP;
-// A thread's rows are its lines, and its columns are its places.
+// A `line` indexes the accumulator rows that a thread holds, and a `place` its columns.
 constexpr int kLines = 2 * kSlabs;
 constexpr int kPieceElements = 8;
 constexpr int kPieceBytes = 16;
@@ -41,7 +41,7 @@ __device__ inline void finish_copies() {
   __syncthreads();
 }
 
-// A thread's share of kRows x kColumns sums.
+// A thread's share of kRows x kColumns accumulators.
 template <int kColumns>
 struct Fragment {
   static constexpr int kPlaces = kColumns / 4;
@@ -83,13 +83,13 @@ struct Tile {
     constexpr int kRowsPerPass = kThreads / kLanesPerRow;
     constexpr int kPasses = (kHeight + kRowsPerPass - 1) / kRowsPerPass;
     const int own_row = threadIdx.x / kLanesPerRow;
-    // All of a page table's loads are under way before the first copy waits for one.
+    // All page-table loads are issued before the first copy waits for one.
     const Element* sources[kPasses];
     unrolled<kPasses>([&](int pass) {
       sources[pass] = row_at(min(first + own_row + pass * kRowsPerPass, limit - 1));
     });
     unrolled<kPasses>([&](int pass) {
-      // Turing copies through registers, of which a lone warp has too few for all its rows at once.
+      // Turing copies through registers, and a lone warp has too few for all its rows at once.
       if (__CUDA_ARCH__ < 800 && kThreads == 32) __syncwarp();
       const int row = own_row + pass * kRowsPerPass;
       if (kHeight % kRowsPerPass != 0 && row >= kHeight) return;
@@ -100,8 +100,8 @@ struct Tile {
     });
   }
 
-  // Writes factor(line) * sums to row_at(first) and on, below `limit`, and zeros from `length` on.
-  // Each warp passes its own rows through the tile, so that they leave in whole pieces.
+  // Writes factor(line) * acc to row_at(first) and on, below `limit`, and zeros from `length` on.
+  // Each warp stages its own rows in the tile, so that the global stores are 16 bytes wide.
   template <class Factor, class Rows>
   __device__ void drain(Fragment<kWidth>& acc, Factor factor, const Rows& row_at, int first,
                         int length, int limit, int size) const {
@@ -135,7 +135,7 @@ struct Tile {
   }
 };
 
-// sums[.., 16 * group and the 15 after] += a * b, where b holds two operands of 16 x 8.
+// acc[.., 16 * group and the 15 after] += a * b, where b holds two operands of 16 x 8.
 template <int kColumns>
 __device__ void multiply_group(Fragment<kColumns>& acc, int group, const u32 (&a)[kSlabs][4],
                                const u32 (&b)[4]) {
@@ -165,8 +165,8 @@ __device__ Fragment<kStep> dot_rows(Tile<kRows, kWidth> held, Tile<kStep, kWidth
   return acc;
 }
 
-// sums += weights * streamed. The weights never leave their registers: two adjacent 16 x 8
-// accumulators have the layout of one 16 x 16 left operand.
+// acc += weights * streamed. The weights never leave their registers: two adjacent 16 x 8
+// accumulators have the layout of one 16 x 16 A operand.
 template <int kWidth>
 __device__ void add_weighted_rows(Fragment<kWidth>& acc, Fragment<kStep>& weights,
                                   Tile<kStep, kWidth> streamed) {

@@ -25,7 +25,7 @@ std::string why_unsupported_by_mma(const Attention& problem, const DeviceDescrip
   if (!device.has_mma(problem.type())) {
     return format("sm_{} has no mma.sync for {}", device.architecture, name_of(problem.type()));
   }
-  // Rows and blocks are numbered in an int.
+  // Row and block indices must fit in an int.
   const int64_t rows = std::max(problem.queries(), problem.keys / kSmallestStep) + 128;
   if (static_cast<double>(problem.batch() * problem.heads()) * static_cast<double>(rows) > 0x1p30) {
     return "it has over 2^30 rows";
@@ -63,7 +63,7 @@ AttentionTiling AttentionTiling::fitted(const Attention& problem,
   AttentionTiling tiling = *this;
   const auto exceeds = [&](int bytes) { return tiling.shared_bytes(problem) > bytes; };
   while (tiling.step > kSmallestStep && !tiling.fits_registers(problem)) tiling.step /= 2;
-  // A second block has work for the tensor cores while the first takes exponentials.
+  // Leaves room for a second block, whose MMAs overlap the first one's exponentials.
   constexpr int kReservedBytes = 1024;
   if (tiling.step > 2 * kSmallestStep &&
       exceeds(device.shared_bytes_per_multiprocessor / 2 - kReservedBytes)) {

@@ -16,7 +16,7 @@ enum class MmaKernel : uint8_t {
   kBiasGradient,
 };
 
-// Why the problem or the GPU rules these kernels out, or nothing.
+// Why these kernels cannot take the problem on this GPU, or an empty string.
 std::string why_unsupported_by_mma(const Attention& problem, const DeviceDescription& device);
 
 // A head size as the kernels pad it.
@@ -28,10 +28,10 @@ struct AttentionTiling {
   int warps = 4, slabs = 1, step = 64;
 
   int rows() const { return warps * slabs * 16; }
-  // Whether a thread's sums and scores leave it enough registers for the rest.
+  // Whether a thread's accumulators and scores leave it enough registers for the rest.
   bool fits_registers(const Attention& problem) const;
   int shared_bytes(const Attention& problem) const;
-  // With the step, and then the number of warps, halved until it fits the GPU.
+  // A copy with the step, and then the number of warps, halved until it fits the GPU.
   AttentionTiling fitted(const Attention& problem, const DeviceDescription& device) const;
 
   KernelSpec spec(const Attention& problem) const;

@@ -21,7 +21,7 @@ bool has_lengths(const Attention& problem) {
   return problem.has_query_lengths || problem.has_key_lengths;
 }
 
-// What TMA reads of one operand.
+// The TMA tensor map of one operand. hopper_parameters.h explains the shifted form.
 TensorMapping mapping_of(const Attention& problem, const Tensor& tensor, int box_positions) {
   const Dims box{kPanelElements, box_positions, 1, 1, 1};
   if (!has_lengths(problem)) {
@@ -37,14 +37,15 @@ TensorMapping mapping_of(const Attention& problem, const Tensor& tensor, int box
       .partly_backed();
 }
 
-// Fewer warpgroups to a work make more work tiles, which may fill the GPU better.
+// The rows of a work tile. Using fewer warpgroups gives more tiles, which may fill the GPU better.
 int work_tile_rows(const Attention& problem, const Tiling& tiling,
                    const DeviceDescription& device) {
   if (tiling.role != kOutput) return tiling.block_rows();
   const auto time = [&](int warpgroups) {
     const int64_t work_tiles = problem.batch() * problem.heads() *
                                ceil_div(problem.queries(), warpgroups * kWarpgroupRows);
-    // A warpgroup that is alone still waits for its products and exponentials in turn.
+    // Time is not proportional to the warpgroups: a lone one cannot overlap its
+    // MMAs and exponentials.
     return ceil_div(work_tiles, device.multiprocessors) * (warpgroups + tiling.warpgroups);
   };
   int best = tiling.warpgroups;
@@ -64,7 +65,7 @@ Schedule schedule_of(const Attention& problem, const Tiling& tiling,
   // Each half of L2 keeps its own copy of what all blocks read.
   const int64_t streamed_bytes = streamed.elements() / streamed.dim(3) *
                                  (problem.qk_size() + problem.v_size()) * size_of(problem.type());
-  // Blocks that add to the same sums should not start together.
+  // Blocks that add to the same part of dq should not start together.
   const int64_t most_sections =
       tiling.role == kAllGradients ? ceil_div(planes, kLeastJointPlanes) : planes;
   const int64_t sections =
@@ -122,7 +123,7 @@ class Sweep {
 
   bool uses_tile_counter() const { return uses_tile_counter_; }
 
-  // Fills in the parameters that differ between launches, apart from the tickets.
+  // Fills in the parameters that differ between launches, apart from the tile counters.
   void launch(Parameters& parameters, const Arguments& run) const {
     for (const auto& [map, operand, mapping] : sources_) {
       parameters.*map = mapping.at(run.operands[operand]);
@@ -145,7 +146,8 @@ class Sweep {
   std::vector<Source> sources_;
 };
 
-// It begins with a counter of tickets for each sweep. The rest are offsets in bytes.
+// The workspace begins with a tile counter for each sweep. The members give byte
+// offsets of the rest.
 struct Workspace {
   int padded_queries = 0;
   size_t row_terms = kWorkspaceAlignment, flags = 0, squares = 0, bytes = 0;

@@ -1,5 +1,5 @@
-// Attention's backward pass on Hopper, with a launch for each role. Each gradient is summed in the
-// registers of one warpgroup, so no order is left to chance.
+// Attention's backward pass on Hopper, with a launch for each role. Each gradient accumulates in
+// the registers of one warpgroup, so the result is deterministic.
 
 #include "cuda/ops/attention/sm90/hopper_gradients.cuh"
 #include "cuda/ops/attention/sm90/hopper_sweep.cuh"
@@ -7,7 +7,7 @@
 __device__ TermPair make_row_terms(const Parameters& p, const WorkTile& work_tile, Rows rows) {
   const TermPair terms = find_row_terms(p.attention, rows);
   store_row_terms(p, rows, terms);
-  // The padding may go beyond the last work, though by less than another.
+  // The padded queries may extend past the last work tile, by less than one more tile.
   if (work_tile.end_row >= p.attention.queries) {
     rows.first += kBlockRows;
     store_row_terms(p, rows, {{-minus_infinity(), -minus_infinity()}, {}});

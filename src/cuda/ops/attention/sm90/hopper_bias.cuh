@@ -1,8 +1,8 @@
-// Brings a warp's share of each tile of the bias through shared memory, a tile ahead.
+// Stages a warp's share of each bias tile in shared memory, one tile ahead.
 //
-// A line has one query's biases for the keys of that share. Rows of the bias may begin anywhere, so
-// a line is copied in the aligned 16-byte pieces that cover it. It then begins as far into its
-// first piece as the lines 8, 16 and so on after it do.
+// A line has one query's biases for the keys of that share. Rows of the bias may be unaligned, so a
+// line is copied as the aligned 16-byte pieces that cover it. Lines that are a multiple of 8 apart
+// have the same misalignment.
 #pragma once
 
 #include "cuda/device/mma.cuh"
@@ -45,7 +45,7 @@ class BiasLines {
     __syncwarp();
   }
 
-  // For ScoreAccumulator::at[i], of the tile that has been awaited.
+  // The bias for ScoreAccumulator::at[i]. Call await() first.
   __device__ float at(int i) const {
     const int row = threadIdx.x % 32 / 4, column = threadIdx.x % 4 * 2;
     const int line = kHoldsKeys ? column + i % 2 : row;

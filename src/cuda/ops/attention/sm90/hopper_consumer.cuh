@@ -1,4 +1,4 @@
-// What the warpgroups that multiply have in common, in all of Hopper's attention kernels.
+// What the consumer warpgroups of all Hopper attention kernels have in common.
 #pragma once
 
 #include "cuda/device/mma.cuh"
@@ -11,15 +11,15 @@ constexpr int kConsumerRegisters = WARPGROUPS == 4 ? 112 : WARPGROUPS == 3 ? 160
 constexpr int kLoaderRegisters =
     65536 / kThreads / 8 * 8 * (WARPGROUPS + 1) - WARPGROUPS * kConsumerRegisters;
 
-// A tile as the left operand of a product.
+// A tile of weights, as a wgmma's A operand in registers.
 struct Weights {
   u32 pairs[kSlices][4];
 
-  // Of ScoreAccumulator::at[i] and the next.
+  // The register for ScoreAccumulator::at[i] and at[i + 1].
   __device__ u32& pair_at(int i) { return pairs[i / 8][i / 2 % 4]; }
 };
 
-// What a warpgroup sums, and the weights that it has yet to multiply.
+// A warpgroup's accumulator for one result, and the weights of its next GEMM.
 template <int kSize>
 struct Result {
   Accumulator<kSize> acc;
@@ -40,7 +40,7 @@ struct Results {
   Result<QK_SIZE>& qk;
   Result<V_SIZE>& v;
 
-  // Starts to add the weights' products with the streamed operands.
+  // Issues acc += weights * streamed operand, for each result.
   __device__ void gather(const QkPipeline& qk_pipeline, const VPipeline& v_pipeline) {
     if constexpr (kHasQkResult) qk.gather(qk_pipeline.data());
     if constexpr (kHasVResult) v.gather(v_pipeline.data());
@@ -53,11 +53,12 @@ struct Results {
   }
 };
 
-// What a lane gives load_matrices() or store_matrices() for a slice of a warpgroup's 64 lines.
+// A lane's address for load_matrices() or store_matrices(), in one K slice of a
+// warpgroup's 64 lines.
 __device__ inline u32 fragment_address(u32 square, int slice) {
   const u32 line = threadIdx.x % kWarpgroupThreads / 32 * 16 + threadIdx.x % 16;
   const u32 chunk = threadIdx.x / 16 % 2 ^ line % 8;
-  // In this order, the slices' addresses cannot be found ahead, and so take no registers.
+  // The XOR comes last so that the compiler cannot precompute each slice's address in a register.
   return opaque(square + line * kLineBytes + chunk * 16) ^ slice * 32;
 }
 
@@ -76,7 +77,7 @@ class Held {
     }
   }
 
-  // Starts the products of these rows with the positions of a streamed tile.
+  // Issues the GEMM of these rows with the transpose of a streamed tile.
   __device__ void multiply(ScoreAccumulator& scores, u32 tile) const {
     using Lines = Operand<kKMajor>;
 #pragma unroll
@@ -97,7 +98,7 @@ class Held {
   u32 fragments_[kKSlices][4];
 };
 
-// Calls visit(work) for each of the block's work tiles. Whole warps do this.
+// Calls visit(work_tile) for each of the block's work tiles. Whole warps call it.
 template <class Visit>
 __device__ void for_each_work_tile(WorkTilePipeline work_tiles, Visit visit) {
   const auto uniform = [](int value) { return __shfl_sync(~0u, value, 0); };
@@ -120,8 +121,8 @@ __device__ inline Rows rows_of(const AttentionParameters& p, const WorkTile& wor
           min(kHoldsKeys ? p.keys : p.queries, work_tile.end_row)};
 }
 
-// The body of a kernel. Warps that multiply call consume(shared memory, warp). The last warpgroup's
-// first warp loads, and its others call assist(shared memory, 0 to 2).
+// The body of a kernel. Consumer warps call consume(shared memory, warp). In the last warpgroup,
+// the first warp is the producer, and the others call assist(shared memory, 0 to 2).
 template <class Consume, class Assist>
 __device__ void run_block(const Parameters& p, Consume consume, Assist assist) {
   const SharedMemory shared;

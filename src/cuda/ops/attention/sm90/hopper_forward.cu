@@ -2,12 +2,13 @@
 
 #include "cuda/ops/attention/sm90/hopper_sweep.cuh"
 
-// Softmax over a thread's two rows, a tile at a time.
+// Online softmax over a thread's two rows, with lazy rescaling.
 //
-// Weights are taken against a reference, which need not be the row's largest score: they only have
-// to fit their type. So it is the largest of the first tile, and moves only when the sum of a later
-// tile's weights shows that they may not fit. Other tiles need no maximum and no rescaling.
-// A coarse reference moves with every tile, whose exponents are then found with care.
+// Weights are exp(score - reference). The reference need not be the row's maximum, as long as the
+// weights fit their type. So it is the first tile's maximum, and moves only when the sum of a
+// later tile's weights shows that they may overflow. Other tiles need no maximum and no rescaling.
+// A coarse reference (see coarse_stats.h) moves with every tile, and scores are then rounded
+// before it is subtracted.
 class Softmax {
  public:
   __device__ Softmax(const Scoring& scoring, Result<V_SIZE>& output)
@@ -20,7 +21,7 @@ class Softmax {
     drop(tile);
   }
 
-  // The output and its weights are in use until settle() returns.
+  // The previous GEMM still uses the output and its weights until settle() returns.
   template <class Settle>
   __device__ void later(Tile& tile, Settle settle) {
     constexpr float kLimit = kSame<Element, Half> ? 0x1p15f : 0x1p30f;
@@ -53,7 +54,8 @@ class Softmax {
  private:
   static constexpr float kLowest = -0x1.fffffep127f;
 
-  // It leaves the scores in the unit of references.
+  // Raises the references to the tile's maxima and rescales. The scores end up in
+  // the references' unit.
   template <bool kFirst>
   __device__ void move_references(ScoreAccumulator& scores) {
     float maxima[2] = {references_[0], references_[1]};

@@ -1,9 +1,9 @@
-// The arithmetic of the backward pass between its products.
+// The elementwise arithmetic between the backward pass's GEMMs.
 #pragma once
 
 #include "cuda/ops/attention/sm90/hopper_consumer.cuh"
 
-// This thread's share of the product of a row of o with its gradient.
+// This thread's share of delta, the dot product of a row of o with its gradient.
 __device__ float share_of_delta(const AttentionParameters& p, const Rows& rows, int half) {
   const int own = threadIdx.x % 4 * 8;
   const Element* const outputs = rows.address<Element>(p.o, half) + own;
@@ -26,7 +26,7 @@ __device__ float share_of_delta(const AttentionParameters& p, const Rows& rows, 
   return sum;
 }
 
-// Those of a thread's two queries.
+// The terms of a thread's two queries.
 __device__ inline TermPair find_row_terms(const AttentionParameters& p, const Rows& rows) {
   TermPair terms;
 #pragma unroll
@@ -52,8 +52,9 @@ __device__ inline void store_row_terms(const Parameters& p, const Rows& rows,
   }
 }
 
-// Finds a tile's weights: the probabilities for the v result, and the gradients of the scores for
-// the qk result. The first step needs no gradients of weights, which may thus be in the making.
+// Finds a tile's weights: the probabilities for the v result, and the gradients of the scores
+// for the qk result. find_probabilities() does not read the weights' gradients, so it can
+// overlap their GEMM.
 class GradientWeigher {
  public:
   // `held_terms` are unused where keys are held.
@@ -90,7 +91,7 @@ class GradientWeigher {
   __device__ static u32 own_terms(const Tile& tile) {
     return opaque(tile.row_terms + threadIdx.x % 4 * sizeof(TermPair));
   }
-  // For ScoreAccumulator::at[i].
+  // The reference or delta for ScoreAccumulator::at[i].
   __device__ float term(TermPair::Pair TermPair::*which, u32 own, int i) const {
     if constexpr (!kHoldsKeys) return (held_terms_.*which).at[half_of(i)];
     const TermPair::Pair pair = (&shared_at<TermPair>(own))[i / 4 * 4].*which;

@@ -1,10 +1,10 @@
 // Attention's backward pass on Hopper in one sweep, which finds scores and their gradients once.
 //
-// A block holds keys, and sums dk and dv in registers. For each tile of queries it also has a share
-// of dq: two squares of 64 x 64, one from each warpgroup. Blocks add their squares into the
-// workspace from the last keys to the first, so the bits are the same on every run. A block waits
-// only for work tiles with earlier tickets, which have begun, so none waits for ever. Under a
-// causal mask, those work tiles also reach each tile sooner.
+// A block holds keys, and accumulates dk and dv in registers. For each tile of queries it also has
+// a share of dq: two squares of 64 x 64, one from each warpgroup. Blocks add their squares into the
+// workspace from the last keys to the first, so the result is deterministic. A block waits only for
+// work tiles that were drawn from the counter earlier, and so are already running: it cannot
+// deadlock. Under a causal mask, those also reach each tile of queries sooner.
 //
 // Three kernels run in order: begin_joint_backward, hopper_joint_backward and end_joint_backward.
 
@@ -26,13 +26,13 @@ struct Square {
 };
 static_assert(sizeof(Square) == kSumSquareBytes);
 
-// The first of those that hold `row`.
+// The index of the first square that holds `row`.
 __device__ i64 square_index(const Parameters& p, int sample, int head, int row) {
   return padded_index(p, sample, head, row) / kWarpgroupRows * kPanels;
 }
 
-// Warpgroups have two turns for each tile. One finds the scores and the gradients of their weights,
-// and the other has the three products that need the gradients of the scores.
+// Warpgroups take two ping-pong turns for each tile. The first computes the scores and the
+// gradients of their weights, and the second the three GEMMs for dv, dk and dq.
 class JointSweeper {
  public:
   __device__ JointSweeper(const SharedMemory& shared, int warpgroup)
@@ -131,7 +131,7 @@ class JointSweeper {
     square.pin();
   }
 
-  // The warpgroups fill alternate stages. Their turns keep each from getting a lap ahead.
+  // The warpgroups fill alternate stages. The ping-pong keeps either from getting a lap ahead.
   __device__ void stage(const Accumulator<kPanelElements>& square) {
     squares_.wait_until_empty();
 #pragma unroll
@@ -161,8 +161,8 @@ class JointSweeper {
   Held<V_SIZE> values_;
 };
 
-// Each of three warps takes the squares of one stage to the workspace. A sum's flag is 1 plus the
-// first key in it, or 0 while there is no sum.
+// Each of three warps adds the squares of one stage to the workspace. A square's flag is 1 plus the
+// first key that has been added to it, or 0 while it is unwritten.
 __device__ void add_squares(const Parameters& p, const SharedMemory& shared, int stage) {
   SquarePipeline pipeline = shared.squares();
   pipeline.skip(stage);
@@ -170,8 +170,8 @@ __device__ void add_squares(const Parameters& p, const SharedMemory& shared, int
   for_each_work_tile(shared.work_tiles(), [&](const WorkTile& work_tile) {
     const Span heads = work_tile.streamed_heads(p.attention), tiles = work_tile.tiles();
     const int count = WARPGROUPS * (tiles.end - tiles.begin);
-    // The tiles that keys see only move on, so the next keys tell which have a sum before this
-    // work.
+    // The query tiles that keys see advance monotonically, so the next work tile's keys tell which
+    // squares it writes before this one does.
     const Span later = work_tile.tiles_seen(work_tile.end_row, work_tile.end_row + kBlockRows);
     const int first_begun = later.is_empty() ? count : WARPGROUPS * (later.begin - tiles.begin);
     for (int head = heads.begin; head < heads.end; ++head, next -= count) {
@@ -228,7 +228,7 @@ __device__ Rows queries_of_block(const Parameters& p, u32 block) {
           Band(attention, sample).queries, attention.queries};
 }
 
-// It goes backward, so that what the next kernel reads first is still in L2.
+// Blocks go in reverse, so that what the next kernel reads first is still in L2.
 extern "C" __global__ __launch_bounds__(kWarpgroupThreads) void begin_joint_backward(
     const __grid_constant__ Parameters p) {
   wait_for_prior_kernels();
@@ -239,7 +239,7 @@ extern "C" __global__ __launch_bounds__(kWarpgroupThreads) void begin_joint_back
   if (block == 0 && threadIdx.x == 0) *p.tile_counter = 0;
 }
 
-// It goes backward too, to start with the sums that are still in L2.
+// Blocks go in reverse here too, to start with the squares that are still in L2.
 extern "C" __global__ __launch_bounds__(kWarpgroupThreads) void end_joint_backward(
     const __grid_constant__ Parameters p) {
   wait_for_prior_kernels();

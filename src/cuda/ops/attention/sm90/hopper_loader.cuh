@@ -1,4 +1,4 @@
-// The shared memory of Hopper's attention kernels, and the thread that fills it.
+// The shared memory of Hopper's attention kernels, and the producer thread that fills it.
 #pragma once
 
 #include "cuda/device/launch_order.cuh"
@@ -13,8 +13,8 @@ static_assert(kRowTermsBytes <= kTiling.row_term_room());
 constexpr bool kTermsFollowV = kHoldsKeys && kHasVResult;
 constexpr bool kTermsFollowQk = kHoldsKeys && !kHasVResult;
 
-// One lane releases a stage that its warp has read as a whole. Orders and row terms are read by
-// each lane's own loads, which racecheck sees ordered only by that lane's own arrival.
+// Usually one lane releases a stage for its warp. Work tiles and row terms are read by per-lane
+// loads (kLanesRead), which racecheck considers ordered only if each lane arrives itself.
 template <int kStages, int kStageBytes, bool kLanesRead = false>
 struct WarpPipeline : Pipeline<kStages, kStageBytes> {
   using Base = Pipeline<kStages, kStageBytes>;
@@ -45,8 +45,8 @@ __device__ T& shared_at(u32 address) {
   return *static_cast<T*>(__cvta_shared_to_generic(address));
 }
 
-// Hides an address's low bits. Knowing them, the compiler turns additions of constants into logic
-// that no load or store can absorb.
+// Hides an address's low bits from the compiler. Otherwise it turns additions of constants into
+// bitwise operations, which cannot fold into a load's or store's immediate offset.
 __device__ inline u32 opaque(u32 address) {
   asm("" : "+r"(address));
   return address;
@@ -57,7 +57,7 @@ extern __shared__ __align__(1024) u8 swizzled_memory[];
 // Who fills and who releases each pipeline:
 //   qk, v             the loader        all warpgroups
 //   held              the loader        its own warpgroup, or both where rows are summed over
-//   orders            the loader        all warpgroups, and the warps that add squares
+//   work_tiles        the loader        all warpgroups, and the warps that add squares
 //   score_gradients   both warpgroups   both warpgroups
 //   squares           one warpgroup     the warp that adds it
 class SharedMemory {
@@ -95,7 +95,8 @@ class SharedMemory {
   }
 
  private:
-  // After the part that the system reserves. As a constant, it frees many registers.
+  // Shared memory starts after the 1 KB that the system reserves. A constant address
+  // saves many registers.
   static constexpr u32 kStart = 1024;
   static constexpr int kV = QkPipeline::kDataBytes;
   static constexpr int kHeld = kV + VPipeline::kDataBytes;
@@ -159,7 +160,8 @@ class Loader {
   }
 
  private:
-  // Blocks that wait for each other may own no work until they run.
+  // Blocks that wait for each other also draw their first work tile from the counter, so that no
+  // tile belongs to a block that has yet to start.
   __device__ int first_index() const { return kSumsOverRows ? index_after(0) : blockIdx.x; }
   __device__ int index_after(int index) const {
     if constexpr (kSumsOverRows) return atomicAdd(p_.tile_counter, 1);
@@ -190,12 +192,13 @@ class Loader {
     work_tiles_.advance();
   }
 
-  // A causal row starts at its diagonal, so tiles go from the last to the first. Where rows are
-  // summed over, they go the other way.
+  // Tiles go from the last to the first, so that a causal row starts at its diagonal. With
+  // kSumsOverRows, they go the other way.
   __device__ void load(const WorkTile& work_tile) {
     const Source qk = qk_operand(!kHoldsKeys, work_tile), v = v_operand(!kHoldsKeys, work_tile);
     const Span heads = work_tile.streamed_heads(p_.attention), tiles = work_tile.tiles();
-    // The held operands' place may be the last to come free. They then wait in L2.
+    // The held operands' only stage may be the last to come free. They are then prefetched into L2
+    // now, and loaded after the first streamed tile.
     constexpr bool kHeldLate = HELD_STAGES == 1 && !HOLDS_IN_REGISTERS;
     load_held<kHeldLate ? 0 : 1>(work_tile);
 #pragma unroll 1
@@ -217,7 +220,7 @@ class Loader {
     ++held_count_;
   }
 
-  // With no blocks, as far as L2.
+  // With kBlocks == 0, this only prefetches into L2.
   template <int kBlocks>
   __device__ void load_held(const WorkTile& work_tile) const {
 #pragma unroll 1
@@ -262,7 +265,7 @@ class Loader {
   int held_count_ = 0;
 };
 
-// Precedes a first kernel that draws tickets.
+// Runs before a pass whose first kernel uses the tile counter.
 extern "C" __global__ void clear_tile_counter(int* tile_counter) {
   wait_for_prior_kernels();
   *tile_counter = 0;

@@ -11,7 +11,7 @@
 //   kValueGradient       k        q, do                  dv
 //   kAllGradients        k, v     q, do      dk          dv, and a share of dq
 //
-// A result is the product of a tile of weights with the streamed operand of its size.
+// Each result accumulates a tile of weights times the streamed operand of its size.
 #pragma once
 
 #include "cuda/device/tensor_map.h"
@@ -51,13 +51,13 @@ struct Tiling {
   Role role;
   int qk_size, v_size;  // Multiples of 32.
   int bias_bytes;       // Of an element, or 0.
-  int warpgroups;       // That multiply. One more loads.
+  int warpgroups;       // Consumers. One more is the producer.
   int columns;          // Of a streamed tile.
   bool holds_in_registers;
   int held_stages, qk_stages, v_stages;
 
   GLASSDNN_SHARED constexpr bool holds_keys() const { return role >= kKeyValueGradients; }
-  // Such a role also holds a v operand, to find the gradient of the scores.
+  // Such a role also holds a v operand, to compute the gradient of the scores.
   GLASSDNN_SHARED constexpr bool has_qk_result() const {
     return role != kOutput && role != kValueGradient;
   }
@@ -65,8 +65,8 @@ struct Tiling {
     return role != kQueryGradient && role != kKeyGradient;
   }
   GLASSDNN_SHARED constexpr int block_rows() const { return warpgroups * kWarpgroupRows; }
-  // kOutput only: the exponentials that a thread takes while its last product runs. Four warpgroups
-  // keep the tensor cores busy without that.
+  // kOutput only: how many exponentials a thread computes while its previous GEMM runs. Four
+  // warpgroups keep the tensor cores busy without that overlap.
   GLASSDNN_SHARED constexpr int early_powers() const { return warpgroups == 4 ? 0 : 16; }
 
   GLASSDNN_SHARED constexpr int qk_panels() const {
@@ -81,7 +81,8 @@ struct Tiling {
     return tile_bytes(kWarpgroupRows, qk_size) +
            (has_qk_result() ? tile_bytes(kWarpgroupRows, v_size) : 0);
   }
-  // Streamed queries bring their row terms, at the end of a stage that outlives the scores.
+  // Streamed queries come with their row terms, at the end of a stage that is released after the
+  // scores have been used.
   GLASSDNN_SHARED constexpr int row_term_room() const { return holds_keys() ? 1024 : 0; }
   GLASSDNN_SHARED constexpr int qk_stage_bytes() const {
     return tile_bytes(columns, qk_size) + (has_v_result() ? 0 : row_term_room());
@@ -111,21 +112,22 @@ struct Tiling {
 
 // TMA reads a tensor as size x positions x heads x batch x 1.
 //
-// Where lengths vary, it must also give zeros past each sample's length. A map is then shifted: it
-// has kShiftedPositions positions, and a sample is read from the last of them. The fifth axis takes
-// the address back by as many, through an overflow of 64 bits. The fourth brings it to the end of
-// the sample, in steps of kShiftElements. (A map that began before its tensor would fault.)
+// Where lengths vary, it must also zero-fill past each sample's length. The map is then shifted: it
+// has kShiftedPositions positions, and a sample is read from the last ones, so that it ends at the
+// map's bound. The fifth axis subtracts that shift from the address, through a 64-bit overflow. The
+// fourth adds the offset of the sample's end, in units of kShiftElements. (A map whose base lay
+// before its tensor would fault.)
 constexpr int kShiftedPositions = 1 << 30;
 constexpr int kShiftElements = 8;
 
-// The order of work. A plane is a held head of a sample. A section's planes share L2, and its work
-// tiles go from the longest tile of each plane to the shortest.
+// The order of the work tiles. A plane is one held head of one sample, and a section is planes that
+// share L2. A section runs the longest tile of each plane first, and the shortest last.
 struct Schedule {
   int work_tiles;
-  int work_tile_rows;  // In the forward pass, some warpgroups may be left without any.
+  int work_tile_rows;  // In the forward pass, this may leave some warpgroups idle.
   Divisor section_planes;
   Divisor tiles;      // Of a plane.
-  int absent_planes;  // By which the first section is short.
+  int absent_planes;  // How many planes the first section lacks.
   Divisor heads;      // Held ones.
 };
 
@@ -136,7 +138,7 @@ struct Parameters {
   AttentionParameters attention;
 
   Schedule schedule;
-  // If not null, blocks draw their work tiles from this counter, which starts at 0.
+  // If not null, blocks take their work tiles from this atomic counter, which starts at 0.
   int* tile_counter;
   int* next_tile_counter;  // If not null, the next kernel's counter, which this one clears.
 

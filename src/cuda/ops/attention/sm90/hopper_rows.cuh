@@ -1,4 +1,4 @@
-// A warp's 16 rows of a head, which its threads hold as they do an Accumulator.
+// A warp's 16 rows of a head, distributed over its threads like an Accumulator.
 #pragma once
 
 #include "cuda/device/wgmma.cuh"
@@ -22,7 +22,7 @@ struct Rows {
 
   __device__ int row(int half) const { return first + threadIdx.x % 32 / 4 + 8 * half; }
   __device__ bool exists(int half) const { return row(half) < length; }
-  // The end of a result's rows.
+  // How many of a result's rows are written.
   __device__ int written(const AttentionTensor& tensor) const {
     return rows_to_write(tensor, length, extent);
   }
@@ -32,7 +32,8 @@ struct Rows {
     return head_of<T>(tensor, sample, head) + row(half) * tensor.row_stride;
   }
 
-  // Writes sums * factors, of which `size` columns are real. Rows past the length get zeros.
+  // Writes the first `size` columns of acc, each row times its factor. Rows past
+  // the length get zeros.
   template <int kSize>
   __device__ void store(const AttentionTensor& tensor, int size, const Accumulator<kSize>& acc,
                         const float (&factors)[2]) const {

@@ -3,15 +3,15 @@
 
 #include "cuda/ops/attention/sm90/hopper_bias.cuh"
 
-// A bias may be so large that a score plus it cannot be scaled, or loses its last places if it is.
-// Such scores are first made natural logarithms. Others stay bare products until their exponent is
-// taken, with one instruction, against a reference that is a binary logarithm.
+// A biased score may be so large that multiplying it by log2(e) overflows or loses its last bits.
+// Such scores therefore stay in natural units until the reference is subtracted. Unbiased scores
+// stay raw dot products until one FMA scales them and subtracts a base-2 reference.
 constexpr bool kBiased = !Scores::kOnlyScales;
 constexpr float kReferenceUnit = kBiased ? 1 : kLog2E;
 
 using ScoreAccumulator = Accumulator<COLUMNS>;
 
-// A tile's products.
+// The accumulators of one tile of the score matrix.
 struct Tile {
   int first_column;
   u32 row_terms;  // Their shared address, where queries are streamed.
@@ -25,7 +25,8 @@ class Dropout {
   __device__ Dropout(const DropoutMask& mask, int row, int column)
       : plane_(mask.plane), threshold_(mask.threshold), row_(row), column_(column) {}
 
-  // Of ScoreAccumulator::at[i]. The compiler shares each draw between its four elements.
+  // Whether ScoreAccumulator::at[i] is kept. The compiler shares each draw
+  // between its four elements.
   __device__ bool keeps(int i) const {
     if constexpr (!DRAWS_MASK) return true;
     const int column = column_ + i / 8 * 16 + i % 2, column_half = i / 4 % 2;
@@ -39,7 +40,7 @@ class Dropout {
   int row_, column_;
 };
 
-// For a warp's rows, and one head of queries.
+// Scales and masks the scores of a warp's rows, for one query head.
 class Scoring {
  public:
   __device__ Scoring(const AttentionParameters& p, const WorkTile& work_tile, const Rows& rows,
@@ -49,7 +50,7 @@ class Scoring {
         scores_(p, work_tile.sample, head),
         biases_(scores_, work_tile, rows),
         mask_(p, work_tile.sample, head) {
-    // Hidden scores are infinite, and must stay so when scaled.
+    // Masked scores are infinite, and a factor of 0 would turn them into NaN.
     constexpr float kNearlyZero = 0x1p-126f;
     factor_ = kBiased ? 1 : scores_.scale * kLog2E;
     if (fabsf(factor_) < kNearlyZero) factor_ = kNearlyZero;
@@ -59,15 +60,16 @@ class Scoring {
   // In the unit of references.
   __device__ float scaled(float score) const { return kBiased ? score : __fmul_rn(score, factor_); }
 
-  // The binary logarithm of a weight. Only a score that is scaled already cancels its own reference
-  // exactly. Otherwise the reference's rounding error remains, which matters if that is coarse.
+  // The base-2 logarithm of a weight. Only an already scaled score cancels its own
+  // reference exactly. The FMA leaves the reference's rounding error, which matters if the
+  // reference is coarse.
   template <bool kScaled = false>
   __device__ float exponent(float score, float reference) const {
     if constexpr (kBiased) return (score - reference) * kLog2E;
     return kScaled ? score - reference : fmaf(score, factor_, -reference);
   }
 
-  // Precedes the first edit(). Later tiles must follow in descending order.
+  // Call before the first edit(). Later tiles must follow in descending order.
   __device__ void begin_at(int tile) const {
     if constexpr (HAS_BIAS) biases_.fetch(tile * COLUMNS);
   }
@@ -79,7 +81,8 @@ class Scoring {
     const float hidden = factor_ > 0 ? minus_infinity() : -minus_infinity();
     const auto hide = [&](int i) {
       tile.scores.at[i] = hidden;
-      // Dropout would pass an infinite value on to only some rows, where spoiled_rows.cu misses it.
+      // With dropout, a masked infinity would spoil only some rows, and
+      // spoiled_rows.cu could miss it.
       if constexpr (DRAWS_MASK && ROLE == kQueryGradient) tile.weight_gradients.at[i] = 0;
     };
     if (tile.first_column < rows_.first + 15 + work_tile_.low) {

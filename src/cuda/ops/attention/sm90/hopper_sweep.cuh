@@ -1,8 +1,8 @@
 // The main loop of Hopper's attention kernels.
 //
-// Warpgroups take turns at the tensor cores. In its turn, one adds the last tile's weights into its
-// results, and then finds the next tile's scores. It turns those into weights while the others
-// multiply.
+// Warpgroups ping-pong at the tensor cores. In its turn, a warpgroup issues the GEMMs that add the
+// previous tile's weights to its results, and those for the next tile's scores. It converts the
+// scores to weights during the others' turns.
 #pragma once
 
 #include "cuda/ops/attention/sm90/hopper_consumer.cuh"
@@ -32,8 +32,8 @@ class Sweeper {
     if constexpr (kHasQkResult) held_v_.take(held_.data() + kHeldQkBytes);
     if constexpr (HOLDS_IN_REGISTERS) release_held();
 
-    // Whatever it sees, each warpgroup takes one turn for each of the block's tiles, and one
-    // more.
+    // Turns must match across warpgroups, so each takes one for every tile of the block, masked
+    // or not, and one more.
     for (int head = heads.begin; head < heads.end; ++head) {
       const bool frees_held = !HOLDS_IN_REGISTERS && head == heads.end - 1;
       pass_over(all.end - own.end);
@@ -60,13 +60,13 @@ class Sweeper {
   }
 
  private:
-  // Whether both products of a tile fit in registers beside the weights of the tile before.
+  // Whether both accumulators of a tile fit in registers beside the previous tile's weights.
   static constexpr bool kRoomy = (QK_SIZE + (kHasVResult ? V_SIZE : 0)) / 2 + COLUMNS +
                                      COLUMNS / (kHasVResult ? 2 : 4) +
                                      (HOLDS_IN_REGISTERS ? (QK_SIZE + V_SIZE) / 4 : 0) <=
                                  (WARPGROUPS == 2 ? 208 : 128);
 
-  // The pipelines of results stay at the last tile until its weights are gathered.
+  // A pipeline that feeds a result stays at the previous tile until gather() has consumed it.
   template <bool kFirst, class Weigh>
   __device__ void step(Results& results, int number, Weigh weigh) {
     QkPipeline qk = qk_;
@@ -110,8 +110,8 @@ class Sweeper {
     }
   }
 
-  // The forward pass finds the scores first, and starts on them while the last weights are
-  // gathered.
+  // The forward pass issues the scores' GEMM first, so that their softmax overlaps the GEMM of
+  // the previous weights.
   template <class Weigh>
   __device__ void overlapping_step(Results& results, int number, Weigh weigh) {
     qk_.wait_until_full();
@@ -127,7 +127,7 @@ class Sweeper {
     qk_.release();
     tile.scores.pin();
     weigh->later(tile, [&] {
-      // This wait is over at once, but keeps the compiler from delaying what comes before it.
+      // This wait passes at once, but keeps the compiler from delaying the exponentials before it.
       v_.wait_until_full();
       wgmma_wait<0>();
       release_gathered();
@@ -146,7 +146,7 @@ class Sweeper {
     results.pin();
   }
 
-  // Tiles that only other warpgroups see.
+  // Skips tiles that only other warpgroups see.
   __device__ void pass_over(int tiles) {
 #pragma unroll 1
     for (; tiles > 0; --tiles) {
@@ -177,7 +177,7 @@ class Sweeper {
   Held<V_SIZE> held_v_;
 };
 
-// The body of a kernel. Calls visit(sweeper, work, the warp's rows) for each work.
+// The body of a kernel. Calls visit(sweeper, work_tile, the warp's rows) for each work tile.
 template <class Visit>
 __device__ void run_sweeps(const Parameters& p, Visit visit) {
   const auto consume = [&](const SharedMemory& shared, int warp) {

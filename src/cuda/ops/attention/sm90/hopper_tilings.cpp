@@ -8,7 +8,8 @@
 namespace glassdnn::cuda::attention::sweep {
 namespace {
 
-// Gives the pipelines as many stages as fit, the most needed first. False if too few do.
+// Gives the pipelines as many stages as fit, the most needed first. False if the
+// minimum does not fit.
 bool fit_stages(Tiling& tiling, const DeviceDescription& device) {
   const auto fits = [&] {
     return tiling.data_bytes() + kSharedOverhead <= device.shared_bytes_per_block;
@@ -17,7 +18,7 @@ bool fit_stages(Tiling& tiling, const DeviceDescription& device) {
     ++stages;
     if (!fits()) --stages;
   };
-  // The operand of a result stays for a turn longer.
+  // The operand that feeds a result is held one turn longer, so it grows first.
   const auto grow_streamed = [&] {
     grow(tiling.has_qk_result() ? tiling.qk_stages : tiling.v_stages);
     grow(tiling.has_qk_result() ? tiling.v_stages : tiling.qk_stages);
@@ -33,7 +34,7 @@ bool fit_stages(Tiling& tiling, const DeviceDescription& device) {
   return true;
 }
 
-// Those of a thread that hold matrices, at their most.
+// The peak number of a thread's registers that hold accumulators and operands.
 int matrix_registers(const Tiling& tiling) {
   const int results =
       (tiling.has_qk_result() ? tiling.qk_size : 0) + (tiling.has_v_result() ? tiling.v_size : 0);
@@ -47,9 +48,9 @@ bool is_plain(const Attention& problem) {
   return !problem.bias.present() && !problem.has_slopes && !problem.draws_mask();
 }
 
-// What the problem alone decides.
+// The part of a tiling that depends only on the problem.
 Tiling outline(const Attention& problem, Role role) {
-  // Coarse steps make few kernels.
+  // Rounding head sizes up in large steps limits the number of kernels to compile.
   const int step = problem.qk_size() == problem.v_size() ? 32 : 64;
   return {.role = role,
           .qk_size = static_cast<int>(round_up(problem.qk_size(), step)),

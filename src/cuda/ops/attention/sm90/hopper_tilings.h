@@ -9,7 +9,7 @@
 
 namespace glassdnn::cuda::attention::sweep {
 
-constexpr int kSharedOverhead = 1024;  // For orders and barriers.
+constexpr int kSharedOverhead = 1024;  // For work tiles and barriers.
 
 // In the order of their launches.
 std::vector<Tiling> choose_tilings(const Attention& problem, const DeviceDescription& device);

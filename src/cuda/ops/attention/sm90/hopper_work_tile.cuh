@@ -23,12 +23,12 @@ constexpr bool kHasVResult = kTiling.has_v_result();
 constexpr bool kSumsOverRows = ROLE == kAllGradients;
 constexpr int kBlockRows = kTiling.block_rows();
 
-// Of a query in the workspace's arrays.
+// A query's index in the workspace's arrays.
 __device__ inline i64 padded_index(const Parameters& p, int sample, int head, int query) {
   return i64(sample * p.attention.heads + head) * p.padded_queries + query;
 }
 
-// A block's rows of one plane.
+// The unit of scheduling: a block's rows of one plane.
 struct alignas(16) WorkTile {
   int sample;
   int head;  // Of the held operands.
@@ -46,8 +46,8 @@ struct alignas(16) WorkTile {
     int sample = index * schedule.section_planes.value + place - schedule.absent_planes;
     if (sample < 0) return none();
     const int head = schedule.heads.divmod(sample);
-    // Under a causal mask, early keys and late queries have the most to do. They go first, unless
-    // they are to wait for the others.
+    // Under a causal mask, early keys and late queries have the most work, so they go first. With
+    // kSumsOverRows, early keys wait for later ones, and must go last.
     const bool ascends = kHoldsKeys && !kSumsOverRows;
     return of(p.attention, sample, head,
               (ascends ? rank : schedule.tiles.value - 1 - rank) * schedule.work_tile_rows,
@@ -77,7 +77,7 @@ struct alignas(16) WorkTile {
     return first_row + warpgroup * kWarpgroupRows;
   }
 
-  // Held keys meet each query head of their group in turn.
+  // The streamed heads. Held keys meet every query head of their group.
   __device__ Span streamed_heads(const AttentionParameters& p) const {
     const Divisor& group = p.k_group;
     const int first = kHoldsKeys ? head * group.value : group.quotient(head);
