@@ -39,7 +39,7 @@ std::vector<CandidatePlan*> finalists_of(std::vector<CandidatePlan>& candidates,
 }  // namespace
 
 void Evaluator::attempt(CandidatePlan& candidate, const Work& step) {
-  if (candidate.fault.empty()) candidate.fault = supervisor_.objection(candidate.suspect);
+  if (candidate.fault.empty()) candidate.fault = supervisor_.why_barred(candidate.suspect);
   if (!candidate.fault.empty()) return;
   // The peer may take long to load its kernels, and the CPU to compute.
   const bool has_limit = machine_.is_gpu() && !candidate.is_peer;

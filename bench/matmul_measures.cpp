@@ -69,7 +69,7 @@ double value_at(const Matmul& problem, const Inputs& inputs, const Dims& at) {
   const Pattern& b = *inputs.operand(Matmul::kB).pattern;
   const int64_t first_a = offset_of(problem.a, in_a);
   const int64_t first_b = offset_of(problem.b, in_b);
-  const int64_t depth = limit(problem.depth_limits, Matmul::kDepthLimits, problem.depth());
+  const int64_t depth = limit(problem.k_limits, Matmul::kKLimits, problem.size_k());
   double sum = 0;
   for (int64_t l = 0; l < depth; ++l) {
     sum += a[first_a + l * problem.a.stride(problem.column_axis())] *
@@ -85,20 +85,19 @@ double value_at(const Matmul& problem, const Inputs& inputs, const Dims& at) {
 }
 
 std::vector<Samples> samples(const Matmul& problem, const Inputs& inputs) {
-  return product_samples(problem, Matmul::kC, inputs, static_cast<double>(problem.depth()),
+  return product_samples(problem, Matmul::kC, inputs, static_cast<double>(problem.size_k()),
                          [&](const Dims& at) { return value_at(problem, inputs, at); });
 }
 
 // b holds weights that keep the sums near 1, where activations bend. Limits vary up to the extent.
 std::vector<double> period(const Matmul& problem, const Use& operand) {
   constexpr int kPrime = 65521;
-  const bool is_limit =
-      operand.index >= Matmul::kRowLimits && operand.index <= Matmul::kDepthLimits;
+  const bool is_limit = operand.index >= Matmul::kRowLimits && operand.index <= Matmul::kKLimits;
   if (!is_limit && (operand.index != Matmul::kB || is_integer(problem.type()))) return {};
   std::mt19937_64 generator(operand.index);
-  std::normal_distribution<double> weight(0, 1 / std::sqrt(problem.depth()));
+  std::normal_distribution<double> weight(0, 1 / std::sqrt(problem.size_k()));
   std::vector<double> values(kPrime);
-  const std::array extents{problem.rows(), problem.columns(), problem.depth()};
+  const std::array extents{problem.rows(), problem.columns(), problem.size_k()};
   for (double& value : values) {
     value =
         is_limit

@@ -81,7 +81,7 @@ void Supervisor::abandon(const std::string& cause) {
   _exit(1);
 }
 
-std::string Supervisor::objection(const Suspect& suspect) const {
+std::string Supervisor::why_barred(const Suspect& suspect) const {
   int deaths = 0;
   for (const Death& death : deaths_) {
     if (death.suspect.engine != suspect.engine) continue;

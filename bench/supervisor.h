@@ -37,7 +37,7 @@ class Supervisor {
   // In `work`: ends the process.
   [[noreturn]] void abandon(const std::string& cause);
   // Why `suspect` must not run, or nothing. A second death bars all of an engine's variants.
-  std::string objection(const Suspect& suspect) const;
+  std::string why_barred(const Suspect& suspect) const;
 
  private:
   using Text = std::array<char, 256>;

@@ -51,7 +51,7 @@ void run(const Matmul& problem, const Arguments& arguments) {
     };
     const int64_t rows = limit(problem.row_limits, kRowLimits, problem.rows());
     const int64_t columns = limit(problem.column_limits, kColumnLimits, problem.columns());
-    const int64_t depth = limit(problem.depth_limits, kDepthLimits, problem.depth());
+    const int64_t depth = limit(problem.k_limits, kKLimits, problem.size_k());
     contract(lower(problem, batch, depth), a, b, [&](const Index& at, double sum) {
       const bool is_inside = at[problem.row_axis()] < rows && at[problem.column_axis()] < columns;
       double value = arguments.scalars[Matmul::kAlpha] * (is_inside ? sum : problem.padding);

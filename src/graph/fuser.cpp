@@ -166,7 +166,7 @@ Draft draft_of(const MatmulNode& node, const Formula& formula, ProgramBuilder& p
   problem.b = bind(Matmul::kB, node.b);
   problem.row_limits = bind(Matmul::kRowLimits, node.m_override);
   problem.column_limits = bind(Matmul::kColumnLimits, node.n_override);
-  problem.depth_limits = bind(Matmul::kDepthLimits, node.k_override);
+  problem.k_limits = bind(Matmul::kKLimits, node.k_override);
   problem.c = draft.bind(Matmul::kC, bind_epilogue(problem, formula, program, draft));
   if (problem.has_limits()) problem.padding = node.padding;
   problem.allows_tf32 = problem.type() == DataType::kFloat32;

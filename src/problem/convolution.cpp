@@ -28,7 +28,7 @@ const Tensor& Convolution::result() const {
   return pass == Pass::kForward ? y : pass == Pass::kDataGradient ? x : w;
 }
 
-std::array<const Tensor*, 2> Convolution::factors() const {
+std::array<const Tensor*, 2> Convolution::gemm_inputs() const {
   return {pass == Pass::kDataGradient ? &y : &x, pass == Pass::kFilterGradient ? &y : &w};
 }
 

@@ -52,10 +52,14 @@ struct Convolution : Fusion {
   int spatial_rank() const { return x.rank() - 2; }
   int64_t groups() const { return x.dim(1) / w.dim(1); }
   int64_t taps() const { return w.spatial_dims().product(); }
+  // Each pixel of y depends on the same pixel of x alone.
+  bool is_pointwise() const {
+    return taps() == 1 && stride.all_equal(1) && pad.all_equal(0) && pad_end.all_equal(0);
+  }
   Operand result_operand() const;
   const Tensor& result() const;
   // The other two.
-  std::array<const Tensor*, 2> factors() const;
+  std::array<const Tensor*, 2> gemm_inputs() const;
   // Whether the result is more than alpha * sum.
   bool has_epilogue() const {
     return addend.present() || bias.present() || !activation.is_identity() || !expression.empty();

@@ -22,15 +22,15 @@ void require_limits(std::string_view name, const Tensor& limits, const Tensor& c
 }  // namespace
 
 double Matmul::flops() const {
-  return 2 * static_cast<double>(c.elements()) * static_cast<double>(depth());
+  return 2 * static_cast<double>(c.elements()) * static_cast<double>(size_k());
 }
 
 Dims Matmul::output_dims() const {
   GLASSDNN_REQUIRE(a.rank() >= 2 && b.rank() == a.rank(),
                    "a is {} and b is {}, but they need one rank, of at least 2",
                    to_string(a.dims()), to_string(b.dims()));
-  GLASSDNN_REQUIRE(b.dim(row_axis()) == depth(), "a ({}) has {} columns, but b ({}) has {} rows",
-                   to_string(a.dims()), depth(), to_string(b.dims()), b.dim(row_axis()));
+  GLASSDNN_REQUIRE(b.dim(row_axis()) == size_k(), "a ({}) has {} columns, but b ({}) has {} rows",
+                   to_string(a.dims()), size_k(), to_string(b.dims()), b.dim(row_axis()));
   Dims dims;
   for (int axis = 0; axis < row_axis(); ++axis) dims.push_back(std::max(a.dim(axis), b.dim(axis)));
   dims.push_back(rows());
@@ -62,7 +62,7 @@ void Matmul::validate() const {
   require_int_extents("c", c);
   require_limits("the override of M", row_limits, c);
   require_limits("the override of N", column_limits, c);
-  require_limits("the override of K", depth_limits, c);
+  require_limits("the override of K", k_limits, c);
 }
 
 Uses Matmul::uses(ScalarValues /*scalars*/) const {
@@ -72,7 +72,7 @@ Uses Matmul::uses(ScalarValues /*scalars*/) const {
                       {kC, "c", c, result_role(accumulates)},
                       {kRowLimits, "m", row_limits, kInput},
                       {kColumnLimits, "n", column_limits, kInput},
-                      {kDepthLimits, "k", depth_limits, kInput}});
+                      {kKLimits, "k", k_limits, kInput}});
 }
 
 }  // namespace glassdnn

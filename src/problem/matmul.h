@@ -14,7 +14,7 @@ namespace glassdnn {
 //   matmul a=bf16:1x512x768 b=bf16:1x768x3072 f=gelu(add(sum,x0)) in=bf16:1x1x3072
 struct Matmul : Fusion {
   static constexpr std::string_view kName = "matmul";
-  enum Operand { kA, kB, kC, kRowLimits, kColumnLimits, kDepthLimits };
+  enum Operand { kA, kB, kC, kRowLimits, kColumnLimits, kKLimits };
   enum Scalar { kAlpha, kBeta };
 
   // a and b have one type, which may be int8. c has its own.
@@ -26,7 +26,7 @@ struct Matmul : Fusion {
   // and broadcast to c on the others. Values are clamped to the extent and to 0. Terms past the
   // depth's limit are left out, whatever the factors hold there. Past the other two limits,
   // `padding` takes the place of the sum.
-  Tensor row_limits, column_limits, depth_limits;
+  Tensor row_limits, column_limits, k_limits;
   double padding = 0;
 
   static constexpr auto fields() {
@@ -35,7 +35,7 @@ struct Matmul : Fusion {
         field_list(Field("a", &Self::a), Field("b", &Self::b), Field("c", &Self::c),
                    Field("tf32", &Self::allows_tf32), Field("accumulates", &Self::accumulates),
                    Field("m", &Self::row_limits), Field("n", &Self::column_limits),
-                   Field("k", &Self::depth_limits), Field("padding", &Self::padding)),
+                   Field("k", &Self::k_limits), Field("padding", &Self::padding)),
         fusion_fields());
   }
 
@@ -44,9 +44,9 @@ struct Matmul : Fusion {
   int column_axis() const { return a.rank() - 1; }
   int64_t rows() const { return a.dim(row_axis()); }
   int64_t columns() const { return b.dim(column_axis()); }
-  int64_t depth() const { return a.dim(column_axis()); }
+  int64_t size_k() const { return a.dim(column_axis()); }
   bool has_limits() const {
-    return row_limits.present() || column_limits.present() || depth_limits.present();
+    return row_limits.present() || column_limits.present() || k_limits.present();
   }
   double flops() const;
   // The least extents that a and b imply for c.

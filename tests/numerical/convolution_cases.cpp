@@ -219,7 +219,7 @@ Shapes first_layer_shapes() {
       {"2x16x183x181", "64x16x1x1", ""},
       {"3x8x61x45", "40x8x1x1", ""},
       {"5x24x115x117", "160x24x1x1", ""},
-      // Windows start at odd elements, and their rows are a whole number of 16-byte packets.
+      // Windows start at odd elements, and their rows are a whole number of 16-byte vectors.
       {"1x1x16x23", "8x1x3x8", "pad=1x0"},
       {"40x1x32x23", "8x1x3x8", "pad=1x0"}};
   for (size_t i = 0; i < 16; ++i) {

@@ -61,7 +61,7 @@ Norm without_statistics(Norm norm) {
 }
 
 void add_lengths(Cases& cases) {
-  // Around a packet, part of a warp, a warp, and several. Some are not whole packets.
+  // Around a vector, part of a warp, a warp, and several. Some are not whole vectors.
   for (const int64_t length : {1, 3, 8, 40, 250, 256, 768, 1024, 1032, 1600, 2051}) {
     add_passes(cases, rows(kBFloat16, 11, length));
   }

@@ -134,7 +134,7 @@ Case draw(Dice& dice, Matmul problem) {
   if (ending == 1 || ending == 2) draw_epilogue(dice, problem, problem.c);
   if (ending == 3) {
     const Tensor all = matrices(DataType::kInt32, limits, 1, 1, 0);
-    for (Tensor* own : {&problem.row_limits, &problem.column_limits, &problem.depth_limits}) {
+    for (Tensor* own : {&problem.row_limits, &problem.column_limits, &problem.k_limits}) {
       if (dice.chance(0.6)) *own = dice.tensor(all.type(), dice.broadcast(all.dims()));
     }
   }

@@ -5,7 +5,7 @@ namespace {
 
 double allowed(const Matmul& problem, const Output& output) {
   return allowed_for_product(problem, problem.type(), problem.allows_tf32,
-                             static_cast<double>(problem.depth()), output);
+                             static_cast<double>(problem.size_k()), output);
 }
 
 // Limits lie anywhere from below 0 to beyond the extent.
@@ -15,8 +15,8 @@ void shape(const Matmul& problem, const Draft& draft) {
     if (draft.operand == Matmul::kA) draft.scatter(problem.a, rows, INFINITY);
     if (draft.operand == Matmul::kB) draft.scatter(problem.b, rows + 1, -INFINITY);
   }
-  if (draft.operand < Matmul::kRowLimits || draft.operand > Matmul::kDepthLimits) return;
-  const int64_t extent = std::array{problem.rows(), problem.columns(), problem.depth()}.at(
+  if (draft.operand < Matmul::kRowLimits || draft.operand > Matmul::kKLimits) return;
+  const int64_t extent = std::array{problem.rows(), problem.columns(), problem.size_k()}.at(
       draft.operand - Matmul::kRowLimits);
   for (double& value : draft.values) value = draft.integer(-extent / 8, extent + extent / 4);
 }

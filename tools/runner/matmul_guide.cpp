@@ -26,8 +26,7 @@ std::vector<Choice> graph_choices(const Handle& handle, const Matmul& problem,
   link(CUDNN_ATTR_OPERATION_MATMUL_GEMM_M_OVERRIDE_DESC, Matmul::kRowLimits, problem.row_limits);
   link(CUDNN_ATTR_OPERATION_MATMUL_GEMM_N_OVERRIDE_DESC, Matmul::kColumnLimits,
        problem.column_limits);
-  link(CUDNN_ATTR_OPERATION_MATMUL_GEMM_K_OVERRIDE_DESC, Matmul::kDepthLimits,
-       problem.depth_limits);
+  link(CUDNN_ATTR_OPERATION_MATMUL_GEMM_K_OVERRIDE_DESC, Matmul::kKLimits, problem.k_limits);
 
   const GraphTensor result = graph.operand(Matmul::kC, problem.c);
   const GraphTensor sum = problem.expression.empty()
@@ -61,7 +60,7 @@ Matmul in_float64(const Matmul& problem) {
   Matmul plain = std::get<Matmul>(with_tensors(problem, [](const Tensor& tensor) {
     return Tensor::channels_first(DataType::kFloat64, tensor.dims());
   }));
-  for (Tensor* limits : {&plain.row_limits, &plain.column_limits, &plain.depth_limits}) {
+  for (Tensor* limits : {&plain.row_limits, &plain.column_limits, &plain.k_limits}) {
     if (limits->present()) *limits = Tensor::channels_first(DataType::kInt32, limits->dims());
   }
   return plain;

@@ -4,7 +4,7 @@
 // Macros: those of window_kernel() and PatchLayout in cuda/ops/pooling/patches.h.
 #pragma once
 
-#include "cuda/device/packet.cuh"
+#include "cuda/device/packed_vector.cuh"
 #include "cuda/device/patch_parameters.h"
 #include "cuda/device/strided_index.h"
 #include "cuda/device/window_vector.cuh"
@@ -106,8 +106,8 @@ class Patch {
   }
 
  private:
-  Packet<Element, kVector * LANES> vectors_[kRows.size()][kOwned / kVector];
-  Packet<Element, LANES> halo_[kRows.size()][kColumns.size()];
+  PackedVector<Element, kVector * LANES> vectors_[kRows.size()][kOwned / kVector];
+  PackedVector<Element, LANES> halo_[kRows.size()][kColumns.size()];
 };
 
 // Blends value(r, c, lane) into the elements that a thread owns, kVector columns at a time.

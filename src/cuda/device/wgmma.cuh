@@ -9,7 +9,7 @@ constexpr int kLineElements = 64;
 constexpr int kLineBytes = 128;
 // A square of 64 lines, which four instructions reduce over.
 constexpr int kSquareBytes = 64 * kLineBytes;
-constexpr int kInstructionDepth = 16;
+constexpr int kInstructionK = 16;
 
 // Whether a line runs along K, or along M or N.
 enum LineOrder { kKMajor, kMnMajor };
@@ -30,7 +30,7 @@ struct Operand {
   }
   // The operand of the instruction that is `slice` * 16 further along K.
   __device__ Operand slice(int slice) const {
-    return plus(slice * (kOrder == kKMajor ? kInstructionDepth * 2 : 2 * group_bytes));
+    return plus(slice * (kOrder == kKMajor ? kInstructionK * 2 : 2 * group_bytes));
   }
 
   __device__ u64 descriptor() const {

@@ -1,16 +1,16 @@
-// Predicated accesses for kernels whose threads read the same lines. Unlike Packet's own, they go
-// through the L1 cache.
+// Predicated accesses for kernels whose threads read the same lines. Unlike PackedVector's own,
+// they go through the L1 cache.
 #pragma once
 
-#include "cuda/device/packet.cuh"
+#include "cuda/device/packed_vector.cuh"
 #include "cuda/device/strided_index.h"
 
 #define IF_WANTED(instruction) "{ .reg .pred wanted; setp.ne.b32 wanted, " instruction "; }"
 
 // kCount elements, or else copies of `fill`.
 template <int kCount, class T>
-__device__ __forceinline__ Packet<T, kCount> load_or(bool wanted, const T* from, float fill) {
-  auto vector = Packet<T, kCount>::of([&](int) { return fill; });
+__device__ __forceinline__ PackedVector<T, kCount> load_or(bool wanted, const T* from, float fill) {
+  auto vector = PackedVector<T, kCount>::of([&](int) { return fill; });
   u32* w = vector.words;
   if constexpr (vector.kBytes == 16) {
     asm volatile(IF_WANTED("%5, 0; @wanted ld.global.v4.u32 {%0, %1, %2, %3}, [%4]")
@@ -36,9 +36,9 @@ __device__ __forceinline__ Packet<T, kCount> load_or(bool wanted, const T* from,
 template <int kCount, bool kAccumulates, class T, class Value>
 __device__ __forceinline__ void blend_if(bool wanted, T* to, glassdnn::cuda::Blend blend,
                                          Value value) {
-  Packet<T, kCount> old{};
+  PackedVector<T, kCount> old{};
   if constexpr (kAccumulates) old = load_or<kCount>(wanted && blend.beta != 0, to, 0);
-  const auto vector = Packet<T, kCount>::of([&](int i) {
+  const auto vector = PackedVector<T, kCount>::of([&](int i) {
     const float scaled = float(blend.alpha) * value(i);
     return kAccumulates ? scaled + float(blend.beta) * old[i] : scaled;
   });

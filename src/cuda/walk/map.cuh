@@ -4,7 +4,7 @@
 //   ACCUMULATES, and those of places.cuh
 #pragma once
 
-#include "cuda/device/run.cuh"
+#include "cuda/device/element_vector.cuh"
 #include "cuda/walk/places.cuh"
 
 using Real = REAL;
@@ -20,7 +20,7 @@ struct Share;
 
 template <int kOperand, class T, bool kRepeats, bool kRereads, int kLanes, int kSteps>
 struct Share<Input<kOperand, T, kRepeats, kRereads>, kLanes, kSteps> {
-  Run<T, kRepeats ? 1 : kLanes> vectors[kSteps];
+  ElementVector<T, kRepeats ? 1 : kLanes> vectors[kSteps];
 
   __device__ Share(const MapParameters& p, const Places<kMapOperands, kLanes, kSteps>& places) {
 #pragma unroll
@@ -45,7 +45,7 @@ __device__ void map_places(const MapParameters& p,
   const auto finish = [&](const auto&... inputs) {
 #pragma unroll
     for (int step = 0; step < kSteps; ++step) {
-      const auto result = Run<RESULT, kLanes>::of([&](int lane) {
+      const auto result = ElementVector<RESULT, kLanes>::of([&](int lane) {
         const Real value = alpha * function(inputs(step, lane)...);
         return ACCUMULATES ? value + beta * prior(step, lane) : value;
       });

@@ -36,8 +36,8 @@ int cost_of(const Expression& expression) {
 
 Gemm::Gemm(const Matmul& problem, bool swaps_operands)
     : type(problem.type()),
-      k(problem.depth()),
-      limit_ids{Matmul::kRowLimits, Matmul::kColumnLimits, Matmul::kDepthLimits},
+      k(problem.size_k()),
+      limit_ids{Matmul::kRowLimits, Matmul::kColumnLimits, Matmul::kKLimits},
       order(Epilogue::natural_order(problem.c.rank())),
       most_splits(problem.has_limits() ? 1 : SplitKReduction::most_splits(type, problem.c)),
       bytes(bytes_of(problem)),
@@ -49,7 +49,7 @@ Gemm::Gemm(const Matmul& problem, bool swaps_operands)
   const Tensor& b = problem.b;
   operands = {{{Matmul::kA, a.alignment(), a.dim(row), a.stride(row), a.stride(column)},
                {Matmul::kB, b.alignment(), b.dim(column), b.stride(column), b.stride(row)}}};
-  std::array tensors{&a, &b, &problem.row_limits, &problem.column_limits, &problem.depth_limits};
+  std::array tensors{&a, &b, &problem.row_limits, &problem.column_limits, &problem.k_limits};
   const Tensor& c = problem.c;
   const bool is_column_major =
       c.dim(row) > 1 && (c.dim(column) == 1 || c.stride(row) < c.stride(column));

@@ -125,7 +125,7 @@ class Epilogue {
 
   // If kIsChannelwise: stores 16 bytes of rounded results.
   __device__ void store_vector(int pixel, int channel, uint4 vector) const {
-    const Packet<u16, 8> bits{{vector.x, vector.y, vector.z, vector.w}};
+    const PackedVector<u16, 8> bits{{vector.x, vector.y, vector.z, vector.w}};
     bits.store_if(
         (pixel >= 0) & (channel < p_.channels),
         static_cast<Result*>(ResultPort::data(p_)) + ResultPort::offset(p_, pixel, channel), 0,

@@ -1,7 +1,7 @@
 // How an epilogue reaches its tensors. Macro: PIXEL_AXES.
 #pragma once
 
-#include "cuda/device/run.cuh"
+#include "cuda/device/element_vector.cuh"
 #include "cuda/gemm/epilogue/epilogue_parameters.h"
 #include "cuda/gemm/epilogue/wide_index.cuh"
 
@@ -57,10 +57,10 @@ struct Span {
                                                              : kWidth;
   static constexpr int kRuns = kRepeats ? 1 : kWidth / kLanes;
 
-  Run<T, kLanes> runs[kRuns];
+  ElementVector<T, kLanes> runs[kRuns];
 
   __device__ auto operator[](int i) const {
-    const Run<T, kLanes>& run = runs[kRepeats ? 0 : i / kLanes];
+    const ElementVector<T, kLanes>& run = runs[kRepeats ? 0 : i / kLanes];
     if constexpr (kSame<T, int> || kSame<T, i64>) {
       T integer;
       memcpy(&integer, &run.bits.words[i % kLanes * sizeof(T) / 4], sizeof integer);
@@ -90,7 +90,8 @@ struct Span {
     Span span;
 #pragma unroll
     for (int run = 0; run < kRuns; ++run) {
-      span.runs[run] = Run<T, kLanes>::of([&](int lane) { return value(run * kLanes + lane); });
+      span.runs[run] =
+          ElementVector<T, kLanes>::of([&](int lane) { return value(run * kLanes + lane); });
     }
     return span;
   }

@@ -30,6 +30,15 @@ struct GeneralTile {
 constexpr std::array<GeneralTile, 4> kGeneralTiles{
     {{64, 64, 1, 1, 2.2}, {128, 128, 2, 2, 1.5}, {256, 16, 1, 1, 3.2}, {128, 64, 2, 1, 1.8}}};
 
+// How a variant divides a problem into blocks.
+struct GeneralTiling {
+  int number = 0;
+  int64_t blocks = 0;
+  int64_t splits = 1;
+  int64_t split_length = 0;
+  double microseconds = 0;
+};
+
 // The time of blocks whose threads take `instructions` each. An SM issues two of a
 // block's instructions in 4 cycles, if it has two blocks.
 constexpr double general_microseconds(int64_t waves, double instructions, bool is_split) {

@@ -35,7 +35,7 @@ __device__ void store_rounded(const Accumulators& acc, const Epilogue& epilogue,
 #pragma unroll
     for (int down = 0; down < kWarpRows / 8; ++down) {
       const Sum* pair = &acc[down / 2][across][down % 2 * 2];
-      using Pair = Packet<Epilogue::Result, 2>;
+      using Pair = PackedVector<Epilogue::Result, 2>;
       *reinterpret_cast<Pair*>(shared_memory +
                                Tile::moved(first_pair, rows_to(down), columns_to(across))) =
           Pair::of([&](int i) { return epilogue.value(pair[i], terms, i); });

@@ -3,11 +3,11 @@
 // BATCH.
 #pragma once
 
-#include "cuda/device/packet.cuh"
+#include "cuda/device/packed_vector.cuh"
 #include "cuda/ops/batch_norm/channel.cuh"
 #include "cuda/ops/batch_norm/team_parameters.h"
 
-using Data = Packet<Element, VECTOR>;
+using Data = PackedVector<Element, VECTOR>;
 
 // All of a thread's vectors have the same channels. Threads this far apart have the same ones too.
 constexpr int kThreadChannels = CHANNELS_LAST ? VECTOR : 1;

@@ -32,7 +32,7 @@ extern "C" __global__ void __launch_bounds__(kMapThreads, 4)
                [&]<int kLanes, int kSteps>(const Places<kMapOperands, kLanes, kSteps>& places) {
                  const Share<INPUTS, kLanes, kSteps> x(p, places);
                  // Threads that share a byte each draw all of it, while their loads are in flight.
-                 Run<u8, 1> bytes[kSteps];
+                 ElementVector<u8, 1> bytes[kSteps];
 #pragma unroll
                  for (int step = 0; step < kSteps; ++step) {
                    const u64 group = u64(places.element(step)) / 8;
@@ -46,7 +46,7 @@ extern "C" __global__ void __launch_bounds__(kMapThreads, 4)
                  for (int step = 0; step < kSteps; ++step) {
                    const u64 element = places.element(step);
                    const u32 kept = bytes[step].bits.words[0] >> element % 8;
-                   const auto y = Run<RESULT, kLanes>::of(
+                   const auto y = ElementVector<RESULT, kLanes>::of(
                        [&](int lane) { return kept >> lane & 1 ? scale * x(step, lane) : 0; });
                    if (step >= places.steps) continue;
                    y.store(p.data[0], places.at[step].of[0]);

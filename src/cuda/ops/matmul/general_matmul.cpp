@@ -14,15 +14,7 @@ namespace {
 // A variant's number is its tile's index, plus this if it uses split-K.
 constexpr int kSplit = 8;
 
-struct Division {
-  int number = 0;
-  int64_t blocks = 0;
-  int64_t splits = 1;
-  int64_t split_length = 0;
-  double microseconds = 0;
-};
-
-Division divide(const Gemm& gemm, int number, const DeviceDescription& device) {
+GeneralTiling divide(const Gemm& gemm, int number, const DeviceDescription& device) {
   constexpr int64_t kLeastLength = 64;
   const GeneralTile& tile = kGeneralTiles.at(number % kSplit);
   const int64_t tiles =
@@ -41,17 +33,17 @@ Division divide(const Gemm& gemm, int number, const DeviceDescription& device) {
 Offer offer(const Matmul& problem, const DeviceDescription& device) {
   const Gemm gemm(problem);
   const int tiles = problem.type() == DataType::kFloat64 ? 1 : kGeneralTiles.size();
-  std::vector<Division> divisions;
+  std::vector<GeneralTiling> tilings;
   for (int number = 0; number < tiles; ++number) {
-    divisions.push_back(divide(gemm, number, device));
-    const Division split = divide(gemm, number + kSplit, device);
-    if (split.splits > 1) divisions.push_back(split);
+    tilings.push_back(divide(gemm, number, device));
+    const GeneralTiling split = divide(gemm, number + kSplit, device);
+    if (split.splits > 1) tilings.push_back(split);
   }
-  std::ranges::stable_sort(divisions, {}, &Division::microseconds);
-  while (divisions.back().splits > 1) divisions.pop_back();
+  std::ranges::stable_sort(tilings, {}, &GeneralTiling::microseconds);
+  while (tilings.back().splits > 1) tilings.pop_back();
   Offer offer;
-  for (const Division& division : divisions) {
-    offer.variants.push_back({division.number, gemm.workspace_bytes(division.splits)});
+  for (const GeneralTiling& tiling : tilings) {
+    offer.variants.push_back({tiling.number, gemm.workspace_bytes(tiling.splits)});
   }
   return offer;
 }
@@ -62,19 +54,19 @@ bool has_k_major_layout(const Gemm::Operand& operand) {
 
 Launcher prepare(const Matmul& problem, int variant, Gpu& gpu) {
   const Gemm gemm(problem);
-  const Division division = divide(gemm, variant, gpu.description());
+  const GeneralTiling tiling = divide(gemm, variant, gpu.description());
   const GeneralMatmulParameters fixed{
       .operands = {gemm.matrix_of(kMOperand), gemm.matrix_of(kNOperand)},
       .batch = gemm.batch,
       .batches = gemm.batches,
-      .blocks = division.blocks,
+      .blocks = tiling.blocks,
       .size_k = static_cast<int>(gemm.k),
-      .split_length = static_cast<int>(division.split_length),
+      .split_length = static_cast<int>(tiling.split_length),
       .padding = problem.padding};
-  const LaunchShape shape{.grid = {std::min<int64_t>(division.blocks, INT_MAX), 1, 1},
+  const LaunchShape shape{.grid = {std::min<int64_t>(tiling.blocks, INT_MAX), 1, 1},
                           .threads = GeneralTile::kThreads};
   const std::array has_limits{problem.row_limits.present(), problem.column_limits.present(),
-                              problem.depth_limits.present()};
+                              problem.k_limits.present()};
   const auto configure = [&](const Epilogue& epilogue) {
     return kGeneralTiles.at(variant % kSplit)
         .configure(epilogue.kernel("ops/matmul", "general_matmul"))
@@ -92,7 +84,7 @@ Launcher prepare(const Matmul& problem, int variant, Gpu& gpu) {
     }
     kernel.launch(shape, run.stream, bound, epilogue);
   };
-  return split_k_launcher(Epilogue(problem, gemm.order), division.splits, gpu, configure, launch);
+  return split_k_launcher(Epilogue(problem, gemm.order), tiling.splits, gpu, configure, launch);
 }
 
 }  // namespace

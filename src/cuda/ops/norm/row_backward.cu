@@ -81,8 +81,8 @@ class RowQueue {
       wait_for_copies<0>();
 #pragma unroll
       for (int step = 0; step < STEPS; ++step) {
-        x.vectors[step] = *reinterpret_cast<Packet<X_TYPE, LANES>*>(slot(step, 0));
-        dy.vectors[step] = *reinterpret_cast<Packet<DY_TYPE, LANES>*>(slot(step, 1));
+        x.vectors[step] = *reinterpret_cast<PackedVector<X_TYPE, LANES>*>(slot(step, 0));
+        dy.vectors[step] = *reinterpret_cast<PackedVector<DY_TYPE, LANES>*>(slot(step, 1));
       }
       request(next_row);
     } else {

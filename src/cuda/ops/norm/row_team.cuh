@@ -7,9 +7,9 @@
 // Each warp has STEPS * WIDTH consecutive vectors, so a thread's lie at constant distances.
 #pragma once
 
+#include "cuda/device/element_vector.cuh"
 #include "cuda/device/launch_order.cuh"
 #include "cuda/device/reduce.cuh"
-#include "cuda/device/run.cuh"
 #include "cuda/ops/norm/row_parameters.h"
 #if __CUDA_ARCH__ >= 900
 #include "cuda/device/pipeline.cuh"
@@ -73,7 +73,7 @@ struct Member {
 #pragma unroll
     for (int step = 0; step < STEPS; ++step) {
       if (has(step))
-        Packet<T, LANES>::of(value(step)).store(share, step * WIDTH, CachePolicy(false));
+        PackedVector<T, LANES>::of(value(step)).store(share, step * WIDTH, CachePolicy(false));
     }
   }
 };
@@ -81,7 +81,7 @@ struct Member {
 // A thread's vectors of one row. Those past its end are zeros.
 template <class T>
 struct HeldRow {
-  Packet<T, LANES> vectors[STEPS] = {};
+  PackedVector<T, LANES> vectors[STEPS] = {};
 
   __device__ void load(const Member& member, const RowTensor& tensor, u32 row, bool exists) {
     T* share = member.share_of<T>(tensor, row);
@@ -91,7 +91,7 @@ struct HeldRow {
     }
   }
 
-  __device__ const Packet<T, LANES>& operator[](int step) const { return vectors[step]; }
+  __device__ const PackedVector<T, LANES>& operator[](int step) const { return vectors[step]; }
 
   // Call between sweeps. It adds an opaque zero: if ptxas knew that the words stay the same, it
   // would keep their unpacked values, in twice the registers.
@@ -113,7 +113,7 @@ class RowParameters {
   struct Values {
     static constexpr int kPieceLanes = SPANS ? 1 : sizeof(T) * LANES > 16 ? LANES / 2 : LANES;
     static constexpr int kPieces = SPANS ? 1 : LANES / kPieceLanes;
-    Run<T, kPieceLanes> pieces[kPieces];
+    ElementVector<T, kPieceLanes> pieces[kPieces];
 
     __device__ float at(int lane, float /*if_absent*/) const {
       return pieces[lane / kPieceLanes % kPieces][lane % kPieceLanes];

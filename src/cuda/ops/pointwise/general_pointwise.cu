@@ -1,7 +1,7 @@
 // Evaluates an expression at every element. Macros: those of places.cuh and evaluate.cuh, and
 //   LAYOUTS  The size of the walk
 //   TERMS    A list of Input, Output and Coordinate types
-#include "cuda/device/run.cuh"
+#include "cuda/device/element_vector.cuh"
 #include "cuda/expression/evaluate.cuh"
 #include "cuda/ops/pointwise/pointwise_parameters.h"
 #include "cuda/walk/places.cuh"
@@ -26,7 +26,7 @@ struct Share;
 
 template <int kOperand, int kLayout, class T, bool kRepeats, bool kRereads, int kLanes, int kSteps>
 struct Share<Input<kOperand, kLayout, T, kRepeats, kRereads>, kLanes, kSteps> {
-  Run<T, kRepeats ? 1 : kLanes> vectors[kSteps];
+  ElementVector<T, kRepeats ? 1 : kLanes> vectors[kSteps];
 
   __device__ Share(const Parameters& p, const Places<LAYOUTS, kLanes, kSteps>& places) {
 #pragma unroll
@@ -71,7 +71,7 @@ struct Share<Output<kOperand, kLayout, T>, kLanes, kSteps> {
 
   __device__ void store(int step) const {
     const auto value = [&](int lane) { return results[lane].value; };
-    Run<T, kLanes> vector;
+    ElementVector<T, kLanes> vector;
     if constexpr (kIsInteger<T>) {
       vector = vector.of_integers(value);
     } else {

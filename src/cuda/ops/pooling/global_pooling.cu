@@ -52,7 +52,7 @@ struct Share {
     const int steps = exists() ? shape.steps : 0;
 #pragma unroll 1
     for (int first = part; first < steps; first += BATCH * shape.parts) {
-      Packet<Element, VECTOR> vectors[BATCH];
+      PackedVector<Element, VECTOR> vectors[BATCH];
 #pragma unroll
       for (int b = 0; b < BATCH; ++b) {
         const int step = first + b * shape.parts;
@@ -143,8 +143,8 @@ extern "C" __global__ void __launch_bounds__(kGlobalThreads)
     spread_average(const MappingOperands op, const GlobalShape shape, const int vectors) {
   const auto* dy = static_cast<const Element*>(op.dy);
   const int first = blockIdx.x * (kGlobalThreads * kSpreadVectors) + threadIdx.x;
-  Packet<Element, kChannels> own[kSpreadVectors];
-  Packet<Element, kChannels> next[kSpreadVectors];
+  PackedVector<Element, kChannels> own[kSpreadVectors];
+  PackedVector<Element, kChannels> next[kSpreadVectors];
   int left[kSpreadVectors];  // Elements before the next plane.
   wait_for_prior_kernels();
 #pragma unroll

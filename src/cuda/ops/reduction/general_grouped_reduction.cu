@@ -1,7 +1,7 @@
 // GroupedReduction. Macros: those of operation.cuh, RESULT_ELEMENT, and the VECTOR of columns that
 // a thread loads at once.
+#include "cuda/device/element_vector.cuh"
 #include "cuda/device/launch_order.cuh"
-#include "cuda/device/run.cuh"
 #include "cuda/ops/reduction/operation.cuh"
 #include "cuda/ops/reduction/parameters.h"
 
@@ -28,7 +28,7 @@ extern "C" __global__ void __launch_bounds__(kGroupThreads)
   for (Partial& partial : partials) partial = Partial::empty();
   const i64 first = i64(begin) + threadIdx.x / p.lanes;
   for (i64 row = first; row < end && vector < p.vectors; row += kLoadsInFlight * step) {
-    Run<ELEMENT, VECTOR> terms[kLoadsInFlight];
+    ElementVector<ELEMENT, VECTOR> terms[kLoadsInFlight];
 #pragma unroll
     for (int i = 0; i < kLoadsInFlight; ++i) {
       const i64 own = row + i * step;

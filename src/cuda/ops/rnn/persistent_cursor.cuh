@@ -4,7 +4,7 @@
 // So rows are worked out once, rounds ahead, and accesses are predicated instead of branched to.
 #pragma once
 
-#include "cuda/device/packet.cuh"
+#include "cuda/device/packed_vector.cuh"
 #include "cuda/ops/rnn/persistent_config.cuh"
 
 struct Row {

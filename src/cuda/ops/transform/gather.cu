@@ -3,8 +3,8 @@
 // Macros: SOURCE, RESULT and REAL, which are types; LANES, STEPS, INDEXING and ACCUMULATES, as in
 // map.cuh; COORDINATES, the number of axes with bounds to check; PLACE, an unsigned type in which
 // places in x may wrap around without harm.
+#include "cuda/device/element_vector.cuh"
 #include "cuda/device/launch_order.cuh"
-#include "cuda/device/run.cuh"
 #include "cuda/ops/transform/gather_parameters.h"
 
 using namespace glassdnn::cuda;
@@ -21,7 +21,7 @@ extern "C" __global__ void __launch_bounds__(kGatherThreads) gather(const __grid
 
   SOURCE elements[STEPS][LANES];
   bool inside[STEPS][LANES];
-  Run<RESULT, LANES> priors[STEPS];
+  ElementVector<RESULT, LANES> priors[STEPS];
 #pragma unroll
   for (int step = 0; step < STEPS; ++step) {
 #pragma unroll
@@ -45,7 +45,7 @@ extern "C" __global__ void __launch_bounds__(kGatherThreads) gather(const __grid
   const Real beta = p.blend.beta;
 #pragma unroll
   for (int step = 0; step < STEPS; ++step) {
-    const auto result = Run<RESULT, LANES>::of([&](int lane) {
+    const auto result = ElementVector<RESULT, LANES>::of([&](int lane) {
       const Real value = inside[step][lane] ? alpha * widen(elements[step][lane]) : 0;
       return ACCUMULATES ? value + beta * priors[step][lane] : value;
     });

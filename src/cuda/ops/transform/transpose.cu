@@ -3,8 +3,8 @@
 // Macros: SOURCE, RESULT and REAL, which are types; LOAD_LANES and STORE_LANES, the elements of one
 // access; FLAT_LOADS and FLAT_STORES, if that tensor's part of a tile is one long line; TILE, the
 // most elements of a tile; INDEXING; ACCUMULATES.
+#include "cuda/device/element_vector.cuh"
 #include "cuda/device/launch_order.cuh"
-#include "cuda/device/run.cuh"
 #include "cuda/ops/transform/transpose_parameters.h"
 
 using namespace glassdnn::cuda;
@@ -47,7 +47,7 @@ struct Step {
 
 __device__ void load_tile(const P& p, i64 origin, int rows, int columns) {
   using Load = Step<LOAD_LANES, FLAT_LOADS>;
-  Run<SOURCE, LOAD_LANES> vectors[Load::kCount];
+  ElementVector<SOURCE, LOAD_LANES> vectors[Load::kCount];
 #pragma unroll
   for (int i = 0; i < Load::kCount; ++i) {
     const Load step(i, p.columns, columns, rows);
@@ -62,7 +62,7 @@ __device__ void load_tile(const P& p, i64 origin, int rows, int columns) {
 
 __device__ void store_tile(const P& p, i64 origin, int rows, int columns) {
   using Store = Step<STORE_LANES, FLAT_STORES>;
-  using Result = Run<RESULT, STORE_LANES>;
+  using Result = ElementVector<RESULT, STORE_LANES>;
   const auto offset = [&](Store step) {
     return origin + step.offset(p.columns.y_stride, p.rows.y_stride);
   };

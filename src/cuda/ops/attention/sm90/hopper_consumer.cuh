@@ -6,7 +6,7 @@
 #include "cuda/ops/attention/sm90/hopper_scores.cuh"
 
 constexpr int kThreads = (WARPGROUPS + 1) * kWarpgroupThreads;
-constexpr int kSlices = COLUMNS / kInstructionDepth;
+constexpr int kSlices = COLUMNS / kInstructionK;
 constexpr int kConsumerRegisters = WARPGROUPS == 4 ? 112 : WARPGROUPS == 3 ? 160 : 240;
 constexpr int kLoaderRegisters =
     65536 / kThreads / 8 * 8 * (WARPGROUPS + 1) - WARPGROUPS * kConsumerRegisters;
@@ -93,7 +93,7 @@ class Held {
   }
 
  private:
-  static constexpr int kKSlices = kSize / kInstructionDepth;
+  static constexpr int kKSlices = kSize / kInstructionK;
   u32 address_;
   u32 fragments_[kKSlices][4];
 };

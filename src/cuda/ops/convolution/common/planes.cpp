@@ -17,8 +17,7 @@ std::optional<Tensor> flattened(const Tensor& tensor) {
 }
 
 std::optional<Convolution> as_pointwise(Convolution problem) {
-  if (problem.taps() != 1 || !problem.stride.all_equal(1) || !problem.pad.all_equal(0) ||
-      !problem.pad_end.all_equal(0) || problem.expression.uses_coordinates()) {
+  if (!problem.is_pointwise() || problem.expression.uses_coordinates()) {
     return std::nullopt;
   }
   const int64_t pixels = problem.result().spatial_dims().product();
@@ -28,7 +27,8 @@ std::optional<Convolution> as_pointwise(Convolution problem) {
   for (Tensor* tensor : tensors) {
     if (!tensor->present()) continue;
     const std::optional<Tensor> flat = flattened(*tensor);
-    const bool is_operand = tensor == problem.factors()[0] || tensor == problem.factors()[1];
+    const bool is_operand =
+        tensor == problem.gemm_inputs()[0] || tensor == problem.gemm_inputs()[1];
     if (!flat || (!is_operand && flat->dim(2) != 1 && flat->dim(2) != pixels)) return std::nullopt;
     *tensor = *flat;
   }

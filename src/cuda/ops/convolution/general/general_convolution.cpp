@@ -26,38 +26,29 @@ constexpr int kSplit = 8;
 
 int direct_elements(const Convolution& problem) { return channels_are_inner(problem.x) ? 32 : 8; }
 
-// How a variant divides a problem into blocks.
-struct Division {
-  int number = 0;
-  int64_t blocks = 0;
-  int64_t splits = 1;
-  int64_t split_length = 0;
-  double microseconds = 0;
-};
-
-Division divide(const Convolution& problem, int number, const DeviceDescription& device) {
+GeneralTiling divide(const Convolution& problem, int number, const DeviceDescription& device) {
   const WindowRoles roles(problem);
   const bool to_filter = problem.pass == Pass::kFilterGradient;
   const int64_t pairs = roles.channels * problem.taps();
-  Division division{number};
+  GeneralTiling tiling{number};
   int64_t length = to_filter ? roles.positions : ceil_div(pairs, roles.phases);  // Of K.
   double cost = 0;  // A thread's instructions for each unit of that length.
   int64_t granule = kTileK;
   if (number % kSplit != kDirect) {
     const GeneralTile& tile = kGeneralTiles[number % kSplit];
-    division.blocks = ceil_div(to_filter ? pairs : roles.positions, tile.rows) *
-                      ceil_div(roles.columns, tile.columns) * problem.groups() * roles.phases;
+    tiling.blocks = ceil_div(to_filter ? pairs : roles.positions, tile.rows) *
+                    ceil_div(roles.columns, tile.columns) * problem.groups() * roles.phases;
     length = round_up(length, kTileK);
     cost = tile.step_cost();
   } else {
     // Two loads for each multiply-add, which scatter further as a group grows.
     const int64_t scatter = std::min<int64_t>(roles.channels, 16);
     cost = 12 + static_cast<double>(scatter * std::min<int64_t>(roles.columns, 4));
-    division.blocks = ceil_div(roles.pixels.elements(), kThreads);
+    tiling.blocks = ceil_div(roles.pixels.elements(), kThreads);
     if (to_filter) {
       const int64_t width = problem.y.dim(problem.y.rank() - 1);
       const int elements = direct_elements(problem);
-      division.blocks = ceil_div(problem.w.elements(), elements);
+      tiling.blocks = ceil_div(problem.w.elements(), elements);
       length = roles.positions / width * ceil_div(width, kSegment);
       cost *= static_cast<double>(std::min<int64_t>(width, kSegment) * elements) / kThreads;
       granule = 8;
@@ -67,39 +58,39 @@ Division divide(const Convolution& problem, int number, const DeviceDescription&
   if (number >= kSplit) {
     const int64_t room = SplitKReduction::most_splits(problem.type(), problem.w);
     const int64_t waves = number % kSplit == kDirect ? 16 : 4;
-    const int64_t wanted = waves * device.multiprocessors / division.blocks;
-    division.splits = std::max<int64_t>(1, std::min({wanted, room, length / (4 * granule)}));
+    const int64_t wanted = waves * device.multiprocessors / tiling.blocks;
+    tiling.splits = std::max<int64_t>(1, std::min({wanted, room, length / (4 * granule)}));
   }
-  division.split_length = round_up(ceil_div(length, division.splits), granule);
-  division.splits = ceil_div(length, division.split_length);
-  division.blocks *= division.splits;
+  tiling.split_length = round_up(ceil_div(length, tiling.splits), granule);
+  tiling.splits = ceil_div(length, tiling.split_length);
+  tiling.blocks *= tiling.splits;
 
-  division.microseconds = general_microseconds(
-      ceil_div(division.blocks, device.multiprocessors),
-      cost * static_cast<double>(std::min(length, division.split_length)), division.splits > 1);
-  return division;
+  tiling.microseconds = general_microseconds(
+      ceil_div(tiling.blocks, device.multiprocessors),
+      cost * static_cast<double>(std::min(length, tiling.split_length)), tiling.splits > 1);
+  return tiling;
 }
 
 Offer offer(const Convolution& problem, const DeviceDescription& device) {
-  std::vector<Division> divisions;
+  std::vector<GeneralTiling> tilings;
   for (const int number : {0, 1, 2, 3, kDirect}) {
     // In fp64, the larger tiles would not fit in registers and shared memory.
     if (problem.type() == DataType::kFloat64 && number != 0 && number != kDirect) continue;
-    divisions.push_back(divide(problem, number, device));
+    tilings.push_back(divide(problem, number, device));
     if (problem.pass != Pass::kFilterGradient) continue;
-    const Division split = divide(problem, number + kSplit, device);
-    if (split.splits > 1) divisions.push_back(split);
+    const GeneralTiling split = divide(problem, number + kSplit, device);
+    if (split.splits > 1) tilings.push_back(split);
   }
-  std::ranges::stable_sort(divisions, {}, &Division::microseconds);
+  std::ranges::stable_sort(tilings, {}, &GeneralTiling::microseconds);
 
   // Autotuning clients run all that is offered, so hopeless variants are left out.
-  const double limit = 4 * divisions.front().microseconds + 200;
+  const double limit = 4 * tilings.front().microseconds + 200;
   Offer offer;
   bool needs_workspace = true;
-  for (const Division& division : divisions) {
-    const bool is_split = division.splits > 1;
-    if (division.microseconds > limit && (is_split || !needs_workspace)) continue;
-    offer.variants.push_back({division.number, partial_bytes(problem, division.splits)});
+  for (const GeneralTiling& tiling : tilings) {
+    const bool is_split = tiling.splits > 1;
+    if (tiling.microseconds > limit && (is_split || !needs_workspace)) continue;
+    offer.variants.push_back({tiling.number, partial_bytes(problem, tiling.splits)});
     needs_workspace &= is_split;
   }
   while (offer.variants.back().workspace_bytes != 0) offer.variants.pop_back();
@@ -135,7 +126,7 @@ Tensor numbering_of(const Tensor& result) {
       result.type(), result.dims());
 }
 
-GeneralParameters parameters_of(const Convolution& original, const Division& division) {
+GeneralParameters parameters_of(const Convolution& original, const GeneralTiling& tiling) {
   const Convolution problem = original.with_spatial_rank(3);
   const WindowRoles roles(problem);
   const Role result = problem.pass == Pass::kFilterGradient ? Role::kFilter : Role::kPixels;
@@ -149,8 +140,8 @@ GeneralParameters parameters_of(const Convolution& original, const Division& div
       .groups = Divisor::of(problem.groups()),
       .channels = Divisor::of(roles.channels),
       .columns = Divisor::of(roles.columns),
-      .blocks = division.blocks,
-      .split_length = division.split_length,
+      .blocks = tiling.blocks,
+      .split_length = tiling.split_length,
       .split_stride = problem.w.elements()};
 }
 
@@ -180,12 +171,12 @@ KernelSpec kernel_of(const Convolution& problem, const Epilogue& epilogue, int n
 }
 
 Launcher prepare(const Convolution& problem, int variant, Gpu& gpu) {
-  const Division division = divide(problem, variant, gpu.description());
+  const GeneralTiling tiling = divide(problem, variant, gpu.description());
   const Epilogue epilogue = epilogue_of(problem);
   return window_launcher(
       problem, epilogue, gpu.load(kernel_of(problem, epilogue, variant)),
-      {.grid = {std::min<int64_t>(division.blocks, INT_MAX), 1, 1}, .threads = kThreads},
-      parameters_of(problem, division), division.splits, gpu);
+      {.grid = {std::min<int64_t>(tiling.blocks, INT_MAX), 1, 1}, .threads = kThreads},
+      parameters_of(problem, tiling), tiling.splits, gpu);
 }
 
 }  // namespace

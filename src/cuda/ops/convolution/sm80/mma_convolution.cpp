@@ -30,9 +30,8 @@ bool is_made_of_vectors(const Tensor& tensor) {
 
 // The spatial axes that the kernel sees. A dense pointwise problem treats each pixel as an image.
 int axes_of(const Convolution& problem) {
-  const bool is_flat = problem.taps() == 1 && problem.stride.all_equal(1) &&
-                       problem.pad.all_equal(0) && problem.pad_end.all_equal(0) &&
-                       problem.x.is_channels_last() && problem.y.is_channels_last();
+  const bool is_flat =
+      problem.is_pointwise() && problem.x.is_channels_last() && problem.y.is_channels_last();
   return is_flat ? 0 : problem.spatial_rank();
 }
 
@@ -77,7 +76,7 @@ std::string why_unsupported(const Convolution& problem, const DeviceDescription&
     return format("a group has {} and {} channels, and both must be multiples of {}",
                   roles.channels, roles.columns, vector);
   }
-  for (const Tensor* tensor : problem.factors()) {
+  for (const Tensor* tensor : problem.gemm_inputs()) {
     if (!is_made_of_vectors(*tensor)) {
       return format("{} is not channels-last in aligned 16-byte vectors", to_string(*tensor));
     }

@@ -117,7 +117,7 @@ extern "C" __global__ __launch_bounds__(kConsumerThreads + 32, 1) void halo_filt
     const Operand<kMnMajor> left{data + kAlignedHaloBytes};
     const Operand<kMnMajor> right{data + window_row * kHaloRowBytes, kHaloRowBytes, kLineBytes};
 #pragma unroll
-    for (int slice = 0; slice < kPatchPixels / kInstructionDepth; ++slice) {
+    for (int slice = 0; slice < kPatchPixels / kInstructionK; ++slice) {
       wgmma<Element>(acc, left.slice(slice), right.slice(slice), slice > 0 || !is_first);
     }
     wgmma_commit();

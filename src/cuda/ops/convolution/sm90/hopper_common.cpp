@@ -65,7 +65,7 @@ std::string why_unsupported(const Convolution& problem, const DeviceDescription&
   if (problem.type() == DataType::kFloat32 && problem.pass == Convolution::Pass::kFilterGradient) {
     return "it has no filter gradient in TF32";
   }
-  for (const Tensor* tensor : problem.factors()) {
+  for (const Tensor* tensor : problem.gemm_inputs()) {
     if (tensor == &source_of(problem) && has_aligned_pixels(*tensor)) continue;
     if (is_made_of_lines(*tensor) || (tensor == &problem.w && filter_is_k_major(problem))) continue;
     return format("{} is not channels-last with pixels aligned to 16 bytes", to_string(*tensor));

@@ -57,11 +57,6 @@ struct Schedule {
 
 int power_of_two_from(int64_t least) { return static_cast<int>(std::bit_ceil<uint64_t>(least)); }
 
-bool is_pointwise(const Convolution& problem) {
-  return problem.taps() == 1 && problem.stride.all_equal(1) && problem.pad.all_equal(0) &&
-         problem.pad_end.all_equal(0);
-}
-
 // Hopper's TMA is slow on rows that are not whole 128-byte lines, whether in the source or in a
 // data gradient's filter. These kernels win on such 1x1 layers if the source is narrow, or else if
 // the result is and the pixels are many.
@@ -69,7 +64,7 @@ bool is_narrow_pointwise(const Convolution& problem) {
   constexpr int64_t kNarrow = 24, kShortRow = 32, kLongestRow = 160, kManyPixels = 1 << 16;
   const Tensor& source = hopper::source_of(problem);
   const int64_t channels = source.dim(1);
-  if (!is_pointwise(problem) || std::min(problem.w.dim(0), problem.w.dim(1)) > kNarrow)
+  if (!problem.is_pointwise() || std::min(problem.w.dim(0), problem.w.dim(1)) > kNarrow)
     return false;
   return channels <= kShortRow ||
          (problem.pass != Pass::kFilterGradient && channels <= kLongestRow &&
@@ -80,7 +75,7 @@ bool is_narrow_pointwise(const Convolution& problem) {
 // layer is the forward pass from dy to dx, whose kernel transposes the filter.
 Convolution as_planned(const Convolution& original) {
   Convolution problem = original.with_spatial_rank(2);
-  if (problem.pass == Pass::kDataGradient && is_pointwise(problem) && problem.groups() == 1 &&
+  if (problem.pass == Pass::kDataGradient && problem.is_pointwise() && problem.groups() == 1 &&
       problem.w.is_channels_last()) {
     problem.pass = Pass::kForward;
     std::swap(problem.x, problem.y);
@@ -104,7 +99,7 @@ std::optional<std::string> why_unsupported(const Convolution& problem,
   if (problem.groups() != 1) return format("there are {} groups", problem.groups());
   if (filters % 8 != 0) return format("{} filters are not a multiple of 8", filters);
   if (!problem.dilation.all_equal(1)) return "the filter is dilated";
-  if (!std::ranges::all_of(problem.factors(), dense)) {
+  if (!std::ranges::all_of(problem.gemm_inputs(), dense)) {
     return "an operand is not dense, channels-last and aligned to 16 bytes";
   }
   if (problem.pass == Pass::kForward && problem.y.stride(1) != 1) {

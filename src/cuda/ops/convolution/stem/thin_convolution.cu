@@ -1,8 +1,8 @@
 // A thread mixes the channels of kWidth neighbouring pixels. One load brings those pixels of a
 // plane, or else kLoadChannels channels of a single pixel. To the epilogue, each plane of the
 // result is a pixel, and its elements are the channels.
+#include "cuda/device/element_vector.cuh"
 #include "cuda/device/launch_order.cuh"
-#include "cuda/device/run.cuh"
 #include "cuda/gemm/epilogue/epilogue.cuh"
 #include "cuda/ops/convolution/stem/thin_parameters.h"
 
@@ -32,7 +32,7 @@ extern "C" __global__ void __launch_bounds__(ThinParameters::kThreads, 3)
     float sums[kBatch][kWidth] = {};
 #pragma unroll 8
     for (int channel = 0; channel < kChannels; channel += kLoadChannels) {
-      Run<Element, kWidth * kLoadChannels> values;
+      ElementVector<Element, kWidth * kLoadChannels> values;
       values.load_through_l1(p.source, origin + channel * p.channel_stride);
 #pragma unroll
       for (int k = 0; k < kLoadChannels; ++k) {

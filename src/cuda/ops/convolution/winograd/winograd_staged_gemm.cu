@@ -3,7 +3,7 @@
 
 #include "cuda/device/launch_order.cuh"
 #include "cuda/device/mma.cuh"
-#include "cuda/device/packet.cuh"
+#include "cuda/device/packed_vector.cuh"
 #include "cuda/gemm/common/range.cuh"
 #include "cuda/ops/convolution/winograd/winograd_staged_parameters.h"
 

@@ -1,14 +1,14 @@
 // Vectors of every element type, addressed by 64-bit offsets.
 #pragma once
 
-#include "cuda/device/packet.cuh"
+#include "cuda/device/packed_vector.cuh"
 
 // kLanes neighbouring elements that move in one access of at most 16 bytes, and stay packed.
 template <class T, int kLanes>
-struct Run {
+struct ElementVector {
   static constexpr int kBytes = sizeof(T) * kLanes;
 
-  Packet<u16, (kBytes + 1) / 2> bits{};
+  PackedVector<u16, (kBytes + 1) / 2> bits{};
 
   __device__ Wide<T> operator[](int lane) const {
     const u32* words = bits.words;
@@ -38,8 +38,8 @@ struct Run {
 
   // value(0), value(1)... are integers that T holds.
   template <class Value>
-  __device__ static Run of_integers(Value value) {
-    Run vector;
+  __device__ static ElementVector of_integers(Value value) {
+    ElementVector vector;
     u32* words = vector.bits.words;
 #pragma unroll
     for (int lane = 0; lane < kLanes; ++lane) {
@@ -55,8 +55,8 @@ struct Run {
 
   // Rounds value(0), value(1)... to T.
   template <class Value>
-  __device__ static Run of(Value value) {
-    Run vector;
+  __device__ static ElementVector of(Value value) {
+    ElementVector vector;
     u32* words = vector.bits.words;
 #pragma unroll
     for (int lane = 0; lane < kLanes; lane += sizeof(T) == 2 ? 2 : 1) {

@@ -35,7 +35,7 @@ __device__ inline void prefetch_to_l2(const void* address) {
 
 // kCount neighbouring elements of at most 32 bits each, which stay packed in their registers.
 template <class T, int kCount>
-struct alignas(sizeof(T) * kCount < 4 ? 4 : sizeof(T) * kCount) Packet {
+struct alignas(sizeof(T) * kCount < 4 ? 4 : sizeof(T) * kCount) PackedVector {
   static constexpr int kBytes = sizeof(T) * kCount;
   u32 words[(kBytes + 3) / 4];
 
@@ -50,8 +50,8 @@ struct alignas(sizeof(T) * kCount < 4 ? 4 : sizeof(T) * kCount) Packet {
 
   // Rounds value(0), value(1)... to T.
   template <class Value>
-  __device__ static Packet of(Value value) {
-    Packet vector;
+  __device__ static PackedVector of(Value value) {
+    PackedVector vector;
 #pragma unroll
     for (int i = 0; i < (kBytes + 3) / 4; ++i) {
       if constexpr (sizeof(T) == 4) {
