@@ -138,7 +138,9 @@ TEST_F(CacheDeathTest, AProcessKilledWhileWritingHarmsNoOther) {
       static_cast<void>(std::signal(SIGXFSZ, SIG_DFL));
       limit_files_to_100_bytes();
     }));
-    GLASSDNN_REQUIRE(ending == -SIGXFSZ && entries().size() == 1, "the writer gave {}", ending);
+    // Each thread that was writing leaves part of a file.
+    GLASSDNN_REQUIRE(ending == -SIGXFSZ && !entries().empty(),
+                     "the writer gave {}, and left {} files", ending, entries().size());
     expect_to_fill_and_then_serve();
   };
   EXPECT_EXIT(exit_after(work), ExitedWithCode(0), "");
