@@ -24,7 +24,12 @@ void load_all(const std::string& path, Device& device) {
     }
   }
   device.enter();
-  device.prepare(assignments);
+  try {
+    device.prepare(assignments);
+  } catch (const Error& error) {
+    // The kernels are loaded, but one has no room to launch. Its problem will take another.
+    if (error.status() != Status::kNotSupported) throw;
+  }
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "base/error.h"
+#include "plan/plan_cache.h"
 
 namespace glassdnn::graph {
 namespace {
@@ -26,6 +27,28 @@ Candidate best_candidate(const Problem& problem, const Device& device, bool allo
 
 size_t temporaries_room(const Program& program) {
   return program.temporary_bytes == 0 ? 0 : kWorkspaceAlignment + program.temporary_bytes;
+}
+
+size_t room_for_steps(const Program& program, size_t limit) {
+  return limit - std::min(limit, temporaries_room(program));
+}
+
+// One plan for each assignment. Where the driver has no room for a cooperative launch, the best
+// other candidate serves, within `room` bytes of workspace if any is.
+std::vector<Plan> plans_of(std::span<const Assignment> assignments, Device& device, size_t room) {
+  try {
+    return Plan::all_of(assignments, device);
+  } catch (const Error& error) {
+    if (error.status() != Status::kNotSupported) throw;
+  }
+  if (assignments.size() == 1) {
+    PlanCache others(device);
+    const auto fitting = others.plan_if_any(*assignments[0].problem, room);
+    return {fitting ? *fitting : *others.plan(*assignments[0].problem)};
+  }
+  std::vector<Plan> plans;
+  for (const Assignment& one : assignments) plans.push_back(plans_of({&one, 1}, device, room)[0]);
+  return plans;
 }
 
 double raw_integer(DataType type, const void* data) {
@@ -78,7 +101,7 @@ double Pointers::host_value(int64_t uid, DataType type) const {
 
 std::vector<Candidate> choose_candidates(const Program& program, const Candidate& main,
                                          const Device& device, size_t limit) {
-  const size_t room = limit - std::min(limit, temporaries_room(program));
+  const size_t room = room_for_steps(program, limit);
   std::vector<Candidate> candidates;
   candidates.reserve(program.steps.size());
   for (const Step& step : program.steps) {
@@ -102,13 +125,14 @@ ProgramPlan::ProgramPlan(const Program& program, const Candidate& main, Device& 
       main_step_(program.main_step),
       temporary_bytes_(program.temporary_bytes),
       holds_(program.holds) {
-  const std::vector<Candidate> candidates = choose_candidates(program, main, device, limit);
-  workspace_bytes_ = graph::workspace_bytes(program, candidates);
+  std::vector<Candidate> candidates = choose_candidates(program, main, device, limit);
   std::vector<Assignment> assignments;
   for (const Step& step : program.steps) {
     assignments.push_back({&step.problem, candidates[assignments.size()]});
   }
-  plans_ = Plan::all_of(assignments, device);
+  plans_ = plans_of(assignments, device, room_for_steps(program, limit));
+  std::ranges::transform(plans_, candidates.begin(), &Plan::candidate);
+  workspace_bytes_ = graph::workspace_bytes(program, candidates);
 }
 
 ProgramPlan::ProgramPlan(const Program& program, Device& device, bool allows_tensor_cores)

@@ -1,6 +1,7 @@
 // Green contexts, MPS limits and MIG slices: a part of the SMs, and smaller clusters.
 
 #include "base/error.h"
+#include "runner/backend_graph.h"
 #include "tests/driver/client.h"
 #include "tests/random/cases.h"
 
@@ -60,6 +61,41 @@ TEST(Shares, ACooperativeLaunchThatDoesNotFitGivesWay) {
   EXPECT_NO_THROW(run_line("batch_norm train x=fp16:64x64x56x56:nhwc", handle));
   machine().has_no_room = false;
   EXPECT_EQ(machine().cooperative_launches, before);
+}
+
+TEST(Shares, ACooperativeLaunchInAGraphGivesWayToo) {
+  const runner::Handle handle = handle_on(0);
+  const Tensor x = Tensor::channels_last(DataType::kFloat16, {64, 64, 56, 56});
+  const Tensor parameter = Tensor::channels_last(DataType::kFloat32, {1, 64, 1, 1});
+  runner::BackendGraph graph(handle, {.channels_last = true});
+  runner::BackendDescriptor norm = graph.make(CUDNN_BACKEND_OPERATION_NORM_FORWARD_DESCRIPTOR);
+  norm.set(CUDNN_ATTR_OPERATION_NORM_FWD_MODE, CUDNN_TYPE_NORM_MODE, CUDNN_BATCH_NORM);
+  norm.set(CUDNN_ATTR_OPERATION_NORM_FWD_PHASE, CUDNN_TYPE_NORM_FWD_PHASE, CUDNN_NORM_FWD_TRAINING);
+  norm.link(CUDNN_ATTR_OPERATION_NORM_FWD_EPSILON_DESC,
+            {graph.by_value(1e-5, DataType::kFloat32, 4).descriptor});
+  std::vector<support::DeviceMemory> buffers;
+  Arguments arguments;
+  for (const auto attribute :
+       {CUDNN_ATTR_OPERATION_NORM_FWD_XDESC, CUDNN_ATTR_OPERATION_NORM_FWD_YDESC,
+        CUDNN_ATTR_OPERATION_NORM_FWD_SCALE_DESC, CUDNN_ATTR_OPERATION_NORM_FWD_BIAS_DESC,
+        CUDNN_ATTR_OPERATION_NORM_FWD_MEAN_DESC, CUDNN_ATTR_OPERATION_NORM_FWD_INV_VARIANCE_DESC}) {
+    const auto index = static_cast<int>(buffers.size());
+    const Tensor& tensor = index < 2 ? x : parameter;
+    norm.link(attribute, {graph.operand(index, tensor).descriptor});
+    arguments.operands.at(index) = buffers.emplace_back(true, tensor.span_bytes()).data();
+  }
+  graph.add(norm);
+
+  for (const bool has_room : {true, false}) {
+    machine().has_no_room = !has_room;
+    const runner::Prepared prepared = graph.choices().at(0).prepare();
+    const support::DeviceMemory workspace(true, prepared.workspace_bytes);
+    arguments.workspace = workspace.data();
+    const int64_t before = machine().cooperative_launches;
+    prepared.run(arguments);
+    EXPECT_EQ(machine().cooperative_launches - before, has_room ? 1 : 0);
+  }
+  machine().has_no_room = false;
 }
 
 // Frameworks keep a plan for each shape, whatever the stream.

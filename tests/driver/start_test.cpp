@@ -82,6 +82,18 @@ TEST_F(StartDeathTest, PreloadedProblemsLoadNothingLater) {
   EXPECT_EXIT(exit_after(run), ExitedWithCode(0), "");
 }
 
+TEST_F(StartDeathTest, PreloadingPassesOverALaunchThatHasNoRoom) {
+  const auto run = [] {
+    constexpr std::string_view kCooperative = "batch_norm train x=fp16:64x64x56x56:nhwc";
+    const std::string list = scratch_folder() / "problems.txt";
+    std::ofstream(list) << kCooperative << "\n";
+    set_variable("GLASSDNN_PRELOAD", list.c_str());
+    machine().has_no_room = true;
+    run_line(kCooperative, handle_on(0));
+  };
+  EXPECT_EXIT(exit_after(run), ExitedWithCode(0), "");
+}
+
 TEST_F(StartDeathTest, AMissingListOfProblemsIsNamed) {
   const auto create = [] {
     set_variable("GLASSDNN_PRELOAD", "/no/such/list");
