@@ -2,9 +2,10 @@
 #pragma once
 
 #include "cuda/device/types.cuh"
+#include "cuda/device/warpgroup.h"
 
-constexpr int kWarpgroupThreads = 128;
-constexpr int kWarpgroupWarps = 4;
+using glassdnn::cuda::kSwizzleBytes, glassdnn::cuda::kWarpgroupThreads,
+    glassdnn::cuda::kWarpgroupWarps;
 
 // The same in all lanes, in a way that lets the compiler keep it in a uniform register.
 __device__ inline int warp_index() { return __shfl_sync(~0u, threadIdx.x / 32, 0); }
@@ -37,10 +38,10 @@ __device__ inline void publish_shared_writes() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
-// The start of dynamic shared memory, rounded up to the period of the 128-byte swizzle.
+// The start of dynamic shared memory, rounded up for TMA.
 __device__ inline u32 aligned_shared_memory() {
   extern __shared__ char dynamic_shared[];
-  return (shared_address(dynamic_shared) + 1023) & ~1023u;
+  return (shared_address(dynamic_shared) + kSwizzleBytes - 1) & ~u32(kSwizzleBytes - 1);
 }
 
 // An mbarrier in shared memory.

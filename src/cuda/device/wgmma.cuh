@@ -2,17 +2,13 @@
 #pragma once
 
 #include "cuda/device/types.cuh"
+#include "cuda/device/warpgroup.h"
 
-// Operands in shared memory are made of lines: 64 elements in 128 bytes, in TMA's 128-byte swizzle.
-// A TF32 element takes the place of two, here and in every extent of K below.
-constexpr int kLineElements = 64;
-constexpr int kLineBytes = 128;
-// A square of 64 lines, which four instructions reduce over.
-constexpr int kSquareBytes = 64 * kLineBytes;
+using glassdnn::cuda::kKMajor, glassdnn::cuda::kMnMajor, glassdnn::cuda::LineOrder;
+using glassdnn::cuda::kLineBytes, glassdnn::cuda::kLineElements, glassdnn::cuda::kSquareBytes;
+
+// Here and below, K counts a TF32 element as two.
 constexpr int kInstructionK = 16;
-
-// Whether a line runs along K, or along M or N.
-enum LineOrder { kKMajor, kMnMajor };
 
 // An instruction's operand. The swizzle is a function of the shared address alone, so an operand
 // may start at any line, and its groups of eight lines may lie any number of lines apart.

@@ -1,6 +1,7 @@
 // Conversions, and one function for each Operator of problem/expression.h.
 #pragma once
 
+#include "cuda/device/quick_exp2.cuh"
 #include "cuda/device/random_numbers.h"
 #include "cuda/device/types.cuh"
 
@@ -39,10 +40,7 @@ __device__ inline double exp(double x) { return ::exp(x); }
 __device__ inline double sigmoid(double x) { return 1 / (1 + ::exp(-x)); }
 __device__ inline double normal_below(double x) { return normcdf(x); }
 
-__device__ inline float exp2(float x) {
-  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
-  return x;
-}
+__device__ inline float exp2(float x) { return quick_exp2(x); }
 
 __device__ inline float exp(float x) { return exp2(x * 1.44269504F); }
 

@@ -23,6 +23,15 @@ KernelSpec& KernelSpec::with(std::string_view macro, DataType type) {
   return with(macro, device_type_of(type));
 }
 
+KernelSpec& KernelSpec::with_fields(std::string_view macro, std::initializer_list<Field> fields) {
+  std::string list;
+  for (const Field& field : fields) {
+    list += format("{}.{}=", list.empty() ? "" : ",", field.name);
+    list += std::visit([](auto value) { return format("{}", value); }, field.value);
+  }
+  return with(macro, "{" + list + "}");
+}
+
 KernelSpec KernelSpec::sibling(std::string function) const {
   KernelSpec other = *this;
   other.function_ = std::move(function);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "base/data_type.h"
@@ -13,6 +14,11 @@ std::string_view device_type_of(DataType type);
 // Names one kernel: an extern "C" function of a source file, and the macros it is compiled with.
 class KernelSpec {
  public:
+  struct Field {
+    std::string_view name;
+    std::variant<int, std::string_view> value;
+  };
+
   // `file` is relative to src/, as are the paths that device code includes.
   KernelSpec(std::string file, std::string function)
       : file_(std::move(file)), function_(std::move(function)) {}
@@ -21,6 +27,9 @@ class KernelSpec {
   KernelSpec& with(std::string_view macro, std::string_view value);
   KernelSpec& with(std::string_view macro, int64_t value);
   KernelSpec& with(std::string_view macro, DataType type);
+  // Defines a macro as the designated initializer of a struct that host and device code share. The
+  // compiler checks the fields' names and order. An enumerator is given by its name.
+  KernelSpec& with_fields(std::string_view macro, std::initializer_list<Field> fields);
   // Another function of the same compilation.
   KernelSpec sibling(std::string function) const;
 

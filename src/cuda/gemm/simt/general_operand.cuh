@@ -2,8 +2,9 @@
 #pragma once
 
 #include "cuda/gemm/epilogue/epilogue.cuh"
+#include "cuda/gemm/simt/general_config.h"
 
-constexpr int kThreads = 256;
+constexpr int kThreads = glassdnn::cuda::GeneralConfig::kThreads;
 
 template <class T = Element>
 __device__ Sum load(const void* operand, i64 offset) {

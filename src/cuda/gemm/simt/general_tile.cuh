@@ -1,12 +1,12 @@
-// A block's tile of a GEMM on the FMA units. Macros: ROWS, COLUMNS, ROW_PATCHES and COLUMN_PATCHES.
+// A block's tile of a GEMM on the FMA units. Macro: CONFIG, a GeneralConfig.
 #pragma once
 
 #include "cuda/gemm/simt/general_operand.cuh"
 
-constexpr int kRows = ROWS, kColumns = COLUMNS, kTileK = 16;
-// A thread's accumulators are patches of 4 x 4. Patch i of all threads forms a sub-tile, called a
-// sheet.
-constexpr int kRowPatches = ROW_PATCHES, kColumnPatches = COLUMN_PATCHES;
+constexpr glassdnn::cuda::GeneralConfig kConfig CONFIG;
+constexpr int kRows = kConfig.rows, kColumns = kConfig.columns, kTileK = kConfig.kTileK;
+constexpr int kRowPatches = kConfig.row_patches, kColumnPatches = kConfig.column_patches;
+// Patch i of all threads forms a sub-tile, called a sheet.
 constexpr int kSheetRows = kRows / kRowPatches, kSheetColumns = kColumns / kColumnPatches;
 static_assert(kSheetRows * kSheetColumns == 16 * kThreads);
 

@@ -3,32 +3,29 @@
 
 #include <array>
 
+#include "cuda/gemm/simt/general_config.h"
 #include "cuda/runtime/kernel_spec.h"
 
 namespace glassdnn::cuda {
 
-struct GeneralTile {
-  // As in the kernels.
-  static constexpr int kThreads = 256;
-  static constexpr int kTileK = 16;
-
-  int rows, columns;
-  int row_patches, column_patches;
+struct GeneralTile : GeneralConfig {
   double cost;  // Of a multiply-add, in instructions.
 
   // A thread's instructions per unit of K.
   double step_cost() const { return cost * rows * columns / kThreads; }
   KernelSpec configure(KernelSpec spec) const {
-    return spec.with("ROWS", rows)
-        .with("COLUMNS", columns)
-        .with("ROW_PATCHES", row_patches)
-        .with("COLUMN_PATCHES", column_patches);
+    return spec.with_fields("CONFIG", {{"rows", rows},
+                                       {"columns", columns},
+                                       {"row_patches", row_patches},
+                                       {"column_patches", column_patches}});
   }
 };
 
 // Variants are numbered by their index here. In fp64, only the first fits the registers.
-constexpr std::array<GeneralTile, 4> kGeneralTiles{
-    {{64, 64, 1, 1, 2.2}, {128, 128, 2, 2, 1.5}, {256, 16, 1, 1, 3.2}, {128, 64, 2, 1, 1.8}}};
+constexpr std::array<GeneralTile, 4> kGeneralTiles{{{{64, 64, 1, 1}, 2.2},
+                                                    {{128, 128, 2, 2}, 1.5},
+                                                    {{256, 16, 1, 1}, 3.2},
+                                                    {{128, 64, 2, 1}, 1.8}}};
 
 // How a variant divides a problem into blocks.
 struct GeneralTiling {

@@ -116,7 +116,8 @@ class Mainloop {
   using A = typename Reader::A;
   using B = typename Reader::B;
   using Step = typename Reader::Step;
-  static constexpr u32 kStageBytes = A::Tile::kBytes + B::Tile::kBytes;
+  static constexpr u32 kStageBytes = kConfig.stage_bytes();
+  static_assert(kStageBytes == A::Tile::kBytes + B::Tile::kBytes);
   // Asynchronous copies are spread over a step's slices. Turing's all start before the first, and
   // wait in registers until after the last.
   static constexpr bool kCopiesAreAsync = __CUDA_ARCH__ >= 800;

@@ -21,6 +21,7 @@ template <class PixelOf, class PlaceOf>
 __device__ void store_rounded(const Accumulators& acc, const Epilogue& epilogue, PixelOf pixel_of,
                               PlaceOf place_of) {
   using Tile = SwizzledTile<kRows, kColumns, kIsTf32>;
+  static_assert(Tile::kBytes <= kSharedBytes);
   u32 pixels[Tile::kPasses];
   Tile::tabulate(pixels, pixel_of);
   const int first_column = warp_column() + lane() % 4 * 2;
@@ -60,12 +61,11 @@ template <class PixelOf, class PlaceOf>
 __device__ void store_spans(const Accumulators& acc, const Epilogue& epilogue, PixelOf pixel_of,
                             PlaceOf place_of) {
   constexpr int kWidth = sizeof(Epilogue::Result) <= 2 && !kIsTf32 ? 8 : 4;
-  constexpr int kSheetRows = 16 * ROW_WARPS, kRowSpans = kColumns / kWidth;
+  constexpr int kSheetRows = 16 * kRowWarps, kRowSpans = kColumns / kWidth;
   constexpr int kPasses = kSheetRows * kRowSpans / kThreads;
   constexpr int kPitch = kColumns + 8;  // Four rows of a half-warp then lie in different banks.
   static_assert(kSheetRows * kRowSpans % kThreads == 0);
-  static_assert(kSheetRows * kPitch * sizeof(Sum) <=
-                kStages * (kRows + kColumns) * kTileK * sizeof(Element));
+  static_assert(kSheetRows * kPitch * sizeof(Sum) <= kSharedBytes);
   Sum* const sheet = reinterpret_cast<Sum*>(shared_memory);
 
 #pragma unroll

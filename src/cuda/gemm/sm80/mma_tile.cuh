@@ -1,12 +1,18 @@
-// The block's tile, and how its pieces lie in shared memory.
+// The block's tile, and how its pieces lie in shared memory. Macro: CONFIG, an MmaConfig.
 #pragma once
 
 #include "cuda/device/mma.cuh"
+#include "cuda/device/pinned.cuh"
 #include "cuda/gemm/epilogue/epilogue.cuh"
+#include "cuda/gemm/sm80/mma_config.h"
 
-constexpr int kRows = ROWS, kColumns = COLUMNS, kTileK = TILE_K, kStages = STAGES;
-constexpr int kWarpRows = kRows / ROW_WARPS, kWarpColumns = kColumns / COLUMN_WARPS;
-constexpr int kThreads = 32 * ROW_WARPS * COLUMN_WARPS;
+constexpr glassdnn::cuda::MmaConfig kConfig CONFIG;
+constexpr int kRows = kConfig.rows, kColumns = kConfig.columns, kStages = kConfig.stages;
+constexpr int kTileK = kConfig.k_bytes / sizeof(Element);
+constexpr int kRowWarps = kConfig.row_warps, kColumnWarps = kConfig.column_warps;
+constexpr int kWarpRows = kRows / kRowWarps, kWarpColumns = kColumns / kColumnWarps;
+constexpr int kThreads = kConfig.threads();
+constexpr int kSharedBytes = kConfig.shared_bytes(sizeof(Element));
 
 // Everything moves in 16-byte vectors.
 using Vector128 = uint4;
@@ -21,19 +27,12 @@ __device__ inline int lane() { return threadIdx.x % 32; }
 
 // Warps interleave in blocks of 16 rows or columns. A warp's offset then occupies only low bits,
 // and the constant distance to its next fragment only the others.
-__device__ inline int warp_row() { return threadIdx.x / 32 / COLUMN_WARPS * 16; }
-__device__ inline int warp_column() { return threadIdx.x / 32 % COLUMN_WARPS * 16; }
+__device__ inline int warp_row() { return threadIdx.x / 32 / kColumnWarps * 16; }
+__device__ inline int warp_column() { return threadIdx.x / 32 % kColumnWarps * 16; }
 // From a warp's place to its `octet`-th 8 rows or columns.
-__device__ constexpr int rows_to(int octet) { return octet / 2 * 16 * ROW_WARPS + octet % 2 * 8; }
+__device__ constexpr int rows_to(int octet) { return octet / 2 * 16 * kRowWarps + octet % 2 * 8; }
 __device__ constexpr int columns_to(int octet) {
-  return octet / 2 * 16 * COLUMN_WARPS + octet % 2 * 8;
-}
-
-// Makes a value opaque. Short of registers, the compiler would otherwise recompute it in the main
-// loop.
-__device__ inline u32 pinned(u32 value) {
-  asm volatile("" : "+r"(value));
-  return value;
+  return octet / 2 * 16 * kColumnWarps + octet % 2 * 8;
 }
 
 extern __shared__ __align__(128) u8 shared_memory[];

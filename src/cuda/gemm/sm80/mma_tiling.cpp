@@ -10,28 +10,37 @@
 namespace glassdnn::cuda {
 namespace {
 
+struct MmaTile {
+  // Turing's copies pass through registers, where a large K step and large warp tiles leave no
+  // room.
+  enum Gpus : uint8_t { kFromAmpere, kTuring, kAll };
+
+  MmaConfig config;  // With no stages yet, and as many resident blocks as registers allow.
+  Gpus gpus = kFromAmpere;
+};
+
 // A variant's number is its index here, so tiles are only ever appended.
 constexpr std::array<MmaTile, 15> kTiles{{
-    {128, 128, 128, 2, 2, 2},
-    {128, 128, 64, 2, 2, 2},
-    {256, 128, 128, 4, 2, 1},
-    {96, 128, 128, 2, 2, 2},
-    {96, 128, 64, 2, 2, 3},
-    {128, 96, 64, 2, 2, 3},
-    {256, 64, 64, 4, 1, 2},
-    {128, 64, 128, 2, 2, 3},
-    {64, 128, 128, 2, 2, 3},
-    {64, 64, 128, 2, 2, 4},
-    {64, 192, 128, 1, 4, 2},
-    {128, 32, 64, 4, 1, 4, MmaTile::kAll},
-    {32, 128, 64, 1, 4, 4, MmaTile::kAll},
-    {128, 128, 64, 2, 4, 1, MmaTile::kTuring},
-    {128, 64, 64, 2, 2, 2, MmaTile::kTuring},
+    {{128, 128, 128, 2, 2, 2}},
+    {{128, 128, 64, 2, 2, 2}},
+    {{256, 128, 128, 4, 2, 1}},
+    {{96, 128, 128, 2, 2, 2}},
+    {{96, 128, 64, 2, 2, 3}},
+    {{128, 96, 64, 2, 2, 3}},
+    {{256, 64, 64, 4, 1, 2}},
+    {{128, 64, 128, 2, 2, 3}},
+    {{64, 128, 128, 2, 2, 3}},
+    {{64, 64, 128, 2, 2, 4}},
+    {{64, 192, 128, 1, 4, 2}},
+    {{128, 32, 64, 4, 1, 4}, MmaTile::kAll},
+    {{32, 128, 64, 1, 4, 4}, MmaTile::kAll},
+    {{128, 128, 64, 2, 4, 1}, MmaTile::kTuring},
+    {{128, 64, 64, 2, 2, 2}, MmaTile::kTuring},
 }};
 
 // Accumulators that take over half of the registers leave no room for a window's coordinates, an
 // epilogue, TF32's addresses or integers' scaling. Such kernels get one resident block fewer.
-int blocks_in_registers(const MmaTile& tile, const MmaWork& work) {
+int blocks_in_registers(const MmaConfig& tile, const MmaWork& work) {
   constexpr int kRegisters = 1 << 16;
   const bool is_tight = 2 * tile.rows * tile.columns * tile.resident_blocks > kRegisters;
   const bool is_plain = work.is_plain && is_half(work.type);
@@ -40,11 +49,10 @@ int blocks_in_registers(const MmaTile& tile, const MmaWork& work) {
 
 // Sets the stages and the residency, or returns false if the tile does not suit the device.
 bool fit_device(MmaTiling& tiling, const MmaWork& work, const DeviceDescription& device) {
-  const MmaTile& tile = tiling.tile;
+  MmaConfig& tile = tiling.tile;
   const bool is_turing = !device.has_async_copies();
-  if (tile.gpus == (is_turing ? MmaTile::kFromAmpere : MmaTile::kTuring)) return false;
-  const int element_bytes = size_of(work.type);
-  const int stage_bytes = (tile.rows + tile.columns) * tile.k_bytes;
+  if (kTiles.at(tiling.variant).gpus == (is_turing ? MmaTile::kFromAmpere : MmaTile::kTuring))
+    return false;
   const int reserved_bytes = is_turing ? 0 : 1024;
   // A third stage is worth more than another resident block, and a fourth is worth less. Turing's
   // copies finish within their step, so two serve it.
@@ -53,11 +61,10 @@ bool fit_device(MmaTiling& tiling, const MmaWork& work, const DeviceDescription&
   for (int blocks = blocks_in_registers(tile, work); blocks > 0; --blocks) {
     const int room = std::min(device.shared_bytes_per_block,
                               device.shared_bytes_per_multiprocessor / blocks - reserved_bytes);
-    tiling.resident_blocks = blocks;
-    tiling.stages = std::min(room / stage_bytes, most_stages);
-    tiling.shared_bytes =
-        std::max(tiling.stages * stage_bytes, tile.rows * tile.columns * element_bytes);
-    if (tiling.stages >= least_stages && tiling.shared_bytes <= room) return true;
+    tile.resident_blocks = blocks;
+    tile.stages = std::min(room / tile.stage_bytes(), most_stages);
+    tiling.shared_bytes = tile.shared_bytes(size_of(work.type));
+    if (tile.stages >= least_stages && tiling.shared_bytes <= room) return true;
   }
   return false;
 }
@@ -66,7 +73,7 @@ bool fit_device(MmaTiling& tiling, const MmaWork& work, const DeviceDescription&
 // fewer blocks than slots crowds onto some SMs. Requesting unused shared memory spreads them out.
 void spread_blocks(MmaTiling& tiling, const DeviceDescription& device) {
   const int64_t share = ceil_div(tiling.blocks, device.multiprocessors);
-  if (!device.has_dependent_launch() || share >= tiling.resident_blocks) return;
+  if (!device.has_dependent_launch() || share >= tiling.tile.resident_blocks) return;
   tiling.shared_bytes =
       std::max<int>(tiling.shared_bytes, device.shared_bytes_per_multiprocessor / (share + 1));
 }
@@ -82,7 +89,7 @@ double predict_cycles(const MmaTiling& tiling, const MmaWork& work,
   constexpr double kLatencyCycles = 3200;
   constexpr double kSecondKernelCycles = 2500;
 
-  const MmaTile& tile = tiling.tile;
+  const MmaConfig& tile = tiling.tile;
   const double area = tile.rows * tile.columns;
   const double multiply_adds = area * tile.k_bytes / 2;  // TF32's count twice.
   const double shared_bytes =
@@ -97,9 +104,9 @@ double predict_cycles(const MmaTiling& tiling, const MmaWork& work,
   const double life = busy + steps * kStepStallCycles * 128 / tile.threads() + kLatencyCycles;
   const auto wave = [&](int64_t blocks) { return blocks == 0 ? 0 : std::max(blocks * busy, life); };
   const int64_t share = ceil_div(tiling.blocks, device.multiprocessors);
-  const int64_t full_waves = share / tiling.resident_blocks;
+  const int64_t full_waves = share / tile.resident_blocks;
   const double arithmetic =
-      full_waves * wave(tiling.resident_blocks) + wave(share % tiling.resident_blocks);
+      full_waves * wave(tile.resident_blocks) + wave(share % tile.resident_blocks);
 
   const double bandwidth = device.rates().dram_bytes * device.multiprocessors;
   const double traffic = work.bytes / bandwidth;
@@ -119,19 +126,19 @@ std::string why_unsupported_by_mma(DataType type, bool allows_tf32,
 }
 
 KernelSpec MmaTiling::configure(KernelSpec spec) const {
-  return spec.with("ROWS", tile.rows)
-      .with("COLUMNS", tile.columns)
-      .with("TILE_K", tile_k)
-      .with("ROW_WARPS", tile.row_warps)
-      .with("COLUMN_WARPS", tile.column_warps)
-      .with("STAGES", stages)
-      .with("RESIDENT_BLOCKS", resident_blocks);
+  return spec.with_fields("CONFIG", {{"rows", tile.rows},
+                                     {"columns", tile.columns},
+                                     {"k_bytes", tile.k_bytes},
+                                     {"row_warps", tile.row_warps},
+                                     {"column_warps", tile.column_warps},
+                                     {"resident_blocks", tile.resident_blocks},
+                                     {"stages", tile.stages}});
 }
 
 std::vector<MmaTiling> rank_mma_tilings(const MmaWork& work, const DeviceDescription& device) {
   std::vector<MmaTiling> tilings;
   for (int variant = 0; variant < static_cast<int>(kTiles.size()); ++variant) {
-    MmaTiling tiling{variant, kTiles[variant]};
+    MmaTiling tiling{variant, kTiles[variant].config};
     tiling.tile_k = tiling.tile.k_bytes / size_of(work.type);
     if (!fit_device(tiling, work, device)) continue;
     tiling.row_tiles = ceil_div(work.rows, tiling.tile.rows);

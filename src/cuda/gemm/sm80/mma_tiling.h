@@ -3,40 +3,24 @@
 
 #include <vector>
 
+#include "cuda/gemm/sm80/mma_config.h"
 #include "cuda/gpu.h"
 
 namespace glassdnn::cuda {
 
-struct MmaTile {
-  // Turing's copies pass through registers, where a large K step and large warp tiles leave no
-  // room.
-  enum Gpus : uint8_t { kFromAmpere, kTuring, kAll };
-
-  int rows, columns;
-  int k_bytes;
-  int row_warps, column_warps;
-  // How many blocks an SM has registers for.
-  int resident_blocks;
-  Gpus gpus = kFromAmpere;
-
-  int threads() const { return 32 * row_warps * column_warps; }
-};
-
 // One tile, fitted to a problem and a device.
 struct MmaTiling {
   int variant = 0;
-  MmaTile tile{};
+  MmaConfig tile{};
   int tile_k = 0;  // Of a step, in elements.
-  int stages = 0;
   int shared_bytes = 0;
-  int resident_blocks = 0;  // As shared memory also allows.
   int64_t row_tiles = 0;
   int64_t column_tiles = 0;
   int64_t splits = 1;
   int64_t blocks = 0;
   double cycles = 0;  // By prediction.
 
-  // `spec` with the macros of mma_tile.cuh.
+  // `spec` with the macro CONFIG.
   KernelSpec configure(KernelSpec spec) const;
   LaunchShape launch_shape() const {
     return {.grid = {blocks, 1, 1}, .threads = tile.threads(), .shared_bytes = shared_bytes};

@@ -11,7 +11,10 @@
 namespace glassdnn::cuda {
 namespace {
 
-using Tile = GemmLaunch::Tile;
+struct Tile {
+  int rows, columns;
+  bool is_cooperative = false;  // Otherwise ping-pong.
+};
 
 // A variant's number is its index here.
 constexpr std::array<Tile, 14> kTiles{{
@@ -221,43 +224,30 @@ Offer offer_gemm(const Gemm& gemm, const DeviceDescription& device) {
 }
 
 GemmLaunch plan_gemm(const Gemm& gemm, int variant, const DeviceDescription& device) {
-  constexpr int kOtherBytes = kSharedOverhead + kPixelWriterBytes;
   const std::vector<Tiling> tilings = rank_tilings(gemm, device);
   const Tiling& tiling = *std::ranges::find(tilings, variant, &Tiling::variant);
   const Tile& tile = tiling.tile;
   const Sides sides(gemm);
-  const int stage_bytes = (tile.rows + tile.columns) * kLineBytes;
-  const int stages =
-      std::min(kMaxStages, (device.shared_bytes_per_block - kOtherBytes) / stage_bytes);
-  const int64_t blocks = std::min<int64_t>(
-      tiling.count(gemm), device.multiprocessors - device.multiprocessors % tiling.cluster);
-  return {.tile = tile,
-          .stages = stages,
+  const HopperConfig config =
+      with_most_stages({.schedule = tile.is_cooperative ? kCooperative : kPingPong,
+                        .rows = tile.rows,
+                        .columns = tile.columns,
+                        .left = line_order(sides.left.is_k_major),
+                        .right = line_order(sides.right.is_k_major),
+                        .cluster = tiling.cluster},
+                       device);
+  return {.config = config,
           .splits = tiling.splits,
-          .is_k_major = {sides.left.is_k_major, sides.right.is_k_major},
-          .shape = {.grid = {blocks, 1, 1},
-                    .threads = 3 * kWarpgroupThreads,
-                    .shared_bytes = stages * stage_bytes + kOtherBytes,
-                    .cluster = tiling.cluster},
+          .shape = launch_for_tiles(config.block(), tiling.count(gemm), device),
           .left = mapping_of(gemm, sides.left, tile.rows, 1),
           .right = mapping_of(gemm, sides.right, tile.columns, tiling.cluster),
           .parameters = parameters_of(gemm, tiling, device)};
 }
 
-KernelSpec GemmLaunch::configure(KernelSpec spec) const {
-  return spec.with("TILE_ROWS", tile.rows)
-      .with("TILE_COLUMNS", tile.columns)
-      .with("COOPERATIVE", tile.is_cooperative)
-      .with("STAGES", stages)
-      .with("LEFT_ORDER", line_order(is_k_major[0]))
-      .with("RIGHT_ORDER", line_order(is_k_major[1]))
-      .with("CLUSTER", shape.cluster);
-}
-
 Launcher prepare_gemm(const Gemm& gemm, const Epilogue& epilogue, int variant, Gpu& gpu) {
   const GemmLaunch planned = plan_gemm(gemm, variant, gpu.description());
   const auto configure = [&](const Epilogue& first) {
-    return planned.configure(first.kernel("gemm/sm90", "hopper_matmul"));
+    return configured(first.kernel("gemm/sm90", "hopper_matmul"), planned.config);
   };
   const auto launch = [planned, operands = gemm.operands](const Kernel& kernel,
                                                           const Arguments& run,

@@ -1,4 +1,4 @@
-// The main loop of GEMMs and convolutions on Hopper.
+// The consumers' side of a Hopper main loop: from full stages to accumulators.
 #pragma once
 
 #include "cuda/device/mma.cuh"
@@ -85,35 +85,4 @@ __device__ void multiply_stage(Accumulator<kColumns> (&acc)[kBlocks], u32 left, 
     }
   }
   wgmma_commit();
-}
-
-// The body of a warp-specialized block of three warpgroups, in a cluster of kBlocks. One thread of
-// the last calls produce(stages), and the other two call consume(stages, ping_pong, staging,
-// warpgroup). kSharers of those read each stage. Shared memory holds the stages, `staging_bytes`
-// and the barriers.
-template <class Stages, int kBlocks, int kSharers, class Produce, class Consume>
-__device__ __forceinline__ void run_specialized_block(const TensorMap& left, const TensorMap& right,
-                                                      int staging_bytes, Produce produce,
-                                                      Consume consume) {
-  const u32 shared = aligned_shared_memory();
-  const u32 staging = shared + Stages::kDataBytes;
-  const u32 barriers = staging + staging_bytes;
-  const Stages stages(shared, barriers);
-  const PingPong ping_pong(barriers + Stages::kBarrierBytes);
-  if (threadIdx.x == 0) {
-    prefetch_map(left);
-    prefetch_map(right);
-    stages.initialize(kBlocks * kSharers * kWarpgroupWarps);
-    ping_pong.initialize();
-  }
-  publish_barriers<kBlocks>();
-
-  const int warp = warp_index();
-  if (warp >= 2 * kWarpgroupWarps) {
-    take_producer_registers();
-    if (warp == 2 * kWarpgroupWarps && elect_lane()) produce(stages);
-  } else {
-    take_consumer_registers();
-    consume(stages, ping_pong, staging, warp / kWarpgroupWarps);
-  }
 }

@@ -2,11 +2,11 @@
 
 #include "cuda/gemm/sm90/hopper_gemm.cuh"
 
-extern "C" __global__ __launch_bounds__(3 * kWarpgroupThreads, 1) void hopper_matmul(
+extern "C" __global__ __launch_bounds__(kConfig.block().threads(), 1) void hopper_matmul(
     const __grid_constant__ TensorMap left, const __grid_constant__ TensorMap right,
     const __grid_constant__ HopperMatmulParameters p,
     const __grid_constant__ EpilogueParameters epilogue) {
   run_gemm(left, right, p, epilogue, [&](const Tile& tile) {
-    return MatrixLoader<kNOperand, LEFT_ORDER, TILE_ROWS, 1>(left, p, tile.batch, tile.row);
+    return MatrixLoader<kNOperand, kConfig.left, kConfig.rows, 1>(left, p, tile.batch, tile.row);
   });
 }

@@ -4,6 +4,7 @@
 #include "cuda/device/pipeline.cuh"
 #include "cuda/device/wgmma.cuh"
 #include "cuda/gemm/epilogue/epilogue.cuh"
+#include "cuda/gemm/sm90/hopper_config.h"
 
 // Applies the epilogue to accumulators whose rows are channels and whose columns are pixels.
 // Subtiles of 64 channels are transposed through shared memory, and leave in whole 128-byte lines.
@@ -13,9 +14,6 @@
 // In every function, `pixel_of(column)` is that column's pixel, or negative if it has none.
 class PixelWriter {
  public:
-  static constexpr int kSubtileBytes = 4096;
-  static constexpr int kSharedBytes = 2 * 2 * kSubtileBytes;  // For two warpgroups.
-
   __device__ PixelWriter(u32 shared, int warpgroup, const Epilogue& epilogue)
       : buffer_(shared + warpgroup * 2 * kSubtileBytes),
         warpgroup_(warpgroup),
@@ -43,6 +41,7 @@ class PixelWriter {
   }
 
  private:
+  static constexpr int kSubtileBytes = glassdnn::cuda::BlockLayout::kSubtileBytes;
   static constexpr bool kAlongPixels = Epilogue::kRunsAlongPixels;
 
   __device__ static u32 thread() { return threadIdx.x % kWarpgroupThreads; }

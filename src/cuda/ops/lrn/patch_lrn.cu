@@ -3,6 +3,7 @@
 // value. Macros: THREE_QUARTERS (the power is 0.75).
 #include "cuda/device/launch_order.cuh"
 #include "cuda/device/patch.cuh"
+#include "cuda/device/quick_exp2.cuh"
 #include "cuda/ops/lrn/local_norm.h"
 #include "cuda/walk/mapping_operands.h"
 
@@ -24,7 +25,7 @@ struct Powers {
     } else {
       float logarithm;
       asm("lg2.approx.ftz.f32 %0, %1;" : "=f"(logarithm) : "f"(d));
-      asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(factor) : "f"(-power * logarithm));
+      factor = quick_exp2(-power * logarithm);
       asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(d));
     }
   }

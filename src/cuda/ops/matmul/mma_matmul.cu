@@ -65,7 +65,7 @@ struct MatrixReader {
   }
 };
 
-extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
+extern "C" __global__ void __launch_bounds__(kThreads, kConfig.resident_blocks)
     mma_matmul(const __grid_constant__ MmaMatmulParameters p,
                const __grid_constant__ EpilogueParameters epilogue) {
   const TileOrder::Place place = p.order.place_of(blockIdx.x);

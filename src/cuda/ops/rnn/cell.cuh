@@ -1,6 +1,7 @@
 // Each cell's mathematics, for one unit of one sequence at one step. See problem/rnn.h.
 #pragma once
 
+#include "cuda/device/quick_sigmoid.cuh"
 #include "cuda/device/types.cuh"
 #include "cuda/ops/rnn/sweep.h"
 
@@ -12,10 +13,7 @@ enum CellKind { kReluCell, kTanhCell, kLstmCell, kGruCell };
 template <bool kQuick, class Real>
 __device__ Real sigmoid_of(Real x) {
   if constexpr (kQuick) {
-    float power, result;
-    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x * -1.44269504f));
-    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(1 + power));
-    return result;
+    return quick_falling_sigmoid(x * -kLog2E);
   } else {
     return 1 / (1 + exp(-x));
   }

@@ -1,18 +1,11 @@
 #include "cuda/ops/rnn/fused_step.h"
 
+#include "cuda/gemm/sm90/hopper_launch.h"
 #include "cuda/ops/rnn/gemm.h"
 #include "cuda/ops/rnn/layers.h"
 #include "cuda/runtime/tensor_mapping.h"
 
 namespace glassdnn::cuda::rnn {
-namespace {
-
-constexpr int kLineBytes = 128;
-constexpr int kThreads = 3 * 128;
-// For the barriers, and to align the stages.
-constexpr int kOtherSharedBytes = 2048;
-
-}  // namespace
 
 bool FusedStep::suits(const Rnn& problem, const DeviceDescription& device) {
   return device.has_wgmma() && device.largest_cluster() >= FusedTile::kCluster &&
@@ -30,12 +23,9 @@ FusedStep::FusedStep(const Rnn& problem, Arena& arena)
   shares_weights_ = sequence_tiles % FusedTile::kCluster == 0;
   fast_tiles_ = static_cast<int>(shares_weights_ ? sequence_tiles
                                                  : round_up(unit_tiles, FusedTile::kCluster));
-  const int stage_bytes = (FusedTile::kSequences + problem.gates() * units) * kLineBytes;
-  shape_ = {.grid = {fast_tiles_ * (shares_weights_ ? unit_tiles : sequence_tiles),
-                     problem.directions(), 1},
-            .threads = kThreads,
-            .shared_bytes = FusedTile::kStages * stage_bytes + kOtherSharedBytes,
-            .cluster = FusedTile::kCluster};
+  shape_ = launch_of(FusedTile{problem.gates()}.block(),
+                     fast_tiles_ * (shares_weights_ ? unit_tiles : sequence_tiles));
+  shape_.grid[1] = problem.directions();
 }
 
 void FusedStep::load(KernelSpec spec, Gpu& gpu) {

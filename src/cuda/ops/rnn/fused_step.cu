@@ -7,8 +7,7 @@
 //
 // Of 16 columns, a thread's accumulators are in 2q, 2q + 1, 2q + 8 and 2q + 9, where q is its lane
 // % 4. TMA puts R's rows 4q to 4q + 3 there, so that the thread has a run of four neighbours.
-#include "cuda/device/launch_order.cuh"
-#include "cuda/gemm/sm90/hopper_main_loop.cuh"
+#include "cuda/gemm/sm90/hopper_block.cuh"
 #include "cuda/ops/rnn/stepwise_place.cuh"
 
 constexpr FusedTile kTile{kGates};
@@ -19,8 +18,8 @@ constexpr int kStateBytes = FusedTile::kSequences * kLineBytes;
 constexpr int kCluster = FusedTile::kCluster;
 static_assert(LANES == 4);
 
-// A stage holds h, then the weights.
-using Stages = Pipeline<FusedTile::kStages, kStateBytes + kColumns * kLineBytes>;
+constexpr BlockLayout kBlock = kTile.block();
+using Stages = Pipeline<kBlock.stages, kBlock.stage_bytes>;
 
 struct Tile {
   int first_sequence, first_unit, steps;
@@ -139,15 +138,15 @@ __device__ void consume(const StepParameters& p, const Tile& tile, int turn,
 
 // Other blocks still read the earlier h when this one writes the next, so turns alternate between
 // two buffers, [buffer][direction][batch][hidden]. p.recurrent.operand is the one to write.
-extern "C" __global__ __launch_bounds__(3 * kWarpgroupThreads, 1) void fused_step(
+extern "C" __global__ __launch_bounds__(kBlock.threads(), 1) void fused_step(
     const __grid_constant__ FusedStepMaps maps, const __grid_constant__ StepParameters p,
     const void* earlier_states, const int turn, const int fast_tiles) {
   const Tile tile(p, turn, fast_tiles);
   const TensorMap& weights = maps.weights[blockIdx.y];
-  run_specialized_block<Stages, kCluster, 2>(
-      maps.states, weights, 0,
-      [&](const Stages& stages) { produce(maps.states, weights, tile, turn % 2, stages); },
-      [&](const Stages& stages, const PingPong&, u32, int warpgroup) {
-        consume(p, tile, turn, earlier_states, stages, warpgroup);
-      });
+  const u32 shared = aligned_shared_memory();
+  const Stages stages(shared, shared + kBlock.barriers());
+  start_block<kCluster>(maps.states, weights,
+                        [&] { stages.initialize(kCluster * kBlock.consumers * kWarpgroupWarps); });
+  take_roles([&](int warpgroup) { consume(p, tile, turn, earlier_states, stages, warpgroup); },
+             [&] { produce(maps.states, weights, tile, turn % 2, stages); });
 }

@@ -1,6 +1,7 @@
 // The compile-time parameters of a persistent kernel, and each thread's place in it.
 #pragma once
 
+#include "cuda/device/pinned.cuh"
 #include "cuda/device/pipeline.cuh"
 #include "cuda/ops/rnn/cell.cuh"
 #include "cuda/ops/rnn/persistent_shape.h"
@@ -36,20 +37,6 @@ constexpr int kTileRows = PersistentShape::kTileRows;
 constexpr int kChunkBytes = PersistentShape::kChunkBytes;
 constexpr int kChunkElements = kChunkBytes / sizeof(Element);
 constexpr int kWordElements = 4 / sizeof(Element);
-
-// Makes a value opaque. To save a register, the compiler would otherwise recompute it in every
-// round, where each instruction's latency counts.
-template <class T>
-__device__ T pinned(T value) {
-  if constexpr (sizeof(T) == 8) {
-    asm volatile("" : "+l"(value));
-  } else if constexpr (kSame<T, float>) {
-    asm volatile("" : "+f"(value));
-  } else {
-    asm volatile("" : "+r"(value));
-  }
-  return value;
-}
 
 __device__ inline u32 shared_base() {
   extern __shared__ __align__(16) char shared_memory[];

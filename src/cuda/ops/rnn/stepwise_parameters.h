@@ -3,6 +3,7 @@
 
 #include "cuda/device/divisor.h"
 #include "cuda/device/tensor_map.h"
+#include "cuda/gemm/sm90/hopper_config.h"
 #include "cuda/ops/rnn/sweep.h"
 
 namespace glassdnn::cuda::rnn {
@@ -39,6 +40,13 @@ struct FusedTile {
   int gates;
 
   GLASSDNN_SHARED constexpr int units() const { return gates == 1 ? 64 : 32; }
+  // A stage holds h, then the weights. The cells need no staging.
+  GLASSDNN_SHARED constexpr BlockLayout block() const {
+    return {.schedule = kCooperative,
+            .cluster = kCluster,
+            .stages = kStages,
+            .stage_bytes = (kSequences + gates * units()) * kLineBytes};
+  }
 };
 
 struct FusedStepMaps {

@@ -3,6 +3,7 @@
 // A member is a pair (a, b): forward x and nothing, backward y and dy.
 #pragma once
 
+#include "cuda/device/quick_exp2.cuh"
 #include "cuda/device/reduce.cuh"
 
 using Element = ELEMENT;
@@ -12,11 +13,7 @@ constexpr bool kLogarithm = LOGARITHM;
 constexpr int kInputs = kBackward ? 2 : 1;
 
 __device__ inline double power_of_two(double x) { return exp2(x); }
-__device__ inline float power_of_two(float x) {
-  float power;
-  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x));
-  return power;
-}
+__device__ inline float power_of_two(float x) { return quick_exp2(x); }
 
 __device__ inline double exponential(double x) { return exp(x); }
 __device__ inline float exponential(float x) { return power_of_two(x * 1.4426950408889634F); }

@@ -2,6 +2,7 @@
 #include <optional>
 
 #include "base/math.h"
+#include "cuda/device/warpgroup.h"
 #include "cuda/engines.h"
 #include "cuda/ops/attention/common/coarse_rows.h"
 #include "cuda/ops/attention/common/spoiled_rows.h"
@@ -14,7 +15,6 @@ namespace {
 using namespace sweep;
 using enum Attention::Operand;
 
-constexpr int kWarpgroupThreads = 128;
 constexpr int64_t kLeastJointPlanes = 8;
 
 bool has_lengths(const Attention& problem) {

@@ -104,7 +104,7 @@ class WindowReader {
   u32 columns_[kColumnCount];
 };
 
-extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
+extern "C" __global__ void __launch_bounds__(kThreads, kConfig.resident_blocks)
     mma_convolution(const __grid_constant__ MmaParameters p) {
   int block = blockIdx.x;
   const int first_column = p.column_tiles.divmod(block) * kColumns;

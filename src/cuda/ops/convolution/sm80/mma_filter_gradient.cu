@@ -104,7 +104,7 @@ __device__ void store_partial_sums(const Accumulators& acc, float* tile, int pit
   }
 }
 
-extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
+extern "C" __global__ void __launch_bounds__(kThreads, kConfig.resident_blocks)
     mma_filter_gradient(const __grid_constant__ MmaParameters p) {
   int split = blockIdx.x;
   const int first_column = p.column_tiles.divmod(split) * kColumns;

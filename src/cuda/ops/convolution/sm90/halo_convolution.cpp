@@ -13,34 +13,26 @@ namespace {
 using namespace hopper;
 using Pass = Convolution::Pass;
 
-struct Patching {
-  bool for_filter_gradient;
-  int height;
-  int cluster;  // Blocks that reduce a filter gradient's partial sums in shared memory.
-};
-
-// A variant's number is its index here.
-constexpr std::array<Patching, 10> kPatchings{{
-    {false, 32, 1},
-    {false, 28, 1},
-    {false, 24, 1},
-    {false, 16, 1},
-    {true, 16, 1},
-    {true, 14, 1},
-    {true, 8, 1},
-    {true, 16, 2},
-    {true, 14, 2},
-    {true, 8, 2},
+// A variant's number is its index here. The problem and the device give the other fields.
+constexpr std::array<HaloConfig, 10> kConfigs{{
+    {.schedule = kPingPong, .patch_height = 32, .cluster = 1},
+    {.schedule = kPingPong, .patch_height = 28, .cluster = 1},
+    {.schedule = kPingPong, .patch_height = 24, .cluster = 1},
+    {.schedule = kPingPong, .patch_height = 16, .cluster = 1},
+    {.schedule = kSingleTile, .patch_height = 16, .cluster = 1},
+    {.schedule = kSingleTile, .patch_height = 14, .cluster = 1},
+    {.schedule = kSingleTile, .patch_height = 8, .cluster = 1},
+    {.schedule = kSingleTile, .patch_height = 16, .cluster = 2},
+    {.schedule = kSingleTile, .patch_height = 14, .cluster = 2},
+    {.schedule = kSingleTile, .patch_height = 8, .cluster = 2},
 }};
 
 struct Layout {
   HaloShape shape;
-  int64_t blocks = 0;  // Of the launch.
+  int64_t tiles = 0;  // In a filter gradient, over all parts of K.
   int64_t splits = 1;
   Workload work;
 };
-
-int halo_height(const Patching& patching) { return patching.height + kHaloWindow - 1; }
 
 HaloShape shape_of(const Convolution& problem, int height, const DeviceDescription& device) {
   const bool backward = problem.pass == Pass::kDataGradient;
@@ -68,30 +60,29 @@ HaloShape shape_of(const Convolution& problem, int height, const DeviceDescripti
       .parts = 1};
 }
 
-Layout lay_out(const Convolution& problem, const Patching& patching,
+Layout lay_out(const Convolution& problem, const HaloConfig& config,
                const DeviceDescription& device) {
   constexpr int64_t kFilterLines = int64_t{kHaloTaps} * kLineElements;
-  const int64_t pixels = int64_t{patching.height} * kPatchWidth;
-  const int64_t halo_lines = int64_t{halo_height(patching)} * kHaloWidth;
-  Layout layout{.shape = shape_of(problem, patching.height, device)};
+  const int64_t pixels = config.patch_pixels();
+  const int64_t halo_lines = int64_t{config.halo_height()} * kHaloWidth;
+  Layout layout{.shape = shape_of(problem, config.patch_height, device)};
   HaloShape& shape = layout.shape;
   const int64_t source_blocks = shape.source_blocks.value;
-  if (patching.for_filter_gradient) {
+  if (config.schedule == kSingleTile) {
     const int64_t tiles = shape.row_blocks.value * source_blocks;
-    layout.splits = count_splits(tiles, shape.patches, patching.cluster, device);
-    shape.parts = static_cast<int>(layout.splits) * patching.cluster;
-    layout.blocks = tiles * shape.parts;
-    layout.work = {.tiles = ceil_div(layout.blocks, device.multiprocessors),
+    layout.splits = count_splits(tiles, shape.patches, config.cluster, device);
+    shape.parts = static_cast<int>(layout.splits) * config.cluster;
+    layout.tiles = tiles * shape.parts;
+    layout.work = {.tiles = ceil_div(layout.tiles, device.multiprocessors),
                    .steps = ceil_div(shape.patches, shape.parts),
                    .tile_accumulators = kLineElements * kFilterLines,
                    .step_k = pixels,
                    .step_lines = pixels + halo_lines,
-                   .adds_across_cluster = patching.cluster > 1,
+                   .adds_across_cluster = config.cluster > 1,
                    .partial_bytes = partial_bytes(problem, layout.splits)};
   } else {
-    const int64_t tiles = int64_t{shape.row_blocks.value} * shape.patches;
-    layout.blocks = std::min<int64_t>(tiles, device.multiprocessors);
-    layout.work = {.tiles = ceil_div(tiles, device.multiprocessors),
+    layout.tiles = int64_t{shape.row_blocks.value} * shape.patches;
+    layout.work = {.tiles = ceil_div(layout.tiles, device.multiprocessors),
                    .steps = source_blocks,
                    .tile_accumulators = kLineElements * pixels,
                    .step_k = kFilterLines,
@@ -110,12 +101,12 @@ Offer offer(const Convolution& problem, const DeviceDescription& device) {
     return Offer::decline("in TF32, the filter must be K-major");
   }
   Offer result;
-  for (int variant = 0; variant < std::ssize(kPatchings); ++variant) {
-    const Patching& patching = kPatchings.at(variant);
-    if (patching.for_filter_gradient != (problem.pass == Pass::kFilterGradient)) continue;
-    const Layout layout = lay_out(problem, patching, device);
-    if (!patching.for_filter_gradient &&
-        layout.work.tile_accumulators > most_warpgroup_accumulators(problem))
+  for (int variant = 0; variant < std::ssize(kConfigs); ++variant) {
+    const HaloConfig& config = kConfigs.at(variant);
+    const bool sums_patches = config.schedule == kSingleTile;
+    if (sums_patches != (problem.pass == Pass::kFilterGradient)) continue;
+    const Layout layout = lay_out(problem, config, device);
+    if (!sums_patches && layout.work.tile_accumulators > most_warpgroup_accumulators(problem))
       continue;
     if (layout.shape.parts > layout.shape.patches) continue;
     result.variants.push_back(
@@ -126,39 +117,31 @@ Offer offer(const Convolution& problem, const DeviceDescription& device) {
 }
 
 Launcher prepare(const Convolution& problem, int variant, Gpu& gpu) {
-  const Patching& patching = kPatchings.at(variant);
-  const Layout layout = lay_out(problem, patching, gpu.description());
-  const int height = patching.height;
-  const bool sums_patches = patching.for_filter_gradient;
-  int stage_bytes =
-      static_cast<int>(round_up(int64_t{halo_height(patching)} * kHaloWidth * kLineBytes, 1024));
-  int other_bytes = kSharedOverhead;
-  if (sums_patches) {
-    stage_bytes += height * kPatchWidth * kLineBytes;
-  } else {
-    other_bytes += kHaloTaps * kLineElements * kLineBytes + kPixelWriterBytes;
-  }
-  const int stages = (gpu.description().shared_bytes_per_block - other_bytes) / stage_bytes;
+  const DeviceDescription& device = gpu.description();
+  HaloConfig config = kConfigs.at(variant);
+  config.filter = line_order(filter_is_k_major(problem));
+  config.stages = config.block().stages_within(device.shared_bytes_per_block);
+  const Layout layout = lay_out(problem, config, device);
+  const int height = config.patch_height;
+  const bool sums_patches = config.schedule == kSingleTile;
 
   const Epilogue epilogue(problem);
   const KernelSpec spec = epilogue
                               .kernel("ops/convolution/sm90",
                                       sums_patches ? "halo_filter_gradient" : "halo_convolution")
-                              .with("FILTER_ORDER", line_order(filter_is_k_major(problem)))
-                              .with("PATCH_HEIGHT", height)
-                              .with("CLUSTER", patching.cluster)
-                              .with("STAGES", stages);
-  const LaunchShape launch{.grid = {layout.blocks, 1, 1},
-                           .threads = 3 * kWarpgroupThreads + (sums_patches ? kWarpThreads : 0),
-                           .shared_bytes = stages * stage_bytes + other_bytes,
-                           .cluster = patching.cluster};
+                              .with_fields("CONFIG", {{"schedule", enumerator_of(config.schedule)},
+                                                      {"patch_height", height},
+                                                      {"filter", enumerator_of(config.filter)},
+                                                      {"cluster", config.cluster},
+                                                      {"stages", config.stages}});
+  const LaunchShape launch = launch_for_tiles(config.block(), layout.tiles, device);
   const TensorMapping left = sums_patches
                                  ? TensorMapping::tiled(innermost_first(problem.y),
                                                         {kLineElements, kPatchWidth, height, 1})
                                  : filter_mapping(problem);
   const TensorMapping source =
       TensorMapping::tiled(innermost_first(source_of(problem)),
-                           {line_elements(problem.type()), kHaloWidth, halo_height(patching), 1},
+                           {line_elements(problem.type()), kHaloWidth, config.halo_height(), 1},
                            problem.type())
           .with_strides(outer_strides(source_of(problem)));
   const auto launcher = [&](auto... more) {

@@ -1,21 +1,15 @@
 // Filter gradient of a 3x3 convolution of stride 1 on Hopper. A block sums 64 filters by 64
 // channels by all nine taps over one part of the patches. Each of three warpgroups has a row of
 // the window: its three taps are the three panels of one wgmma operand, a pixel apart in the halo.
-// Macros: CLUSTER (blocks that add their sums in shared memory), STAGES, PATCH_HEIGHT (even).
+// The patch's height is even.
 
 #include "cuda/device/nan.cuh"
-#include "cuda/gemm/sm90/hopper_main_loop.cuh"
+#include "cuda/gemm/sm90/hopper_single_tile.cuh"
 #include "cuda/ops/convolution/common/pixel_sum.cuh"
 #include "cuda/ops/convolution/sm90/halo_patch.cuh"
 #include "cuda/ops/convolution/sm90/hopper_filter_writer.cuh"
 
-constexpr int kGradientBytes = kPatchPixels * kLineBytes;
-constexpr int kConsumerThreads = kHaloWindow * kWarpgroupThreads;
-constexpr int kRowColumns = kHaloWindow * kLineElements;
-
-// A stage holds a halo of x, then its patch of dy. compute-sanitizer takes the halo's overlapping
-// panels for consecutive ones, and would see them leave shared memory if they came last.
-using Stages = Pipeline<STAGES, kAlignedHaloBytes + kGradientBytes>;
+constexpr int kConsumerThreads = kConfig.block().consumer_threads();
 
 struct Share {
   int filter, channel, split;
@@ -23,25 +17,11 @@ struct Share {
 };
 
 __device__ Share share_of_block(const HaloShape& shape) {
-  int split = blockIdx.x / CLUSTER;
+  int split = blockIdx.x / kConfig.cluster;
   const int filter = 64 * shape.row_blocks.divmod(split);
   const int channel = 64 * shape.source_blocks.divmod(split);
-  const int part = split * CLUSTER + blockIdx.x % CLUSTER;
+  const int part = split * kConfig.cluster + blockIdx.x % kConfig.cluster;
   return {filter, channel, split, Range::part(shape.patches, part, shape.parts)};
-}
-
-// The loads are streaming, which leaves L2 to the partial sums.
-template <class Target>
-__device__ void load_patches(const TensorMap& gradient, const TensorMap& source,
-                             const HaloShape& shape, const Share& share, int patches,
-                             Target stages) {
-  const int channel = shape.groups.start_of(share.filter).source_channel + share.channel;
-  for (int step = 0; step < patches; ++step, stages.advance()) {
-    const Pixel<2> patch = patch_of(shape, share.patches.first + step);
-    stages.begin_filling(kGradientBytes + kHaloBytes);
-    load_box(stages.at(kAlignedHaloBytes).streaming(), gradient, share.filter, patch);
-    load_box(stages.at(0).streaming(), source, channel, halo_of(shape, patch));
-  }
 }
 
 // Whether the halos hold an infinity or a NaN, in the elements that this thread checks.
@@ -86,56 +66,65 @@ __device__ float sum_again(const PixelSum& p, const HaloShape& shape, const Shar
   return sum;
 }
 
-extern "C" __global__ __launch_bounds__(kConsumerThreads + 32, 1) void halo_filter_gradient(
+struct HaloFilterWork {
+  static constexpr BlockLayout kBlock = kConfig.block();
+  static constexpr int kMulticast = 1;
+  static constexpr int kColumns = kHaloWindow * kLineElements;
+  static constexpr int kSlices = kPatchPixels / kInstructionK;
+
+  const TensorMap &gradient, &source;
+  float* partials;
+  const HaloShape& shape;
+  const EpilogueParameters& epilogue;
+  const PixelSum& operands;
+  Share share = share_of_block(shape);
+
+  __device__ int steps() const { return share.patches.count; }
+
+  // The loads are streaming, which leaves L2 to the partial sums. The halo comes first in a stage:
+  // compute-sanitizer takes its overlapping panels for consecutive ones, and would see them leave
+  // shared memory if they came last.
+  template <class Target>
+  __device__ void load(int patches, Target& stages) const {
+    const int channel = shape.groups.start_of(share.filter).source_channel + share.channel;
+    for (int step = 0; step < patches; ++step, stages.advance()) {
+      const Pixel<2> patch = patch_of(shape, share.patches.first + step);
+      stages.begin_filling(kPatchPixels * kLineBytes + kHaloBytes);
+      load_box(stages.at(kAlignedHaloBytes).streaming(), gradient, share.filter, patch);
+      load_box(stages.at(0).streaming(), source, channel, halo_of(shape, patch));
+    }
+  }
+
+  __device__ static Operand<kMnMajor> left(u32 stage, int) { return {stage + kAlignedHaloBytes}; }
+  __device__ static Operand<kMnMajor> right(u32 stage, int window_row) {
+    return {stage + window_row * kHaloRowBytes, kHaloRowBytes, kLineBytes};
+  }
+
+  __device__ void finish(const Accumulator<kColumns>& acc, u32 shared, int window_row) const {
+    const FilterWriter<64, kHaloTaps, kConsumerThreads, kConfig.cluster> writer(
+        shared, partials, shape.rows, kHaloTaps, shape.groups.source_channels);
+    static_assert(decltype(writer)::kSharedBytes <= kBlock.barriers());
+    const auto panel_of = [&](int tap) {
+      return FilterPanel{stored_tap(shape, tap), share.channel};
+    };
+    const bool overhangs =
+        shape.width % kPatchWidth != 0 || shape.height % kConfig.patch_height != 0;
+    const bool is_suspect = writer.any(overhangs && has_nan<kColumns / 2>(acc.at));
+    writer.put(acc, 0, window_row * kColumns);
+    // Mixed precision often overflows in dy alone, which needs no repair.
+    if (is_suspect && writer.any(meets_infinity(operands, shape, share))) {
+      writer.replace_nans(
+          [&](int row, int column) { return sum_again(operands, shape, share, row, column); });
+    }
+    writer.sync_cluster();
+    writer.write(share.split, share.filter, panel_of, Epilogue(epilogue));
+  }
+};
+
+extern "C" __global__ __launch_bounds__(kConfig.block().threads(), 1) void halo_filter_gradient(
     const __grid_constant__ TensorMap gradient, const __grid_constant__ TensorMap source,
     float* partials, const __grid_constant__ HaloShape shape,
     const __grid_constant__ EpilogueParameters epilogue,
     const __grid_constant__ PixelSum operands) {
-  const u32 shared = aligned_shared_memory();
-  Stages stages(shared, shared + Stages::kDataBytes);
-  if (threadIdx.x == 0) {
-    prefetch_map(gradient);
-    prefetch_map(source);
-    stages.initialize(kHaloWindow * kWarpgroupWarps);
-  }
-  publish_barriers();
-
-  const Share share = share_of_block(shape);
-  const int window_row = warp_index() / kWarpgroupWarps;
-  if (window_row == kHaloWindow) {
-    if (!elect_lane()) return;
-    load_patches(gradient, source, shape, share, 1, L2Prefetch());
-    wait_for_prior_kernels();
-    load_patches(gradient, source, shape, share, share.patches.count, stages);
-    return;
-  }
-
-  wait_for_prior_kernels();
-  Accumulator<kRowColumns> acc;
-  const auto multiply_stage = [&](u32 data, bool is_first) {
-    wgmma_begin();
-    const Operand<kMnMajor> left{data + kAlignedHaloBytes};
-    const Operand<kMnMajor> right{data + window_row * kHaloRowBytes, kHaloRowBytes, kLineBytes};
-#pragma unroll
-    for (int slice = 0; slice < kPatchPixels / kInstructionK; ++slice) {
-      wgmma<Element>(acc, left.slice(slice), right.slice(slice), slice > 0 || !is_first);
-    }
-    wgmma_commit();
-  };
-  consume_stages(stages, share.patches.count, multiply_stage, [] {});
-  acc.pin();
-
-  const FilterWriter<64, kHaloTaps, kConsumerThreads, CLUSTER> writer(
-      shared, partials, shape.rows, kHaloTaps, shape.groups.source_channels);
-  const auto panel_of = [&](int tap) { return FilterPanel{stored_tap(shape, tap), share.channel}; };
-  const bool overhangs = shape.width % kPatchWidth != 0 || shape.height % PATCH_HEIGHT != 0;
-  const bool is_suspect = writer.any(overhangs && has_nan<kRowColumns / 2>(acc.at));
-  writer.put(acc, 0, window_row * kRowColumns);
-  // Mixed precision often overflows in dy alone, which needs no repair.
-  if (is_suspect && writer.any(meets_infinity(operands, shape, share))) {
-    writer.replace_nans(
-        [&](int row, int column) { return sum_again(operands, shape, share, row, column); });
-  }
-  writer.sync_cluster();
-  writer.write(share.split, share.filter, panel_of, Epilogue(epilogue));
+  run_single_tile<HaloFilterWork>(gradient, source, partials, shape, epilogue, operands);
 }

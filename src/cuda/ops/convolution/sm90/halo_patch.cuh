@@ -1,4 +1,4 @@
-// What the two halo kernels share. Macro: PATCH_HEIGHT.
+// What the two halo kernels share. Macro: CONFIG, a HaloConfig.
 //
 // A halo lies in shared memory as one line of 64 channels per pixel, ten pixels to a row. The
 // pixels that a tap reads are then groups of eight lines, ten lines apart, which is a valid wgmma
@@ -13,15 +13,16 @@
 using namespace glassdnn::cuda;
 using namespace glassdnn::cuda::convolution;
 
-constexpr int kPatchPixels = PATCH_HEIGHT * kPatchWidth;
+constexpr HaloConfig kConfig CONFIG;
+constexpr int kPatchPixels = kConfig.patch_pixels();
 constexpr int kHaloRowBytes = kHaloWidth * kLineBytes;
-constexpr int kHaloBytes = (PATCH_HEIGHT + kHaloWindow - 1) * kHaloRowBytes;
-constexpr int kAlignedHaloBytes = (kHaloBytes + 1023) / 1024 * 1024;
+constexpr int kHaloBytes = kConfig.halo_bytes();
+constexpr int kAlignedHaloBytes = kConfig.aligned_halo_bytes();
 
 // A patch's first pixel.
 __device__ inline Pixel<2> patch_of(const HaloShape& shape, int index) {
   const int x = shape.patches_across.divmod(index) * kPatchWidth;
-  const int y = shape.patches_down.divmod(index) * PATCH_HEIGHT;
+  const int y = shape.patches_down.divmod(index) * kConfig.patch_height;
   return {{x, y}, index};
 }
 

@@ -45,23 +45,21 @@ Launcher prepare(const Convolution& given, int variant, Gpu& gpu) {
   shape.prefetched_steps = memory_to_math_ratio(problem) > 1 ? 4 : 1;
 
   const bool sums_positions = problem.pass == Convolution::Pass::kFilterGradient;
-  const int stage_bytes = (tiling.rows + tiling.columns) * kLineBytes;
-  const int other_bytes = kSharedOverhead + (sums_positions ? 0 : kPixelWriterBytes);
-  const int stages =
-      std::min(kMaxStages, (device.shared_bytes_per_block - other_bytes) / stage_bytes);
+  const HopperConfig config =
+      with_most_stages({.schedule = sums_positions ? kSingleTile : kPingPong,
+                        .rows = tiling.rows,
+                        .columns = tiling.columns,
+                        .left = line_order(!sums_positions && filter_is_k_major(problem)),
+                        .right = line_order(!sums_positions),
+                        .cluster = cluster},
+                       device);
+  const LaunchShape launch =
+      launch_for_tiles(config.block(), tiling.tiles() * tiling.splits, device);
   const Epilogue epilogue(given);
-  KernelSpec spec = epilogue
-                        .kernel("ops/convolution/sm90",
-                                sums_positions ? "hopper_filter_gradient" : "hopper_convolution")
-                        .with("AXES", problem.spatial_rank())
-                        .with("TILE_ROWS", tiling.rows)
-                        .with("TILE_COLUMNS", tiling.columns)
-                        .with("CLUSTER", cluster)
-                        .with("STAGES", stages);
-  LaunchShape launch{.shared_bytes = stages * stage_bytes + other_bytes, .cluster = cluster};
+  const std::string_view name = sums_positions ? "hopper_filter_gradient" : "hopper_convolution";
+  KernelSpec spec = configured(epilogue.kernel("ops/convolution/sm90", name), config)
+                        .with("AXES", problem.spatial_rank());
   if (sums_positions) {
-    launch.grid[0] = tiling.tiles() * tiling.splits;
-    launch.threads = tiling.rows / kLineElements * kWarpgroupThreads + kWarpThreads;
     const auto gradient =
         TensorMapping::tiled({shape.rows, 1, shape.positions}, {kLineElements, 1, kLineElements});
     return make_launcher(problem, epilogue, gpu, spec, launch, gradient,
@@ -70,10 +68,7 @@ Launcher prepare(const Convolution& given, int variant, Gpu& gpu) {
   const int line = line_elements(problem.type());
   spec.with("PASS", static_cast<int>(problem.pass))
       .with("SHORT_LAST_LINE", (shape.groups.source_channels - 1) % line < line / 2)
-      .with("FILTER_ORDER", line_order(filter_is_k_major(problem)))
       .with("STRIDED_RESULT", shape.phases > 1);
-  launch.grid[0] = std::min(shape.tiles, device.multiprocessors / cluster * cluster);
-  launch.threads = 3 * kWarpgroupThreads;
   return make_launcher(problem, epilogue, gpu, spec, launch, filter_mapping(problem),
                        geometry.source_mapping(tiling.columns / cluster), shape, 1);
 }

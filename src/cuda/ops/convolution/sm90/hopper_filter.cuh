@@ -1,15 +1,13 @@
-// The filter as the left operand of a forward pass or a data gradient. Macro: FILTER_ORDER.
+// The filter as the left operand of a forward pass or a data gradient.
 #pragma once
 
 #include "cuda/gemm/sm90/hopper_main_loop.cuh"
 
-constexpr LineOrder kFilterOrder = FILTER_ORDER;
-
 // Loads one tap's square of 64 rows by one line of the source's channels, to `offset` in the stage.
-template <class Target>
+template <LineOrder kOrder, class Target>
 __device__ void load_filter(Target& stages, int offset, const TensorMap& filter, int row, int tap,
                             int channel) {
-  if constexpr (kFilterOrder == kKMajor) {
+  if constexpr (kOrder == kKMajor) {
     load_box(stages.at(offset), filter, channel, tap, row);
   } else {
 #pragma unroll

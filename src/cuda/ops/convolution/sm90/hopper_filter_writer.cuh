@@ -18,7 +18,12 @@ struct FilterPanel {
 // must have ended.
 template <int kRows, int kPanels, int kThreads, int kSharers = 1>
 class FilterWriter {
+  // In floats. The padding puts the four rows of a half-warp's store into different banks.
+  static constexpr int kPitch = kPanels * 64 + 8;
+
  public:
+  static constexpr int kSharedBytes = kRows * kPitch * sizeof(float);
+
   // `shared` may reuse the pipeline's stages. `partials` is null unless K is also split across
   // clusters.
   __device__ FilterWriter(u32 shared, float* partials, int filters, int taps, int channels)
@@ -113,9 +118,6 @@ class FilterWriter {
   }
 
  private:
-  // In floats. The padding puts the four rows of a half-warp's store into different banks.
-  static constexpr int kPitch = kPanels * 64 + 8;
-
   __device__ static void sync_writers() {
     asm volatile("bar.sync 1, %0;" ::"n"(kThreads) : "memory");
   }

@@ -35,7 +35,7 @@ class WindowLoader {
   }
 
  private:
-  static constexpr int kPanels = TILE_ROWS / kLine;
+  static constexpr int kPanels = kConfig.rows / kLine;
 
   const TensorMap& source_;
   const HopperShape& shape_;
@@ -43,10 +43,13 @@ class WindowLoader {
   int channels_[kPanels], offsets_[kPanels][AXES];
 };
 
-extern "C" __global__ __launch_bounds__(3 * kWarpgroupThreads, 1) void hopper_tf32_filter_gradient(
-    const __grid_constant__ TensorMap source, const __grid_constant__ TensorMap gradient,
-    const __grid_constant__ HopperMatmulParameters p, const __grid_constant__ HopperShape shape,
-    int image_pixels, const __grid_constant__ EpilogueParameters epilogue) {
+extern "C" __global__ __launch_bounds__(
+    kConfig.block().threads(),
+    1) void hopper_tf32_filter_gradient(const __grid_constant__ TensorMap source,
+                                        const __grid_constant__ TensorMap gradient,
+                                        const __grid_constant__ HopperMatmulParameters p,
+                                        const __grid_constant__ HopperShape shape, int image_pixels,
+                                        const __grid_constant__ EpilogueParameters epilogue) {
   run_gemm(source, gradient, p, epilogue,
            [&](const Tile& tile) { return WindowLoader(source, shape, image_pixels, tile.row); });
 }

@@ -159,9 +159,10 @@ Launcher prepare_windows(const Convolution& given, const Gemm& gemm, int variant
   const Epilogue first =
       reduction ? Epilogue::of_partials(problem.type(), planned.splits * gemm.m(), gemm.n())
                 : Epilogue(joined, Epilogue::channels_last_order(4));
-  const Kernel kernel = gpu.load(
-      planned.configure(first.kernel("ops/convolution/sm90", "hopper_tf32_filter_gradient"))
-          .with("AXES", problem.spatial_rank()));
+  const Kernel kernel =
+      gpu.load(configured(first.kernel("ops/convolution/sm90", "hopper_tf32_filter_gradient"),
+                          planned.config)
+                   .with("AXES", problem.spatial_rank()));
   return [=, source = geometry.source_mapping(line_elements(problem.type())),
           shape = geometry.shape(), image_pixels = static_cast<int>(gemm.k)](const Arguments& run) {
     kernel.launch(planned.shape, run.stream, source.at(run.operands[Convolution::kX]),

@@ -24,7 +24,9 @@ constexpr u32 kBytesPerK = 8 * sizeof(float), kOctetBytes = (Staged::kTileK + 1)
 constexpr u32 kPieceBytes = 8 * kOctetBytes, kStageBytes = kPanels * kPieceBytes;
 
 // ptxas would compute these again in every step, rather than keep them.
-__device__ inline u32 pinned(u32 address) { return __shfl_sync(~0U, address, threadIdx.x % 32); }
+__device__ inline u32 pinned_for_ptxas(u32 address) {
+  return __shfl_sync(~0U, address, threadIdx.x % 32);
+}
 
 __device__ inline Quad load_quad(u32 address) {
   return *static_cast<const Quad*>(__cvta_shared_to_generic(address));
@@ -42,8 +44,8 @@ extern "C" __global__ void __launch_bounds__(Staged::kGemmThreads, 3)
       p.operands + steps.first * step_size + point * Staged::kPieceSize + 4 * threadIdx.x;
   const float* rows = first + blockIdx.y * Staged::kRowPanels * kPanelSize;
   const float* columns = first + (p.filter_panels + blockIdx.x) * kPanelSize;
-  const u32 own_copy =
-      pinned(shared_address(stages) + threadIdx.x / 16 * kOctetBytes + threadIdx.x % 16 * 16);
+  const u32 own_copy = pinned_for_ptxas(shared_address(stages) + threadIdx.x / 16 * kOctetBytes +
+                                        threadIdx.x % 16 * 16);
   const auto copy_next = [&](bool exists, u32 stage) {
     if (exists) {
 #pragma unroll
@@ -63,7 +65,7 @@ extern "C" __global__ void __launch_bounds__(Staged::kGemmThreads, 3)
   const int row_quad = threadIdx.x / 32 * 8 + lane / 2 % 2 + lane / 8 % 2 * 2;
   const int column_quad = lane % 2 + lane / 4 % 2 * 2 + lane / 16 * 4;
   const auto address_of = [&](int quad) {
-    return pinned(shared_address(stages) + quad / 2 * kOctetBytes + quad % 2 * 16);
+    return pinned_for_ptxas(shared_address(stages) + quad / 2 * kOctetBytes + quad % 2 * 16);
   };
   const u32 own_rows = address_of(row_quad);
   const u32 own_columns = address_of(16 * Staged::kRowPanels + column_quad);
