@@ -56,9 +56,11 @@ mock-gpu: configure
 	$(TOOLS) cmake --build build --target cudnn glassdnn_mock_gpu
 
 # Under AddressSanitizer and UndefinedBehaviorSanitizer, then ThreadSanitizer. The tests that are
-# left out measure the heap or the time, which the sanitizers change, or would take minutes.
+# left out measure the heap or the time, which the sanitizers change, or are slow under them.
+UNSANITIZED := Planning.*:LongRun.*:*ByTheDefinition:*OperationAltered/Backward
+UNSANITIZED := $(UNSANITIZED):Shares*.EveryCandidateLaunches*:*WithALimitOfTwoMultiprocessors
 test-sanitized: sanitized-address
-	GLASSDNN_TEST_RANDOM=200 GTEST_FILTER='-Planning.*:LongRun.*:*ByTheDefinition' \
+	GLASSDNN_TEST_RANDOM=200 GTEST_FILTER='-$(UNSANITIZED)' \
 	  $(TOOLS) ctest --test-dir build/address \
 	  --output-on-failure --no-tests=error --parallel $$(nproc) --exclude-regex 'kernels|digits'
 	$(call configure_sanitized,thread)

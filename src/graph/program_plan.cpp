@@ -127,6 +127,7 @@ ProgramPlan::ProgramPlan(const Program& program, const Candidate& main, Device& 
       holds_(program.holds) {
   std::vector<Candidate> candidates = choose_candidates(program, main, device, limit);
   std::vector<Assignment> assignments;
+  assignments.reserve(program.steps.size());
   for (const Step& step : program.steps) {
     assignments.push_back({&step.problem, candidates[assignments.size()]});
   }

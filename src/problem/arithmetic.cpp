@@ -1,5 +1,7 @@
 #include "problem/arithmetic.h"
 
+#include <cmath>
+
 #include "base/error.h"
 
 namespace glassdnn {

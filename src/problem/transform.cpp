@@ -1,6 +1,7 @@
 #include "problem/transform.h"
 
 #include "base/error.h"
+#include "problem/convolution.h"
 
 namespace glassdnn {
 
