@@ -43,6 +43,9 @@ target_compile_definitions(glassdnn_test_support PRIVATE GLASSDNN_LIBRARY_PATH="
 target_link_libraries(glassdnn_test_support PUBLIC glassdnn_runner glassdnn_support)
 
 add_test_program(api cudnn)
+# The planning tests time these along with the library.
+set_source_files_properties(api/attention_client.cpp api/backend_client.cpp PROPERTIES
+                            COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
 add_test_program(unit)
 # It opens the library at run time, so that another can be open beside it.
 add_test_program(numerical glassdnn_test_support)

@@ -113,6 +113,7 @@ Graph ordered(Graph graph, bool is_subgraph) {
 
 Ports list_ports(std::vector<Value>& inputs, Value& output) {
   Ports ports{{}, {&output}};
+  ports.inputs.reserve(inputs.size());
   for (Value& input : inputs) ports.inputs.push_back(&input);
   return ports;
 }

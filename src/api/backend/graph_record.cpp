@@ -35,56 +35,75 @@ std::optional<Encoding> encoding_of(int64_t type) {
   }
 }
 
+// Seven bits to a byte, the lowest first. The top bit says that more follow.
+void put_integer(uint64_t value, std::string& bytes) {
+  for (; value >= 0x80; value >>= 7) bytes += static_cast<char>(value | 0x80);
+  bytes += static_cast<char>(value);
+}
+
+void put_row(std::span<const int64_t> row, std::string& bytes) {
+  put_integer(row.size(), bytes);
+  for (const int64_t word : row) put_integer(word, bytes);
+}
+
 // Reads descriptors back through their attribute tables.
 class Recorder {
  public:
-  std::vector<Row> take_rows() { return std::move(rows_); }
+  explicit Recorder(std::string& bytes) : bytes_(&bytes) {}
 
   // The index of the state's row, which comes after those that it refers to.
   int64_t record(const State& state) {
     if (const auto found = indices_.find(&state); found != indices_.end()) return found->second;
-    const std::vector<Row>& defaults = defaults_of(*state.kind);
-    Row row{state.kind->type};
-    auto usual = defaults.begin();
+    auto usual = defaults_of(*state.kind).begin();
+    const size_t row_start = words_.size();
+    words_.push_back(state.kind->type);
     for (const Attribute& attribute : state.kind->attributes) {
-      const auto start = static_cast<ptrdiff_t>(row.size());
-      append(attribute, state, row);
-      if (!attribute.is_required && std::ranges::equal(std::span(row).subspan(start), *usual)) {
-        row.resize(start);
+      const size_t start = words_.size();
+      append(attribute, state);
+      if (!attribute.is_required && std::ranges::equal(words_from(start), *usual)) {
+        words_.resize(start);
       }
       ++usual;
     }
-    rows_.push_back(std::move(row));
-    return indices_[&state] = static_cast<int64_t>(rows_.size()) - 1;
+    put_row(words_from(row_start), *bytes_);
+    words_.resize(row_start);
+    return indices_.emplace(&state, std::ssize(indices_)).first->second;
   }
 
  private:
   struct Appender final : Output::Sink {
-    Appender(Recorder& recorder, Row& row, int64_t name)
-        : recorder(&recorder), row(&row), name(name) {}
+    Appender(Recorder& recorder, int64_t name) : recorder(&recorder), name(name) {}
 
     void take(cudnnBackendAttributeType_t type, const void* elements, size_t count) override {
       const auto encoding = encoding_of(type);
       if (!encoding) return;
-      row->insert(row->end(), {name, type, static_cast<int64_t>(count)});
+      put_header(type, count);
       for (size_t word = 0; word < count * encoding->words; ++word) {
-        std::memcpy(&row->emplace_back(),
+        std::memcpy(&recorder->words_.emplace_back(),
                     static_cast<const char*>(elements) + word * encoding->bytes, encoding->bytes);
       }
     }
     void take(std::span<const Ref<State>> states) override {
-      row->insert(row->end(), {name, CUDNN_TYPE_BACKEND_DESCRIPTOR, std::ssize(states)});
-      for (const Ref<State>& state : states) row->push_back(recorder->record(*state));
+      put_header(CUDNN_TYPE_BACKEND_DESCRIPTOR, states.size());
+      for (const Ref<State>& state : states) recorder->words_.push_back(recorder->record(*state));
+    }
+    void put_header(int64_t type, size_t count) const {
+      for (const int64_t word : {name, type, static_cast<int64_t>(count)}) {
+        recorder->words_.push_back(word);
+      }
     }
 
     Recorder* recorder;
-    Row* row;
     int64_t name;
   };
 
-  void append(const Attribute& attribute, const State& state, Row& row) {
+  std::span<const int64_t> words_from(size_t start) const {
+    return std::span(words_).subspan(start);
+  }
+
+  void append(const Attribute& attribute, const State& state) {
     if (attribute.set == nullptr) return;
-    Appender appender(*this, row, attribute.id);
+    Appender appender(*this, attribute.id);
     attribute.get(state, {.name = attribute.name, .type = CUDNN_TYPE_DOUBLE, .sink = &appender});
   }
 
@@ -94,23 +113,23 @@ class Recorder {
     std::vector<Row>& defaults = entry->second;
     if (is_new) {
       const Ref<State> blank = kind.create(kind);
+      const size_t start = words_.size();
       for (const Attribute& attribute : kind.attributes) {
-        append(attribute, *blank, defaults.emplace_back());
+        append(attribute, *blank);
+        const auto words = words_from(start);
+        defaults.emplace_back(words.begin(), words.end());
+        words_.resize(start);
       }
     }
     return defaults;
   }
 
-  std::vector<Row> rows_;
+  std::string* bytes_;
+  // The unfinished rows, as a stack. Every plan is recorded, so this saves allocations.
+  Row words_;
   std::unordered_map<const State*, int64_t> indices_;
   std::unordered_map<const Kind*, std::vector<Row>> defaults_;
 };
-
-std::vector<Row> rows_of(const GraphState& graph) {
-  Recorder recorder;
-  recorder.record(graph);
-  return recorder.take_rows();
-}
 
 // Sets the attribute at the front of `words` on the last descriptor, and returns the other words.
 std::span<const int64_t> replay_attribute(std::span<const int64_t> words,
@@ -141,12 +160,6 @@ std::span<const int64_t> replay_attribute(std::span<const int64_t> words,
   return words.subspan(used);
 }
 
-// Seven bits to a byte, the lowest first. The top bit says that more follow.
-void put_integer(uint64_t value, std::string& bytes) {
-  for (; value >= 0x80; value >>= 7) bytes += static_cast<char>(value | 0x80);
-  bytes += static_cast<char>(value);
-}
-
 int64_t take_integer(std::string::const_iterator& next) {
   uint64_t value = 0;
   for (int shift = 0;; shift += 7) {
@@ -158,13 +171,13 @@ int64_t take_integer(std::string::const_iterator& next) {
 
 }  // namespace
 
-GraphRecord::GraphRecord(const GraphState& graph) : GraphRecord(rows_of(graph)) {}
+GraphRecord::GraphRecord(const GraphState& graph) {
+  Recorder(bytes_).record(graph);
+  bytes_.shrink_to_fit();
+}
 
 GraphRecord::GraphRecord(const std::vector<Row>& rows) {
-  for (const Row& row : rows) {
-    put_integer(row.size(), bytes_);
-    for (const int64_t word : row) put_integer(word, bytes_);
-  }
+  for (const Row& row : rows) put_row(row, bytes_);
   bytes_.shrink_to_fit();
 }
 
