@@ -46,7 +46,7 @@ struct Offer {
 class Engine {
  public:
   struct Identity {
-    // Permanent, and unique among the engines of all devices for one kind of problem.
+    // Permanent, and unique among one device's engines for one kind of problem.
     int number;
     std::string_view name;
     Tier tier;

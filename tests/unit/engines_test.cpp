@@ -4,17 +4,17 @@
 
 #include <map>
 
-#include "cpu/cpu_device.h"
 #include "problem/problem.h"
 
 namespace glassdnn {
 namespace {
 
-void expect_distinct_numbers(const Problem& problem, std::string_view kind) {
+template <class Kind>
+void expect_distinct_numbers() {
 #define GLASSDNN_LIST(family, engine) &cuda::family::engine(),
-  std::vector<const Engine*> engines{GLASSDNN_CUDA_ENGINES(GLASSDNN_LIST)};
+  const std::array engines{GLASSDNN_CUDA_ENGINES(GLASSDNN_LIST)};
 #undef GLASSDNN_LIST
-  std::ranges::copy(cpu::cpu_device().engines(), std::back_inserter(engines));
+  const Problem problem = Kind{};
 
   std::map<int, std::string_view> names;
   for (const Engine* engine : engines) {
@@ -22,12 +22,12 @@ void expect_distinct_numbers(const Problem& problem, std::string_view kind) {
     const auto [entry, is_new] = names.emplace(engine->number(), engine->name());
     EXPECT_TRUE(is_new) << engine->name() << " has the number of " << entry->second;
   }
-  EXPECT_GE(names.size(), 2) << kind << " needs an engine on each device";
+  EXPECT_FALSE(names.empty()) << Kind::kName << " has no engine";
 }
 
-// A stored plan names its engine by number alone.
+// A stored plan names its device, and then its engine by number alone.
 TEST(Engines, OfOneKindHaveDistinctNumbers) {
-#define GLASSDNN_CHECK(Kind) expect_distinct_numbers(Kind{}, #Kind);
+#define GLASSDNN_CHECK(Kind) expect_distinct_numbers<Kind>();
   GLASSDNN_PROBLEM_KINDS(GLASSDNN_CHECK)
 #undef GLASSDNN_CHECK
 }
