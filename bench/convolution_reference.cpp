@@ -68,8 +68,7 @@ Steps spatial_steps(const Convolution& problem, int axis, int64_t at) {
 double sum_at(const Convolution& problem, const Inputs& inputs, const Dims& at) {
   const int a = (problem.result_operand() + 1) % 3;
   const int b = (problem.result_operand() + 2) % 3;
-  const Pattern& a_values = *inputs.operand(a).pattern;
-  const Pattern& b_values = *inputs.operand(b).pattern;
+  const Factor a_values(problem, a, inputs), b_values(problem, b, inputs);
   const Steps depths = spatial_steps(problem, 2, at[2]);
   const Steps rows = spatial_steps(problem, 3, at[3]);
   const Steps columns = spatial_steps(problem, 4, at[4]);

@@ -10,6 +10,7 @@ namespace glassdnn::bench {
 namespace {
 
 constexpr double kTermBudget = 20'000'000;
+constexpr double kPrologueCost = 100;  // In terms.
 constexpr double kLeastSamples = 32;
 constexpr double kMostSamples = 4096;
 
@@ -28,14 +29,11 @@ double element_at(const Inputs& inputs, int operand, const Dims& at) {
   return (*held.pattern)[offset_of(held.tensor, at)];
 }
 
-// The values of all outputs at one place.
-std::vector<double> fuse(const Fusion& fusion, const Inputs& inputs, const Dims& box,
-                         const Dims& at, double sum) {
-  if (fusion.expression.empty()) return {sum};
-  std::vector<double> terms(fusion.inputs.size());
-  for (int k = 0; k < std::ssize(terms); ++k)
-    terms[k] = element_at(inputs, Fusion::kFirstInput + k, at);
-  std::vector<double> results(fusion.expression.results().size());
+// The expression's results at one place.
+std::vector<double> evaluate(const Expression& expression, std::vector<double> terms,
+                             std::span<const double> scalars, const Dims& box, const Dims& at,
+                             double sum = 0) {
+  std::vector<double> results(expression.results().size());
   const auto views = [&](std::vector<double>& values) {
     std::vector<cpu::View> each;
     each.reserve(values.size());
@@ -46,10 +44,19 @@ std::vector<double> fuse(const Fusion& fusion, const Inputs& inputs, const Dims&
   };
   cpu::Index index{};
   std::ranges::copy(at, index.begin());
-  cpu::Evaluator(fusion.expression, box, views(terms),
-                 std::span(inputs.scalars).subspan(Fusion::kFirstScalar),
-                 views(results))(index, sum);
+  cpu::Evaluator(expression, box, views(terms), scalars, views(results))(index, sum);
   return results;
+}
+
+// The values of all outputs at one place.
+std::vector<double> fuse(const Fusion& fusion, const Inputs& inputs, const Dims& box,
+                         const Dims& at, double sum) {
+  if (fusion.expression.empty()) return {sum};
+  std::vector<double> terms(fusion.inputs.size());
+  for (int k = 0; k < std::ssize(terms); ++k)
+    terms[k] = element_at(inputs, Fusion::kFirstInput + k, at);
+  return evaluate(fusion.expression, terms, std::span(inputs.scalars).subspan(Fusion::kFirstScalar),
+                  box, at, sum);
 }
 
 double value_at(const Matmul& problem, const Inputs& inputs, const Dims& at) {
@@ -65,7 +72,7 @@ double value_at(const Matmul& problem, const Inputs& inputs, const Dims& at) {
     in_b[axis] /= problem.c.dim(axis) / problem.b.dim(axis);
   }
   in_a[problem.column_axis()] = in_b[problem.row_axis()] = 0;
-  const Pattern& a = *inputs.operand(Matmul::kA).pattern;
+  const Factor a(problem, Matmul::kA, inputs);
   const Pattern& b = *inputs.operand(Matmul::kB).pattern;
   const int64_t first_a = offset_of(problem.a, in_a);
   const int64_t first_b = offset_of(problem.b, in_b);
@@ -109,6 +116,23 @@ std::vector<double> period(const Matmul& problem, const Use& operand) {
 
 }  // namespace
 
+double Factor::behind_prologue(int64_t offset) const {
+  const Tensor& tensor = operand_->tensor;
+  std::vector<double> terms{(*operand_->pattern)[offset]};
+  Dims at = Dims::filled(tensor.rank(), 0);
+  for (const int64_t outer : axis_order(tensor)) {
+    const auto axis = static_cast<int>(outer);
+    if (tensor.stride(axis) == 0) continue;
+    at[axis] = offset / tensor.stride(axis);
+    offset %= tensor.stride(axis);
+  }
+  for (int k = 0; k < std::ssize(fusion_->prologue_inputs); ++k) {
+    terms.push_back(element_at(*inputs_, Fusion::kFirstPrologueInput + k, at));
+  }
+  const auto scalars = std::span(inputs_->scalars).subspan(Fusion::kFirstPrologueScalar);
+  return Pattern(tensor.type(), evaluate(fusion_->prologue, terms, scalars, tensor.dims(), at))[0];
+}
+
 std::vector<Samples> product_samples(const Fusion& fusion, int result, const Inputs& inputs,
                                      double terms,
                                      const std::function<double(const Dims&)>& sum_at) {
@@ -116,6 +140,7 @@ std::vector<Samples> product_samples(const Fusion& fusion, int result, const Inp
   for (int k = 0; k < std::ssize(fusion.side_outputs); ++k)
     outputs.push_back({Fusion::kFirstSideOutput + k, {}, {}});
   const Dims& box = inputs.operand(result).tensor.dims();
+  if (!fusion.prologue.empty()) terms *= kPrologueCost;
   const auto count =
       static_cast<int64_t>(std::clamp(kTermBudget / terms, kLeastSamples, kMostSamples));
   std::mt19937_64 generator(count);
@@ -123,6 +148,8 @@ std::vector<Samples> product_samples(const Fusion& fusion, int result, const Inp
     const Dims at = random_coordinates(box, generator);
     const std::vector<double> values = fuse(fusion, inputs, box, at, sum_at(at));
     for (size_t k = 0; k < outputs.size(); ++k) {
+      // One element of a total would take a whole row of results. The numerical tests check those.
+      if (inputs.operand(outputs[k].operand).tensor.dims() != box) continue;
       outputs[k].offsets.push_back(offset_of(inputs.operand(outputs[k].operand).tensor, at));
       outputs[k].values.push_back(values[k]);
     }

@@ -19,6 +19,28 @@ std::vector<Samples> expected_samples(const Inputs& inputs);
 
 std::vector<Samples> convolution_samples(const Convolution& problem, const Inputs& inputs);
 
+// An operand of a convolution or a matrix product, as it is multiplied.
+class Factor {
+ public:
+  template <class Kind>
+  Factor(const Kind& problem, int operand, const Inputs& inputs)
+      : fusion_(operand == problem.first_factor() && !problem.prologue.empty() ? &problem
+                                                                               : nullptr),
+        inputs_(&inputs),
+        operand_(&inputs.operand(operand)) {}
+
+  double operator[](int64_t offset) const {
+    return fusion_ == nullptr ? (*operand_->pattern)[offset] : behind_prologue(offset);
+  }
+
+ private:
+  double behind_prologue(int64_t offset) const;
+
+  const Fusion* fusion_;
+  const Inputs* inputs_;
+  const Operand* operand_;
+};
+
 // For a convolution or a matrix product. `sum_at` gives what the Fusion starts from, and costs
 // `terms`.
 std::vector<Samples> product_samples(const Fusion& fusion, int result, const Inputs& inputs,

@@ -1,5 +1,8 @@
 #include "base/tensor.h"
 
+#include <algorithm>
+#include <numeric>
+
 #include "base/error.h"
 
 namespace glassdnn {
@@ -92,6 +95,25 @@ std::string to_string(const Tensor& tensor) {
   }
   if (tensor.alignment() < kFullAlignment) text += format("@{}", tensor.alignment());
   return text;
+}
+
+Dims axis_order(const Dims& dims, const Dims& strides) {
+  std::array<int, kMaxRank> axes{};
+  std::iota(axes.begin(), axes.end(), 0);
+  std::ranges::sort(axes.begin(), axes.begin() + dims.size(), {},
+                    [&](int axis) { return std::tuple(dims[axis] > 1, ~strides[axis], axis); });
+  return {axes.data(), axes.data() + dims.size()};
+}
+
+Tensor dense_in_order(DataType type, const Dims& dims, const Dims& order) {
+  Dims ordered;
+  for (const int64_t axis : order) ordered.push_back(dims[static_cast<int>(axis)]);
+  const Tensor dense = Tensor::channels_first(type, ordered);
+  Dims strides = dims;
+  for (int place = 0; place < order.size(); ++place) {
+    strides[static_cast<int>(order[place])] = dense.stride(place);
+  }
+  return {type, dims, strides};
 }
 
 }  // namespace glassdnn

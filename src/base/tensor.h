@@ -62,6 +62,12 @@ class Tensor {
 // strides of any other layout. "@4" at the end gives an alignment below the full one.
 std::string to_string(const Tensor& tensor);
 
+// The axes from the largest stride to the smallest. Axes of extent 1 come first.
+Dims axis_order(const Dims& dims, const Dims& strides);
+inline Dims axis_order(const Tensor& tensor) { return axis_order(tensor.dims(), tensor.strides()); }
+// A dense tensor whose axes are in `order`, the outermost first.
+Tensor dense_in_order(DataType type, const Dims& dims, const Dims& order);
+
 // Up to kFullAlignment.
 inline int alignment_of(const void* data) {
   const uintptr_t bits = reinterpret_cast<uintptr_t>(data) | kFullAlignment;

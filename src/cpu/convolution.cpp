@@ -101,11 +101,13 @@ Box phases_of(const Convolution& problem) {
 void run(const Convolution& problem, const Arguments& arguments) {
   const auto& operands = arguments.operands;
   const auto& scalars = arguments.scalars;
-  const std::array<View, 3> tensors{
+  std::array<View, 3> tensors{
       {{problem.x, operands[kX]}, {problem.w, operands[kW]}, {problem.y, operands[kY]}}};
+  const FusedFactor factor(problem, tensors[problem.first_factor()], arguments);
+  tensors[problem.first_factor()] = factor.view();
   const View addend(problem.addend, operands[kAddend]);
   const View bias(problem.bias, operands[kBias]);
-  const FusedOutput output(problem, tensors[problem.result_operand()], arguments);
+  FusedOutput output(problem, tensors[problem.result_operand()], arguments);
 
   const auto finish = [&](const Index& at, double sum) {
     double value = scalars[Convolution::kAlpha] * sum;
@@ -117,6 +119,7 @@ void run(const Convolution& problem, const Arguments& arguments) {
     const Contraction nest = lower(problem, phase);
     contract(nest, tensors[nest.left], tensors[nest.right], finish);
   });
+  output.add_up_totals();
 }
 
 }  // namespace glassdnn::cpu

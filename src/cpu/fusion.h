@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include <optional>
 
 #include "cpu/expression.h"
@@ -8,19 +9,21 @@
 
 namespace glassdnn::cpu {
 
-// The result of a convolution or a matrix product, behind its pointwise operations.
+// A convolution's or a matrix product's first factor, behind the prologue.
+class FusedFactor {
+ public:
+  FusedFactor(const Fusion& fusion, const View& factor, const Arguments& arguments);
+  const View& view() const { return view_; }
+
+ private:
+  std::vector<double> memory_;
+  View view_;
+};
+
+// Its result, behind the epilogue.
 class FusedOutput {
  public:
-  FusedOutput(const Fusion& fusion, const View& result, const Arguments& arguments)
-      : result_(result) {
-    if (fusion.expression.empty()) return;
-    std::vector<View> outputs =
-        views_of(fusion.side_outputs, &arguments.operands[Fusion::kFirstSideOutput]);
-    outputs.insert(outputs.begin(), result);
-    evaluator_.emplace(fusion.expression, result.tensor().dims(),
-                       views_of(fusion.inputs, &arguments.operands[Fusion::kFirstInput]),
-                       std::span(arguments.scalars).subspan(Fusion::kFirstScalar), outputs);
-  }
+  FusedOutput(const Fusion& fusion, const View& result, const Arguments& arguments);
 
   void store(const Index& at, double sum) const {
     if (evaluator_) {
@@ -29,10 +32,18 @@ class FusedOutput {
       result_.store(at, sum);
     }
   }
+  // Call after the last store().
+  void add_up_totals();
 
  private:
+  struct Total {
+    View output;
+    std::vector<double> terms;
+  };
+
   View result_;
   std::optional<Evaluator> evaluator_;
+  std::list<Total> totals_;
 };
 
 }  // namespace glassdnn::cpu

@@ -37,10 +37,10 @@ Contraction lower(const Matmul& problem, const Index& batch, int64_t depth) {
 
 void run(const Matmul& problem, const Arguments& arguments) {
   const auto& operands = arguments.operands;
-  const View a(problem.a, operands[kA]);
+  const FusedFactor a(problem, {problem.a, operands[kA]}, arguments);
   const View b(problem.b, operands[kB]);
   const View c(problem.c, operands[kC]);
-  const FusedOutput output(problem, c, arguments);
+  FusedOutput output(problem, c, arguments);
 
   const Dims& dims = problem.c.dims();
   Box{{dims.begin(), dims.begin() + problem.row_axis()}}.for_each([&](const Index& batch) {
@@ -52,13 +52,14 @@ void run(const Matmul& problem, const Arguments& arguments) {
     const int64_t rows = limit(problem.row_limits, kRowLimits, problem.rows());
     const int64_t columns = limit(problem.column_limits, kColumnLimits, problem.columns());
     const int64_t depth = limit(problem.k_limits, kKLimits, problem.size_k());
-    contract(lower(problem, batch, depth), a, b, [&](const Index& at, double sum) {
+    contract(lower(problem, batch, depth), a.view(), b, [&](const Index& at, double sum) {
       const bool is_inside = at[problem.row_axis()] < rows && at[problem.column_axis()] < columns;
       double value = arguments.scalars[Matmul::kAlpha] * (is_inside ? sum : problem.padding);
       if (problem.accumulates) value += arguments.scalars[Matmul::kBeta] * c[at];
       output.store(at, value);
     });
   });
+  output.add_up_totals();
 }
 
 }  // namespace glassdnn::cpu

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <type_traits>
+
+#include "cuda/gemm/common/gemm_engine.h"
 #include "cuda/runtime/kernel.h"
 #include "cuda/runtime/kernel_spec.h"
 #include "plan/device.h"
@@ -21,7 +24,9 @@ class Gpu : public Device {
 };
 
 template <class Kind>
-using GpuEngine = EngineOf<Kind, Gpu>;
+using GpuEngine =
+    std::conditional_t<std::is_same_v<Kind, Convolution> || std::is_same_v<Kind, Matmul>,
+                       GemmEngine<Kind>, EngineOf<Kind, Gpu>>;
 
 // False where there is no driver or no GPU. Any other failure to reach one throws.
 bool gpu_is_present();

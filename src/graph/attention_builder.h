@@ -72,7 +72,7 @@ class Builder {
 
   const Flow* flow_;
   Attention problem_;
-  Sources scalars_;
+  ScalarSources scalars_;
   Assumptions assumptions_;
   std::vector<AttentionNode::Operand> operands_;
   std::vector<int64_t> skipped_;

@@ -345,19 +345,20 @@ std::optional<std::invoke_result_t<Match>> attempt(const Match& match) {
 }
 
 // A Tensor keeps no stride for an axis of extent 1, so this raises the extent of the queries to 2.
-void restore_query_strides(const Graph& graph, const Sources& sources, Attention& problem) {
+void restore_query_strides(const Graph& graph, std::span<const Binding> bindings,
+                           Attention& problem) {
   std::map<int64_t, Dims> strides;
   for (const Node& node : graph) {
     for (const auto& values : {inputs_of(node), outputs_of(node)}) {
       for (const Value* value : values) strides[value->uid] = value->ragged_strides;
     }
   }
-  for (const Binding& binding : sources.bindings) {
+  for (const Binding& binding : bindings) {
     if (std::ranges::count(std::array{kQ, kO, kStats, kMax, kSum}, binding.operand) == 0) continue;
     Tensor& tensor = problem.tensor(static_cast<Attention::Operand>(binding.operand));
     Dims dims = tensor.dims(), own = tensor.strides();
     dims[2] = 2;
-    own[2] = strides.at(binding.uid)[2];
+    own[2] = strides.at(binding.source)[2];
     tensor = {tensor.type(), dims, own, tensor.alignment()};
   }
 }
@@ -394,7 +395,9 @@ void allow_overlong_queries(const Graph& graph, Program& program) {
   auto* attention = std::get_if<Attention>(&again.problem);
   if (attention == nullptr || !attention->may_pass_extent()) return;
   attention->only_above = attention->queries();
-  if (attention->queries() == 1) attention::restore_query_strides(graph, again, *attention);
+  const std::span<const Binding> bindings = program.sequence.bindings(0);
+  if (attention->queries() == 1) attention::restore_query_strides(graph, bindings, *attention);
+  program.sequence.add({bindings.begin(), bindings.end()});
   program.steps.push_back(std::move(again));
 }
 

@@ -88,13 +88,14 @@ class Matcher {
     step_.problem = std::move(problem_);
     Program program;
     program.steps.push_back(std::move(step_));
+    program.sequence.add(std::move(bindings_));
     return program;
   }
 
  private:
   void bind(int operand, const Value& value, Tensor& tensor) {
     tensor = value.tensor;
-    step_.bindings.push_back({operand, value.uid, tensor.alignment()});
+    bindings_.push_back({operand, value.uid, tensor.alignment()});
   }
 
   bool rescale(double scale) {
@@ -127,6 +128,7 @@ class Matcher {
 
   Convolution problem_;
   Step step_;
+  std::vector<Binding> bindings_;
   const Value* current_ = nullptr;  // The end of the chain so far.
 };
 

@@ -12,7 +12,7 @@ namespace {
 
 using Nodes = std::span<const Node* const>;
 
-bool is_product(const Node* node) { return !std::holds_alternative<PointwiseNode>(*node); }
+bool is_reduction(const Node* node) { return std::holds_alternative<ReductionNode>(*node); }
 
 const Value& result_of(const Node* node) { return *outputs_of(*node).front(); }
 
@@ -25,12 +25,15 @@ bool is_compiled_in(const Value& value) {
 // The expression of a group, with the values that its leaves and results stand for.
 class Formula {
  public:
-  // Empty if the group is more than one step can hold.
-  static std::optional<Formula> of(Nodes group, const Links& links) {
+  // Empty if the group is more than one step can hold. `first_input` may be absent.
+  static std::optional<Formula> of(Nodes group, const Links& links, const Value& first_input = {},
+                                   const Expression::Limits& limits = {}) {
     Formula formula;
-    for (const Node* node : group) formula.compute(*node);
+    if (first_input.present()) formula.inputs_.push_back(first_input);
     std::vector<int> results;
     for (const Node* node : group) {
+      if (is_reduction(node)) continue;
+      formula.compute(*node);
       const Value& value = result_of(node);
       const auto is_inside = [&](const Node* reader) {
         return std::ranges::count(group, reader) > 0;
@@ -40,8 +43,15 @@ class Formula {
       formula.outputs_.push_back(&value);
       results.push_back(formula.exact_.at(value.uid));
     }
+    for (const Node* node : group) {
+      const auto* total = std::get_if<ReductionNode>(node);
+      if (total == nullptr) continue;
+      if (!is_product(group.front()) || results.empty()) return std::nullopt;
+      formula.outputs_.push_back(&total->y);
+      results.push_back(formula.seen_.at(total->x.uid));
+    }
     try {
-      formula.expression_ = formula.builder_.finish(results);
+      formula.expression_ = formula.builder_.finish(results, limits);
     } catch (const Error& error) {
       if (error.status() != Status::kNotSupported) throw;
       return std::nullopt;
@@ -49,14 +59,35 @@ class Formula {
     return formula;
   }
 
+  // The group as the prologue that gives `factor`, if it makes that alone, from a client's tensor
+  // of the same layout.
+  static std::optional<Formula> of_prologue(Nodes group, const Links& links, const Value& factor) {
+    if (group.empty() || is_product(group.front()) || !factor.is_virtual() ||
+        links.readers(factor).size() != 1)
+      return std::nullopt;
+    const std::optional<Formula> plain = of(group, links);
+    if (!plain || plain->outputs_.size() != 1 || plain->outputs_[0]->uid != factor.uid ||
+        plain->expression_.uses_coordinates())
+      return std::nullopt;
+    const Tensor layout = dense_in_order(factor.type(), factor.dims(), axis_order(factor.tensor));
+    const auto source = std::ranges::find_if(plain->inputs_, [&](const Value& input) {
+      return is_plain(input) && input.tensor == layout;
+    });
+    if (source == plain->inputs_.end()) return std::nullopt;
+    return of(group, links, *source, Fusion::kPrologueLimits);
+  }
+
   const Expression& expression() const { return expression_; }
   const std::vector<const Value*>& outputs() const { return outputs_; }
 
+  const Value& first_input() const { return inputs_.front(); }
+
+  // From input `first` on.
   std::vector<Tensor> bind_inputs(ProgramBuilder& program, Draft& draft, int first_input,
-                                  int first_scalar) const {
+                                  int first_scalar, size_t first = 0) const {
     for (const Value& scalar : scalars_) draft.set_scalar(first_scalar++, scalar);
     std::vector<Tensor> tensors;
-    for (const Value& input : inputs_) {
+    for (const Value& input : std::span(inputs_).subspan(first)) {
       const Place place = program.read(input).with_rank(outputs_.front()->tensor.rank());
       tensors.push_back(draft.bind(first_input++, place));
     }
@@ -127,6 +158,29 @@ class Formula {
   Expression expression_;
 };
 
+// The one that a prologue may give.
+const Value& first_factor_of(const Node& product) {
+  const auto* convolution = std::get_if<ConvolutionNode>(&product);
+  if (convolution == nullptr) return std::get<MatmulNode>(product).a;
+  return convolution->problem().first_factor() == Convolution::kX ? convolution->x : convolution->y;
+}
+
+// A product's own expressions.
+struct Formulas {
+  const Formula& epilogue;
+  std::optional<Formula> prologue;
+};
+
+// Binds the prologue, if there is one, and returns what the problem then reads in `factor`'s place.
+const Value& bind_prologue(Fusion& fusion, const std::optional<Formula>& prologue,
+                           const Value& factor, ProgramBuilder& program, Draft& draft) {
+  if (!prologue) return factor;
+  fusion.prologue = prologue->expression();
+  fusion.prologue_inputs = prologue->bind_inputs(program, draft, Fusion::kFirstPrologueInput,
+                                                 Fusion::kFirstPrologueScalar, 1);
+  return prologue->first_input();
+}
+
 // Binds the epilogue, and returns the place of the product's result.
 Place bind_epilogue(Fusion& fusion, const Formula& formula, ProgramBuilder& program, Draft& draft) {
   const Expression& expression = formula.expression();
@@ -139,16 +193,18 @@ Place bind_epilogue(Fusion& fusion, const Formula& formula, ProgramBuilder& prog
 }
 
 // Both products allow TF32: clients that forbid it pass over the engines that use tensor cores.
-Draft draft_of(const ConvolutionNode& node, const Formula& formula, ProgramBuilder& program) {
+Draft draft_of(const ConvolutionNode& node, const Formulas& formulas, ProgramBuilder& program) {
   Draft draft;
   Convolution problem = node.problem();
-  const std::array values{&node.x, &node.w, &node.y};
+  std::array values{&node.x, &node.w, &node.y};
+  const Value*& factor = values[problem.first_factor()];
+  factor = &bind_prologue(problem, formulas.prologue, *factor, program, draft);
   const std::array tensors{&problem.x, &problem.w, &problem.y};
   const int result = problem.result_operand();
   for (int operand = 0; operand < std::ssize(values); ++operand) {
     if (operand != result) *tensors[operand] = draft.bind(operand, program.read(*values[operand]));
   }
-  *tensors[result] = draft.bind(result, bind_epilogue(problem, formula, program, draft));
+  *tensors[result] = draft.bind(result, bind_epilogue(problem, formulas.epilogue, program, draft));
   problem.allows_tf32 = problem.type() == DataType::kFloat32;
   draft.step.scalars[Convolution::kAlpha] = node.alpha;
   draft.flops = problem.flops();
@@ -156,18 +212,20 @@ Draft draft_of(const ConvolutionNode& node, const Formula& formula, ProgramBuild
   return draft;
 }
 
-Draft draft_of(const MatmulNode& node, const Formula& formula, ProgramBuilder& program) {
+Draft draft_of(const MatmulNode& node, const Formulas& formulas, ProgramBuilder& program) {
   Draft draft;
   const auto bind = [&](int operand, const Value& value) {
     return draft.bind(operand, program.read(value).with_rank(node.c.tensor.rank()));
   };
   Matmul problem;
-  problem.a = bind(Matmul::kA, node.a);
+  problem.a = bind(Matmul::kA, bind_prologue(problem, formulas.prologue, node.a, program, draft));
+  for (Tensor& input : problem.prologue_inputs)
+    input = Place{input, {}}.with_rank(problem.a.rank()).tensor;
   problem.b = bind(Matmul::kB, node.b);
   problem.row_limits = bind(Matmul::kRowLimits, node.m_override);
   problem.column_limits = bind(Matmul::kColumnLimits, node.n_override);
   problem.k_limits = bind(Matmul::kKLimits, node.k_override);
-  problem.c = draft.bind(Matmul::kC, bind_epilogue(problem, formula, program, draft));
+  problem.c = draft.bind(Matmul::kC, bind_epilogue(problem, formulas.epilogue, program, draft));
   if (problem.has_limits()) problem.padding = node.padding;
   problem.allows_tf32 = problem.type() == DataType::kFloat32;
   draft.step.scalars[Matmul::kAlpha] = 1;
@@ -176,11 +234,12 @@ Draft draft_of(const MatmulNode& node, const Formula& formula, ProgramBuilder& p
   return draft;
 }
 
-Draft draft_of(const Node& first, const Formula& formula, ProgramBuilder& program) {
+Draft draft_of(const Node& first, const Formulas& formulas, ProgramBuilder& program) {
   if (const auto* node = std::get_if<ConvolutionNode>(&first)) {
-    return draft_of(*node, formula, program);
+    return draft_of(*node, formulas, program);
   }
-  if (const auto* node = std::get_if<MatmulNode>(&first)) return draft_of(*node, formula, program);
+  if (const auto* node = std::get_if<MatmulNode>(&first)) return draft_of(*node, formulas, program);
+  const Formula& formula = formulas.epilogue;
   Draft draft;
   draft.step.problem =
       Pointwise{.expression = formula.expression(),
@@ -189,14 +248,52 @@ Draft draft_of(const Node& first, const Formula& formula, ProgramBuilder& progra
   return draft;
 }
 
+// An axis that is reduced in groups becomes two: the groups, and their members.
+void add_reduction(const ReductionNode& node, ProgramBuilder& program) {
+  const Place x = program.read(node.x), y = program.write(node.y);
+  Dims x_dims, x_strides, y_dims, y_strides;
+  const auto add_axis = [&](int64_t x_extent, int64_t x_stride, int64_t y_extent,
+                            int64_t y_stride) {
+    x_dims.push_back(x_extent);
+    x_strides.push_back(x_stride);
+    y_dims.push_back(y_extent);
+    y_strides.push_back(y_stride);
+  };
+  for (int axis = 0; axis < x.tensor.rank(); ++axis) {
+    const int64_t groups = y.tensor.dim(axis), members = x.tensor.dim(axis) / groups;
+    const int64_t stride = x.tensor.stride(axis);
+    if (groups > 1 || members == 1)
+      add_axis(groups, stride * members, groups, y.tensor.stride(axis));
+    if (members > 1) add_axis(members, stride, 1, 0);
+  }
+  Draft draft;
+  draft.step.problem = Reduction{.operation = node.operation,
+                                 .x = draft.bind(Reduction::kX, x.view(x_dims, x_strides)),
+                                 .y = draft.bind(Reduction::kY, y.view(y_dims, y_strides)),
+                                 .propagates_nan = true};
+  draft.step.scalars[Reduction::kAlpha] = 1;
+  program.add(std::move(draft));
+}
+
 }  // namespace
 
+bool is_product(const Node* node) {
+  return std::holds_alternative<ConvolutionNode>(*node) ||
+         std::holds_alternative<MatmulNode>(*node);
+}
+
 bool Fuser::takes(const Node& node) {
-  return std::holds_alternative<PointwiseNode>(node) || std::holds_alternative<MatmulNode>(node) ||
-         std::holds_alternative<ConvolutionNode>(node);
+  return std::holds_alternative<PointwiseNode>(node) || is_product(&node) || is_reduction(&node);
 }
 
 void Fuser::add(const Node& node) {
+  if (is_reduction(&node)) {
+    const bool joins = is_total(node);
+    if (!joins) flush();
+    group_.push_back(&node);
+    if (!joins) flush();
+    return;
+  }
   if (can_wait(node)) {
     waiting_.insert(&node);
     return;
@@ -205,9 +302,9 @@ void Fuser::add(const Node& node) {
   gather(node, nodes);
   // A product's factors are all stored, so it can go first. Only the last one gets the epilogue.
   const auto pointwise = std::stable_partition(nodes.begin(), nodes.end(), is_product);
-  if (!joins_group(nodes)) flush();
+  if (pointwise == nodes.begin() && !joins_group(nodes)) flush();
   for (auto next = nodes.begin(); next != nodes.end(); ++next) {
-    if (next < pointwise) flush();
+    if (next < pointwise) flush_before(**next);
     group_.push_back(*next);
   }
   if (links_->reads_old_contents(node)) flush();
@@ -231,26 +328,65 @@ void Fuser::gather(const Node& node, std::vector<const Node*>& nodes) {
   nodes.push_back(&node);
 }
 
+// A virtual 16-bit value is left out, because a device that adds it up apart would store it wider.
+bool Fuser::is_total(const Node& node) const {
+  const auto& [operation, x, y, precision] = std::get<ReductionNode>(node);
+  if (operation != Reduction::Operation::kAdd || group_.empty() || !is_product(group_.front()) ||
+      links_->reads_old_contents(node) || x.dims() == y.dims() ||
+      (x.is_virtual() && is_half(x.type()))) {
+    return false;
+  }
+  for (int axis = 0; axis < x.dims().size(); ++axis) {
+    if (y.dims()[axis] != 1 && y.dims()[axis] != x.dims()[axis]) return false;
+  }
+  const Node* writer = links_->writer(x);
+  return std::ranges::count(group_, writer) > 0 && !is_reduction(writer);
+}
+
+void Fuser::flush_before(const Node& product) {
+  if (Formula::of_prologue(group_, *links_, first_factor_of(product))) {
+    prologue_ = std::exchange(group_, {});
+  } else {
+    flush();
+  }
+}
+
 // Unrelated pointwise nodes share a kernel too, since clients let one's result overwrite the
 // other's input. An epilogue takes only what continues it.
 bool Fuser::joins_group(Nodes nodes) const {
   if (group_.empty()) return true;
   if (result_of(nodes.back()).dims() != result_of(group_.front()).dims()) return false;
   if (!is_product(group_.front())) return true;
-  return std::ranges::any_of(group_, [&](const Node* member) {
+  const auto is_read = [&](const Node* member) {
     const Nodes readers = links_->readers(result_of(member));
     return std::ranges::find_first_of(readers, nodes) != readers.end();
-  });
+  };
+  // A total is known only after the kernel.
+  const auto is_read_total = [&](const Node* member) {
+    return is_reduction(member) && is_read(member);
+  };
+  return std::ranges::any_of(group_, is_read) && std::ranges::none_of(group_, is_read_total);
 }
 
 // Each step takes the longest start of what is left that fits. A single node always does.
 void Fuser::flush() {
   for (Nodes rest = group_; !rest.empty();) {
+    if (const auto* reduction = std::get_if<ReductionNode>(rest.front())) {
+      add_reduction(*reduction, *program_);
+      program_->commit();
+      rest = rest.subspan(1);
+      continue;
+    }
     size_t length = std::min<size_t>(rest.size(), Expression::kMaxSteps);
     std::optional<Formula> formula = Formula::of(rest.first(length), *links_);
     while (!formula && length > 1) formula = Formula::of(rest.first(--length), *links_);
     if (!formula) fail(Status::kInternalError, "no step gives {}", to_string(result_of(rest[0])));
-    program_->add(draft_of(*rest.front(), *formula, *program_));
+    Formulas formulas{*formula, {}};
+    if (is_product(rest.front())) {
+      formulas.prologue = Formula::of_prologue(std::exchange(prologue_, {}), *links_,
+                                               first_factor_of(*rest.front()));
+    }
+    program_->add(draft_of(*rest.front(), formulas, *program_));
     program_->commit();
     rest = rest.subspan(length);
   }

@@ -7,9 +7,13 @@
 
 namespace glassdnn::graph {
 
-// Turns pointwise nodes and products (convolutions and matrix products) into as few steps as it
+// A convolution or a matrix product.
+bool is_product(const Node* node);
+
+// Turns pointwise nodes, products and reductions into as few steps as it
 // can. A group is pointwise nodes of equal extents, perhaps after one product whose epilogue they
-// become. Only the values that something outside their group reads are stored.
+// become. Its sums become the epilogue's totals, and the group that gives a product's first factor
+// becomes its prologue. Only the values that something outside their group reads are stored.
 //
 // A node whose result only pointwise nodes of the same extents read waits until one of them needs
 // it, so that it joins that one's group.
@@ -27,6 +31,9 @@ class Fuser {
   bool can_wait(const Node& node) const;
   // Appends the waiting nodes that `node` needs, and then the node itself.
   void gather(const Node& node, std::vector<const Node*>& nodes);
+  bool is_total(const Node& node) const;
+  // Ends the open group, which may become the prologue of `product`.
+  void flush_before(const Node& product);
   bool joins_group(std::span<const Node* const> nodes) const;
 
   const Links* links_;
@@ -34,6 +41,7 @@ class Fuser {
   std::set<const Node*> waiting_;
   // In data-flow order. Only the first may be a product.
   std::vector<const Node*> group_;
+  std::vector<const Node*> prologue_;
 };
 
 }  // namespace glassdnn::graph

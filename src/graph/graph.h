@@ -285,7 +285,7 @@ struct AttentionNode {
   };
 
   Attention problem;
-  Sources scalars;
+  ScalarSources scalars;
   std::vector<Operand> operands;
   decltype(Program::holds) holds;
 

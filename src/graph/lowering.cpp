@@ -26,33 +26,6 @@ void add_steps(const ConcatNode& node, ProgramBuilder& program) {
   }
 }
 
-// An axis that is reduced in groups becomes two: the groups, and their members.
-void add_steps(const ReductionNode& node, ProgramBuilder& program) {
-  const Place x = program.read(node.x), y = program.write(node.y);
-  Dims x_dims, x_strides, y_dims, y_strides;
-  const auto add_axis = [&](int64_t x_extent, int64_t x_stride, int64_t y_extent,
-                            int64_t y_stride) {
-    x_dims.push_back(x_extent);
-    x_strides.push_back(x_stride);
-    y_dims.push_back(y_extent);
-    y_strides.push_back(y_stride);
-  };
-  for (int axis = 0; axis < x.tensor.rank(); ++axis) {
-    const int64_t groups = y.tensor.dim(axis), members = x.tensor.dim(axis) / groups;
-    const int64_t stride = x.tensor.stride(axis);
-    if (groups > 1 || members == 1)
-      add_axis(groups, stride * members, groups, y.tensor.stride(axis));
-    if (members > 1) add_axis(members, stride, 1, 0);
-  }
-  Draft draft;
-  draft.step.problem = Reduction{.operation = node.operation,
-                                 .x = draft.bind(Reduction::kX, x.view(x_dims, x_strides)),
-                                 .y = draft.bind(Reduction::kY, y.view(y_dims, y_strides)),
-                                 .propagates_nan = true};
-  draft.step.scalars[Reduction::kAlpha] = 1;
-  program.add(std::move(draft));
-}
-
 // Pooling has tuned engines, but pads evenly and in one way for each mode.
 std::optional<Pooling> as_pooling(const Resample& problem) {
   using Mode = ResampleWindow::Mode;
@@ -224,7 +197,7 @@ void add_steps(const AttentionNode& node, const Links& links, ProgramBuilder& pr
   for (const auto& [index, value, is_result, is_transposed] : node.operands) {
     leads = leads && !value.is_virtual() && (is_result || links.writer(value) == nullptr);
     if (value.is_device() && !value.is_bits) {
-      draft.step.bindings.push_back({index, value.uid, value.tensor.alignment()});
+      draft.bindings.push_back({index, value.uid, value.tensor.alignment()});
     } else if (index > Attention::kBlockMask) {
       draft.bind(index, program.read_as(value, value.tensor));
     } else {

@@ -3,21 +3,10 @@
 #include <functional>
 #include <vector>
 
-#include "plan/launcher.h"
+#include "plan/sequence.h"
 #include "problem/problem.h"
 
 namespace glassdnn::graph {
-
-// Where one of a problem's operands is.
-struct Binding {
-  int operand = 0;
-  // The client's tensor. For one that is passed by value, the operand is the host pointer.
-  int64_t uid = 0;
-  int alignment = 1;  // As the client declared it, which the engines rely on.
-  // In bytes: into the client's tensor, or else into the program's temporaries.
-  int64_t offset = 0;
-  bool is_temporary = false;
-};
 
 // Adds coefficient * value to one of a problem's scalars, where the value is passed by value.
 struct HostTerm {
@@ -29,15 +18,13 @@ struct HostTerm {
   bool is_raw_integer = false;
 };
 
-// Where a problem's arguments come from.
-struct Sources {
-  // A tensor that is scaled by zero is never read, and has no binding.
-  std::vector<Binding> bindings;
+// Where a problem's scalars come from.
+struct ScalarSources {
   decltype(Arguments::scalars) scalars{};
   std::vector<HostTerm> host_terms;
 };
 
-struct Step : Sources {
+struct Step : ScalarSources {
   Problem problem;
 };
 
@@ -49,8 +36,8 @@ struct Program {
   std::vector<Step> steps;
   // The step that does the most work. Its engine and variant are the ones that clients see.
   int main_step = 0;
-  // For the virtual tensors that steps pass on. Those that are never alive together share room.
-  size_t temporary_bytes = 0;
+  // The steps' operands. A tensor that is scaled by zero is never read, and has no binding.
+  Sequence sequence;
   // If not empty, the program is right only where this is true of the tensors passed by value.
   std::function<bool(const HostReader&)> holds;
 

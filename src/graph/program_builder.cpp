@@ -14,7 +14,7 @@ constexpr int kByteBits = 8;
 constexpr int64_t kMostTemporaryBytes = int64_t{1} << 48;
 
 Place client_place(const Value& value) {
-  return {value.tensor, {.uid = value.uid, .alignment = value.tensor.alignment()}};
+  return {value.tensor, {.source = value.uid, .alignment = value.tensor.alignment()}};
 }
 
 // The bytes that hold a stored tensor of booleans.
@@ -49,34 +49,6 @@ std::pair<Place, Place> split_lanes(const Value& value, const Place& plain) {
   return {client_place(value).view(dims, vector_strides), plain.view(dims, plain_strides)};
 }
 
-// The steps during which a temporary is alive, and its bytes in the workspace.
-struct Span {
-  size_t first_step = SIZE_MAX, last_step = 0;
-  int64_t begin = 0, end = 0;
-};
-
-// Each temporary takes the lowest room that is free for all its life. The largest choose first.
-int64_t assign_room(std::vector<Span>& spans) {
-  std::vector<Span*> waiting, placed;
-  for (Span& span : spans) waiting.push_back(&span);
-  std::ranges::stable_sort(waiting, std::greater(), [](const Span* span) { return span->end; });
-  int64_t total = 0;
-  for (Span* span : waiting) {
-    const int64_t bytes = span->end;
-    for (const Span* other : placed) {
-      const bool meet =
-          other->first_step <= span->last_step && span->first_step <= other->last_step;
-      if (meet && other->begin < span->begin + bytes) {
-        span->begin = std::max(span->begin, other->end);
-      }
-    }
-    span->end = span->begin + bytes;
-    total = std::max(total, span->end);
-    placed.insert(std::ranges::upper_bound(placed, span->begin, {}, &Span::begin), span);
-  }
-  return total;
-}
-
 }  // namespace
 
 bool is_plain(const Value& value) {
@@ -99,8 +71,7 @@ Place Place::with_rank(int rank) const {
 
 Tensor Draft::bind(int operand, const Place& place) {
   if (!place.present()) return {};
-  step.bindings.push_back(place.binding);
-  step.bindings.back().operand = operand;
+  bindings.push_back(place.binding.as(operand));
   elements += static_cast<double>(place.tensor.elements());
   return place.tensor;
 }
@@ -166,9 +137,7 @@ Place ProgramBuilder::temporary(const Tensor& layout) {
   if (layout.span_bytes() > kMostTemporaryBytes) {
     fail(Status::kNotSupported, "no workspace can hold the intermediate {}", to_string(layout));
   }
-  temporary_bytes_.push_back(round_up(layout.span_bytes(), kWorkspaceAlignment));
-  return {layout.with_alignment(kFullAlignment),
-          {.uid = std::ssize(temporary_bytes_) - 1, .is_temporary = true}};
+  return {layout.with_alignment(kFullAlignment), sequence_.temporary(layout.span_bytes())};
 }
 
 void ProgramBuilder::add(Draft draft) {
@@ -302,24 +271,13 @@ Program ProgramBuilder::finish() {
     };
   }
 
-  std::vector<Span> spans(temporary_bytes_.size());
   program.steps.reserve(drafts_.size());
   for (Draft& draft : drafts_) {
-    for (const Binding& binding : draft.step.bindings) {
-      if (!binding.is_temporary) continue;
-      Span& span = spans[binding.uid];
-      span.first_step = std::min(span.first_step, program.steps.size());
-      span.last_step = program.steps.size();
-      span.end = temporary_bytes_[binding.uid];
-    }
     program.steps.push_back(std::move(draft.step));
+    sequence_.add(std::move(draft.bindings));
   }
-  program.temporary_bytes = assign_room(spans);
-  for (Step& step : program.steps) {
-    for (Binding& binding : step.bindings) {
-      if (binding.is_temporary) binding.offset += spans[std::exchange(binding.uid, 0)].begin;
-    }
-  }
+  sequence_.lay_out();
+  program.sequence = std::move(sequence_);
   return program;
 }
 

@@ -25,6 +25,7 @@ struct Place {
 // A step that is being put together.
 struct Draft {
   Step step;
+  std::vector<Binding> bindings;
   // The main step is the one with the most arithmetic, or else with the most elements.
   double flops = 0, elements = 0;
 
@@ -84,8 +85,7 @@ class ProgramBuilder {
   std::map<int64_t, Place> places_;
   std::vector<Staged> staged_;
   std::vector<decltype(Program::holds)> assumptions_;
-  // Until finish(), a binding has its temporary's index here as its UID.
-  std::vector<int64_t> temporary_bytes_;
+  Sequence sequence_;
 };
 
 }  // namespace glassdnn::graph

@@ -26,7 +26,8 @@ Candidate best_candidate(const Problem& problem, const Device& device, bool allo
 }
 
 size_t temporaries_room(const Program& program) {
-  return program.temporary_bytes == 0 ? 0 : kWorkspaceAlignment + program.temporary_bytes;
+  const size_t bytes = program.sequence.temporary_bytes();
+  return bytes == 0 ? 0 : kWorkspaceAlignment + bytes;
 }
 
 size_t room_for_steps(const Program& program, size_t limit) {
@@ -61,14 +62,7 @@ double raw_integer(DataType type, const void* data) {
   return std::bit_cast<double>(value);
 }
 
-void bind(const Sources& step, const Pointers& pointers, std::byte* temporaries,
-          Arguments& arguments) {
-  for (const Binding& binding : step.bindings) {
-    auto* base = binding.is_temporary
-                     ? temporaries
-                     : static_cast<std::byte*>(pointers.find(binding.uid, binding.alignment));
-    arguments.operands[binding.operand] = base + binding.offset;
-  }
+void set_scalars(const ScalarSources& step, const Pointers& pointers, Arguments& arguments) {
   arguments.scalars = step.scalars;
   for (const HostTerm& term : step.host_terms) {
     double& scalar = arguments.scalars[term.scalar];
@@ -121,9 +115,9 @@ size_t workspace_bytes(const Program& program, std::span<const Candidate> candid
 
 ProgramPlan::ProgramPlan(const Program& program, const Candidate& main, Device& device,
                          size_t limit)
-    : sources_(program.steps.begin(), program.steps.end()),
+    : scalars_(program.steps.begin(), program.steps.end()),
+      sequence_(program.sequence),
       main_step_(program.main_step),
-      temporary_bytes_(program.temporary_bytes),
       holds_(program.holds) {
   std::vector<Candidate> candidates = choose_candidates(program, main, device, limit);
   std::vector<Assignment> assignments;
@@ -149,14 +143,15 @@ std::vector<NewAlignment> ProgramPlan::misaligned(const Pointers& pointers) cons
   std::vector<NewAlignment> found;
   for (size_t index = 0; index < pointers.uids.size(); ++index) {
     const NewAlignment actual{pointers.uids[index], alignment_of(pointers.data[index])};
-    const auto needs_more = [&](const Sources& step) {
-      return std::ranges::any_of(step.bindings, [&](const Binding& binding) {
-        return !binding.is_temporary && binding.uid == actual.uid &&
-               binding.alignment > actual.bytes;
-      });
+    if (actual.bytes >= kFullAlignment) continue;
+    const auto needs_more = [&](const Binding& binding) {
+      return !binding.is_temporary && binding.source == actual.uid &&
+             binding.alignment > actual.bytes;
     };
-    if (actual.bytes < kFullAlignment && std::ranges::any_of(sources_, needs_more)) {
+    for (size_t step = 0; step < plans_.size(); ++step) {
+      if (std::ranges::none_of(sequence_.bindings(step), needs_more)) continue;
       found.push_back(actual);
+      break;
     }
   }
   return found;
@@ -168,20 +163,21 @@ void ProgramPlan::run(std::string_view caller, const Pointers& pointers, void* w
     fail(Status::kNullPointer, "the workspace is null, but the plan needs {} bytes",
          workspace_bytes_);
   }
-  if (size_t room = workspace_bytes_; temporary_bytes_ > 0) {
-    std::align(kWorkspaceAlignment, temporary_bytes_, workspace, room);
+  if (size_t room = workspace_bytes_; sequence_.temporary_bytes() > 0) {
+    std::align(kWorkspaceAlignment, sequence_.temporary_bytes(), workspace, room);
   }
-  auto* temporaries = static_cast<std::byte*>(workspace);
-  const auto arguments_of = [&](const Sources& step) {
-    Arguments arguments{.workspace = temporaries + temporary_bytes_, .stream = stream};
-    bind(step, pointers, temporaries, arguments);
+  const auto find = [&](const Binding& binding) {
+    return pointers.find(binding.source, binding.alignment);
+  };
+  const auto arguments_of = [&](size_t step) {
+    Arguments arguments{.workspace = workspace, .stream = stream};
+    sequence_.bind(step, find, arguments);
+    set_scalars(scalars_[step], pointers, arguments);
     return arguments;
   };
   // A bad pointer of a later step must not leave the outputs half written.
-  for (const Sources& step : std::span(sources_).subspan(1)) arguments_of(step);
-  for (size_t index = 0; index < plans_.size(); ++index) {
-    plans_[index].run(caller, arguments_of(sources_[index]));
-  }
+  for (size_t step = 1; step < plans_.size(); ++step) arguments_of(step);
+  for (size_t step = 0; step < plans_.size(); ++step) plans_[step].run(caller, arguments_of(step));
 }
 
 void ProgramPlan::run_with_scratch(std::string_view caller, const Pointers& pointers,

@@ -53,9 +53,10 @@ class ProgramPlan {
  private:
   // By step.
   std::vector<Plan> plans_;
-  std::vector<Sources> sources_;
+  std::vector<ScalarSources> scalars_;
+  Sequence sequence_;
   int main_step_;
-  size_t temporary_bytes_, workspace_bytes_;
+  size_t workspace_bytes_;
   decltype(Program::holds) holds_;
 };
 

@@ -161,7 +161,7 @@ void legalize(SoftmaxNode node, Rewriter& graph) {
 void store_constants(Node& node, Rewriter& graph) {
   if (std::holds_alternative<PointwiseNode>(node)) return;
   const Ports ports = std::visit([](auto& typed) { return typed.ports(); }, node);
-  for (Value* input : std::span(ports.inputs).first(Fuser::takes(node) ? 2 : 1)) {
+  for (Value* input : std::span(ports.inputs).first(is_product(&node) ? 2 : 1)) {
     if (!input->is_constant()) continue;
     const Value number = std::exchange(*input, graph.temporary_like(*input, input->type()));
     graph.assign(*input, number);

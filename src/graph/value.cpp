@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <numeric>
 
 #include "base/error.h"
 
@@ -39,25 +38,6 @@ std::string to_string(const Value& value) {
 Dims row_dims(Dims dims) {
   dims[dims.size() - 1] = 1;
   return dims;
-}
-
-Dims axis_order(const Dims& dims, const Dims& strides) {
-  std::array<int, kMaxRank> axes{};
-  std::iota(axes.begin(), axes.end(), 0);
-  std::ranges::sort(axes.begin(), axes.begin() + dims.size(), {},
-                    [&](int axis) { return std::tuple(dims[axis] > 1, ~strides[axis], axis); });
-  return {axes.data(), axes.data() + dims.size()};
-}
-
-Tensor dense_in_order(DataType type, const Dims& dims, const Dims& order) {
-  Dims ordered;
-  for (const int64_t axis : order) ordered.push_back(dims[static_cast<int>(axis)]);
-  const Tensor dense = Tensor::channels_first(type, ordered);
-  Dims strides = dims;
-  for (int place = 0; place < order.size(); ++place) {
-    strides[static_cast<int>(order[place])] = dense.stride(place);
-  }
-  return {type, dims, strides};
 }
 
 }  // namespace glassdnn::graph

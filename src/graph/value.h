@@ -55,10 +55,4 @@ std::string to_string(const Value& value);
 // With a last extent of 1.
 Dims row_dims(Dims dims);
 
-// The axes from the largest stride to the smallest. Axes of extent 1 come first.
-Dims axis_order(const Dims& dims, const Dims& strides);
-inline Dims axis_order(const Tensor& tensor) { return axis_order(tensor.dims(), tensor.strides()); }
-// A dense tensor whose axes are in `order`, the outermost first.
-Tensor dense_in_order(DataType type, const Dims& dims, const Dims& order);
-
 }  // namespace glassdnn::graph

@@ -9,6 +9,7 @@
 #include "base/settings.h"
 #include "base/tensor.h"
 #include "plan/device_description.h"
+#include "plan/gemm_cost.h"
 #include "plan/launcher.h"
 #include "problem/kinds.h"
 
@@ -25,6 +26,8 @@ struct Variant {
   // Neighbours in a device's list of engines that share a cost model give this, and their variants
   // are then ranked together.
   double predicted_microseconds = 0;
+  // What the GEMM cost model was given, if the variant is that work alone. It is kept for fitting.
+  GemmWork work{};
 };
 
 // Every variant that can solve a problem, the fastest by prediction first, or why there is none.

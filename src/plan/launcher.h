@@ -19,7 +19,8 @@ struct Arguments {
 
 constexpr size_t kWorkspaceAlignment = 128;
 
-// Lays out the parts of a workspace, each at an aligned offset.
+// Lays out the buffers of an engine's own kernels, each at an aligned offset. Whole problems that
+// follow each other take a Sequence.
 struct Arena {
   size_t bytes = 0;
 

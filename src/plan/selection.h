@@ -7,8 +7,8 @@
 namespace glassdnn {
 
 // The best few variants of each engine that accepts the problem, in order of preference. The list
-// depends on nothing but its arguments and the settings. It ends with one that needs no workspace
-// and no tensor cores. Throws if the problem is invalid.
+// depends on nothing but its arguments and the settings. It ends with one that needs no tensor
+// cores, and no workspace if any does without. Throws if the problem is invalid.
 std::vector<Candidate> rank_candidates(const Problem& problem, const Device& device);
 
 // For an engine that builds on others: every variant of the first of `engines` that accepts the

@@ -58,7 +58,11 @@ struct Convolution : Fusion {
   }
   Operand result_operand() const;
   const Tensor& result() const;
-  // The other two.
+  Tensor& tensor(Operand operand) { return *std::array{&x, &w, &y}.at(operand); }
+  const Tensor& tensor(Operand operand) const { return *std::array{&x, &w, &y}.at(operand); }
+  // The one that a prologue applies to.
+  Operand first_factor() const { return pass == Pass::kDataGradient ? kY : kX; }
+  // The two that are multiplied.
   std::array<const Tensor*, 2> gemm_inputs() const;
   // Whether the result is more than alpha * sum.
   bool has_epilogue() const {

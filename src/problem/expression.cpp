@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <set>
 
 #include "base/dims.h"
 #include "base/error.h"
@@ -60,11 +61,11 @@ void require_at_most(int64_t count, int64_t most, std::string_view what) {
 }
 
 void require_one_type_per_scalar(const std::vector<Step>& steps) {
-  std::array<bool, Expression::kMaxScalars> seen{};
+  std::set<int> seen;
   for (const Step& step : steps) {
     if (step.operation != kScalar) continue;
-    GLASSDNN_REQUIRE(!seen[step.which()], "an expression gives scalar {} two types", step.which());
-    seen[step.which()] = true;
+    GLASSDNN_REQUIRE(seen.insert(step.which()).second, "an expression gives scalar {} two types",
+                     step.which());
   }
 }
 
@@ -166,8 +167,21 @@ int ExpressionBuilder::convert(int step, DataType type) {
   return keeps_values ? step : apply(kConvert, type, {step});
 }
 
+std::vector<int> ExpressionBuilder::splice(const Expression& expression,
+                                           const std::function<int(const Step&)>& replace) {
+  std::vector<int> places, results;
+  for (Step step : expression.steps()) {
+    for (int k = 0; k < arity_of(step.operation); ++k) step.slots[k] = places[step.slots[k]];
+    const int replacement = is_leaf(step.operation) ? replace(step) : -1;
+    places.push_back(replacement >= 0 ? replacement : add(step));
+  }
+  for (const int result : expression.results()) results.push_back(places[result]);
+  return results;
+}
+
 // Steps are put in the order in which a depth-first walk from the results finishes them.
-Expression ExpressionBuilder::finish(const std::vector<int>& results) const {
+Expression ExpressionBuilder::finish(const std::vector<int>& results,
+                                     const Expression::Limits& limits) const {
   Expression expression;
   std::vector<int> places(steps_.size(), -1);
   const auto place = [&](const auto& self, int number) -> int {
@@ -180,9 +194,9 @@ Expression ExpressionBuilder::finish(const std::vector<int>& results) const {
   for (const int result : results) expression.results_.push_back(place(place, result));
 
   require_at_most(std::ssize(results), Expression::kMaxResults, "results");
-  require_at_most(std::ssize(expression.steps_), Expression::kMaxSteps, "steps");
-  require_at_most(expression.count_of(kInput), Expression::kMaxInputs, "inputs");
-  require_at_most(expression.count_of(kScalar), Expression::kMaxScalars, "scalars");
+  require_at_most(std::ssize(expression.steps_), limits.steps, "steps");
+  require_at_most(expression.count_of(kInput), limits.inputs, "inputs");
+  require_at_most(expression.count_of(kScalar), limits.scalars, "scalars");
   require_at_most(expression.count_of(kIndex), kMaxRank, "axes");
   require_one_type_per_scalar(expression.steps_);
   return expression;

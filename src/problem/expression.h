@@ -3,6 +3,7 @@
 #pragma once
 
 #include <bit>
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -141,6 +142,11 @@ class Expression {
   static constexpr int kMaxResults = 4;
   static constexpr int kMaxSteps = 128;
 
+  // Kernels add terms of their own to what a problem may have.
+  struct Limits {
+    int inputs = kMaxInputs, scalars = kMaxScalars, steps = kMaxSteps;
+  };
+
   // No results: an epilogue that is left out.
   Expression() = default;
   static Expression parse(std::string_view text);
@@ -186,10 +192,15 @@ class ExpressionBuilder {
   // Rounds through `type`, as a virtual tensor does. It adds nothing if that cannot change a value.
   int convert(int step, DataType type);
 
+  // Adds all steps of `expression`, and returns those of its results. Each leaf becomes the step
+  // that `replace` gives, or stays if that is negative.
+  std::vector<int> splice(const Expression& expression,
+                          const std::function<int(const Step&)>& replace);
+
   DataType type_of(int step) const { return steps_.at(step).type; }
 
-  // Without the steps that no result needs. Throws kNotSupported beyond Expression's limits.
-  Expression finish(const std::vector<int>& results) const;
+  // Without the steps that no result needs. Throws kNotSupported beyond the limits.
+  Expression finish(const std::vector<int>& results, const Expression::Limits& limits = {}) const;
 
  private:
   int add(const Step& step);

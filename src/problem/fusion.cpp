@@ -1,5 +1,7 @@
 #include "problem/fusion.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "problem/pointwise.h"
 
@@ -15,9 +17,32 @@ void require_storable(std::string_view name, const Tensor& output) {
   }
 }
 
+void validate_prologue(const Fusion& fusion, const Tensor& factor) {
+  const Expression& prologue = fusion.prologue;
+  if (prologue.empty() && fusion.prologue_inputs.empty()) return;
+  GLASSDNN_REQUIRE(prologue.results().size() == 1 && !prologue.uses(Operator::kSum),
+                   "a prologue has one result, and cannot use the sum");
+  const Expression::Limits& limits = Fusion::kPrologueLimits;
+  if (prologue.count_of(Operator::kInput) > limits.inputs ||
+      prologue.count_of(Operator::kScalar) > limits.scalars) {
+    fail(Status::kNotSupported, "a prologue has at most {} inputs and {} scalars", limits.inputs,
+         limits.scalars);
+  }
+  std::vector<Tensor> inputs = fusion.prologue_inputs;
+  inputs.insert(inputs.begin(), factor);
+  require_expression_inputs(prologue, inputs, factor);
+}
+
 }  // namespace
 
-void Fusion::validate_fusion(std::string_view result_name, const Tensor& result) const {
+bool Fusion::has_totals(const Tensor& result) const {
+  return std::ranges::any_of(side_outputs,
+                             [&](const Tensor& output) { return is_total(output, result); });
+}
+
+void Fusion::validate_fusion(const Tensor& first_factor, std::string_view result_name,
+                             const Tensor& result) const {
+  validate_prologue(*this, first_factor);
   require_storable(result_name, result);
   const size_t results = expression.empty() ? 1 : expression.results().size();
   GLASSDNN_REQUIRE(side_outputs.size() + 1 == results,
@@ -26,8 +51,11 @@ void Fusion::validate_fusion(std::string_view result_name, const Tensor& result)
   require_expression_inputs(expression, inputs, result);
   for (const Tensor& output : side_outputs) {
     require_storable("a side output", output);
-    GLASSDNN_REQUIRE(output.dims() == result.dims(), "a side output is {}, but {} is {}",
-                     to_string(output.dims()), result_name, to_string(result.dims()));
+    require_broadcasts("a side output", output, result_name, result);
+    if (is_total(output, result) && is_integer(output.type())) {
+      fail(Status::kUnsupportedDataType, "a total is {}, but must be of a floating-point type",
+           name_of(output.type()));
+    }
   }
 }
 
@@ -48,6 +76,9 @@ Uses Fusion::with_fusion(Uses uses) const {
   }
   for (int index = kFirstSideOutput; const Tensor& output : side_outputs) {
     uses.push_back({index++, "a fused output", output, Use::Role::kOutput});
+  }
+  for (int index = kFirstPrologueInput; const Tensor& input : prologue_inputs) {
+    uses.push_back({index++, "a prologue's input", input, Use::Role::kInput});
   }
   return uses;
 }

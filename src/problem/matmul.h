@@ -40,6 +40,13 @@ struct Matmul : Fusion {
   }
 
   DataType type() const { return a.type(); }
+  // As Convolution has them.
+  static Operand first_factor() { return kA; }
+  static Operand result_operand() { return kC; }
+  const Tensor& result() const { return c; }
+  Tensor& tensor(Operand operand) { return *std::array{&a, &b, &c}.at(operand); }
+  const Tensor& tensor(Operand operand) const { return *std::array{&a, &b, &c}.at(operand); }
+
   int row_axis() const { return a.rank() - 2; }
   int column_axis() const { return a.rank() - 1; }
   int64_t rows() const { return a.dim(row_axis()); }

@@ -337,6 +337,9 @@ TEST_F(FusedOps, BadInputIsNamedAndLeavesTheResult) {
   begin(CUDNN_FUSED_SCALE_BIAS_ACTIVATION_WGRAD);
   EXPECT_FAILS(cudnnFusedOpsExecute(handle, plan, variants), NOT_INITIALIZED, "has not been made");
   give_prologue();
+  // The prologue then goes through the workspace on every device.
+  const cudnnFusedOpsPointerPlaceHolder_t unaligned = CUDNN_PTR_ELEM_ALIGNED;
+  set(CUDNN_PARAM_XDATA_PLACEHOLDER, &unaligned);
   set(CUDNN_PARAM_CONV_DESC, window);
   set(CUDNN_PARAM_DWDESC, filter);
   set(CUDNN_PARAM_DYDESC, image);

@@ -32,6 +32,10 @@ int cuLaunchHostFunc(Handle /*stream*/, void (*function)(void*), void* data) {
 }
 MOCK_ALIAS(cudaLaunchHostFunc, cuLaunchHostFunc);
 
+int cuStreamGetId(Handle stream, uintptr_t* id) {
+  return give(id, reinterpret_cast<uintptr_t>(stream));
+}
+
 int cuStreamIsCapturing(Handle /*stream*/, int* status) { return give(status, 0); }
 MOCK_ALIAS(cudaStreamIsCapturing, cuStreamIsCapturing);
 MOCK_ALIAS(cudaStreamGetCaptureInfo, cuStreamIsCapturing);

@@ -162,17 +162,88 @@ Cases fused_convolutions() {
   return cases;
 }
 
+// `head` is a line up to its Fusion. The extents are those of a vector over the first factor's
+// channels, of the result, and of its channels' and its pixels' totals.
+void add_prologues_and_totals(Cases& cases, std::string_view head, std::string_view factor,
+                              std::string_view full, std::string_view channels,
+                              std::string_view pixels) {
+  for (const std::string_view fusion : {
+           // It turns a zero of the padding into something else.
+           "pre=relu(add(mul(x0,x1),x2),0,s0,0) pre_in=fp32:{0};bf16:{0}",
+           "f=t0=add(sum,1);t0;t0;abs(t0) out=fp32:{2};fp32:{2}",
+           "f=t0=add(sum,x0);t0;t0;neg(t0) in=bf16:{1} out=fp32:{3};fp32:{2}",
+           "pre=add(x0,1) f=sum;sum out=fp32:{2}",
+       }) {
+    add_line(cases,
+             format("{} {}", head, format(fmt::runtime(fusion), factor, full, channels, pixels)));
+  }
+}
+
+Cases prologues_and_totals() {
+  Cases cases;
+  add_prologues_and_totals(cases, "matmul a=bf16:2x203x72 b=bf16:2x72x136", "1x1x72", "2x203x136",
+                           "1x1x136", "2x203x1");
+  add_prologues_and_totals(cases, "conv fwd x=bf16:2x72x19x18:nhwc w=bf16:136x72x3x3:nhwc pad=1x1",
+                           "1x72x1x1", "2x136x19x18:nhwc", "1x136x1x1", "2x1x19x18");
+  add_prologues_and_totals(cases, "conv fwd x=fp16:3x136x9x11:nhwc w=fp16:256x136x2x1:nhwc",
+                           "1x136x1x1", "3x256x8x11:nhwc", "1x256x1x1", "3x1x8x11");
+  add_prologues_and_totals(
+      cases, "conv dgrad x=bf16:2x72x9x11:nhwc w=bf16:64x72x3x3:nhwc stride=2x2 pad=1x1",
+      "1x64x1x1", "2x72x9x11:nhwc", "1x72x1x1", "2x1x9x11");
+  for (const std::string_view line : {
+           "conv dgrad x=fp16:2x64x9x9:nhwc w=fp16:72x64x3x3:nhwc pre=add(x0,x1) "
+           "pre_in=fp16:1x72x1x1",
+           "conv fwd x=fp16:2x128x9x9:nhwc w=fp16:128x64x3x3:nhwc pre=add(x0,x1) "
+           "pre_in=fp16:1x128x1x1 f=sum;sum out=fp32:1x128x1x1",
+           "conv fwd x=fp16:2x64x37:nhwc w=fp16:72x64x1:nhwc y=fp32:2x72x37:nhwc pre=neg(x0) "
+           "f=sum;sum;sum out=fp32:1x72x1;fp32:2x1x37",
+           "conv fwd x=fp32:2x64x9x9:nhwc w=fp32:72x64x3x3:nhwc tf32=1 f=sum;sum out=fp32:1x72x1x1",
+           "matmul a=fp16:1x72x3000 b=fp16:1x3000x40 pre=sub(x0,x1) pre_in=fp16:1x1x3000",
+           // What no kernel does itself.
+           "conv fwd x=fp32:2x5x9x9 w=fp32:6x5x3x3 pre=mul(x0,x1) pre_in=fp32:2x5x9x9 "
+           "f=sum;sum;neg(sum) out=fp32:2x6x1x1;fp32:2x6x7x7",
+           "conv wgrad x=fp16:3x64x17x9:nhwc w=fp16:72x64x3x3:nhwc pad=1x1 pre=add(x0,x1) "
+           "pre_in=fp16:1x64x1x1 f=sum;sum out=fp32:1x1x1x1",
+           "matmul a=fp64:2x20x30 b=fp64:2x30x9 pre=abs(x0:fp64) f=sum:fp64;sum:fp64 "
+           "out=fp64:2x1x9",
+       }) {
+    add_line(cases, line);
+  }
+  return cases;
+}
+
+// More tiles than SMs, so that blocks claim them from the scheduler.
+Cases many_tiles() {
+  Cases cases;
+  add_prologues_and_totals(cases, "conv fwd x=bf16:13x64x56x56:nhwc w=bf16:128x64x1x1:nhwc",
+                           "1x64x1x1", "13x128x56x56:nhwc", "1x128x1x1", "13x1x56x56");
+  add_line(cases,
+           "conv fwd x=bf16:9x64x56x56:nhwc w=bf16:128x64x3x3:nhwc pad=1x1 pre=add(x0,1) f=sum;sum "
+           "out=fp32:1x128x1x1");
+  add_line(cases,
+           "matmul a=bf16:1x4100x72 b=bf16:1x72x1032 pre=add(x0,1) f=sum;sum;sum "
+           "out=fp32:1x1x1032;fp32:1x4100x1");
+  return cases;
+}
+
 Cases small_products() {
   return {{product("bf16", "NT", {2, 72, 136, 72})},
           {product("bf16", "NN", {12, 72, 72, 40})},
           {product("tf32", "NN", {1, 40, 72, 600})},
-          {product("fp16", "TN", {1, 35, 21, 19})}};
+          {product("fp16", "TN", {1, 35, 21, 19})},
+          {parse_problem("matmul a=bf16:6x72x72 b=bf16:6x72x136 pre=add(x0,x1) pre_in=fp32:1x1x72 "
+                         "f=sum;sum;sum out=fp32:1x1x136;fp32:6x72x1")},
+          {parse_problem("conv fwd x=fp16:3x64x17x17:nhwc w=fp16:72x64x3x3:nhwc pad=1x1 "
+                         "pre=add(x0,1) f=sum;sum out=fp32:1x72x1x1")}};
 }
 
 GLASSDNN_RUN_CASES(Matmul, Cpu, general_products);
 GLASSDNN_RUN_CASES(Matmul, Gpu, general_products);
 GLASSDNN_RUN_CASES(TunedMatmul, Gpu, tuned_products);
 GLASSDNN_RUN_CASES(SmallMatmul, Gpu, small_products);
+GLASSDNN_RUN_CASES(PrologueAndTotals, Cpu, prologues_and_totals);
+GLASSDNN_RUN_CASES(PrologueAndTotals, Gpu, prologues_and_totals);
+GLASSDNN_RUN_CASES(ManyTiles, Gpu, many_tiles);
 GLASSDNN_RUN_CASES(FusedConvolution, Cpu, fused_convolutions);
 GLASSDNN_RUN_CASES(FusedConvolution, Gpu, fused_convolutions);
 

@@ -7,7 +7,8 @@ namespace {
 
 // An activation may turn an infinity into a number, and NaN into another.
 Data hard_data(Dice& /*dice*/, const Convolution& problem, const Case& test) {
-  const bool is_linear = problem.activation.is_identity() && problem.expression.empty();
+  const bool is_linear =
+      problem.activation.is_identity() && problem.expression.empty() && problem.prologue.empty();
   // The legacy calls may choose Winograd.
   const bool names_engines = test.route == runner::Route::kFramework;
   return is_linear && names_engines && !is_integer(problem.type()) ? Data::kFewInfinities
@@ -15,8 +16,9 @@ Data hard_data(Dice& /*dice*/, const Convolution& problem, const Case& test) {
 }
 
 Data hard_data(Dice& /*dice*/, const Matmul& problem, const Case& /*test*/) {
-  return problem.expression.empty() && !is_integer(problem.type()) ? Data::kFewInfinities
-                                                                   : Data::kUsual;
+  return problem.expression.empty() && problem.prologue.empty() && !is_integer(problem.type())
+             ? Data::kFewInfinities
+             : Data::kUsual;
 }
 
 Data hard_data(Dice& dice, const Attention& problem, const Case& /*test*/) {

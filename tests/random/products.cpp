@@ -22,6 +22,26 @@ void draw_epilogue(Dice& dice, Fusion& fusion, const Tensor& result) {
   if (fusion.expression.results().size() > 1) fusion.side_outputs = {dice.like(result)};
 }
 
+// The prologue keeps small integers exact, and the factor's size.
+void draw_prologue_and_total(Dice& dice, Fusion& fusion, const Tensor& factor,
+                             const Tensor& result) {
+  const DataType type = compute_type_of(result.type());
+  const auto vector_of = [&](const Tensor& tensor) {
+    Dims dims = Dims::filled(tensor.rank(), 1);
+    const int axis = static_cast<int>(axis_order(tensor)[tensor.rank() - 1]);
+    dims[axis] = tensor.dim(axis);
+    return dice.tensor(type, dice.chance(0.7) ? dims : dice.broadcast(tensor.dims()));
+  };
+  if (dice.chance(0.6)) {
+    fusion.prologue = Expression::parse(format("max(x0:{0},x1:{0})", name_of(type)));
+    fusion.prologue_inputs = {vector_of(factor)};
+  }
+  if (dice.chance(0.6)) {
+    fusion.expression = Expression::parse(format("sum:{0};sum:{0}", name_of(type)));
+    fusion.side_outputs = {vector_of(result)};
+  }
+}
+
 struct Channels {
   int64_t groups, inputs, outputs;  // The last two are those of one group.
 };
@@ -94,12 +114,14 @@ Case draw(Dice& dice, Convolution problem) {
   const int64_t ending = dice.integer(0, 9);
   if (ending == 0) problem.addend = result;
   if (ending == 1) draw_epilogue(dice, problem, result);
+  if (ending == 3)
+    draw_prologue_and_total(dice, problem, problem.tensor(problem.first_factor()), result);
   if (ending == 2 && problem.pass == Convolution::Pass::kForward) {
     problem.bias = dice.tensor(type, per_channel_dims(result));
     if (dice.chance(0.5)) problem.addend = dice.like(result);
     if (dice.chance(0.7)) problem.activation.kind = ActivationFunction::Kind::kRelu;
   }
-  const bool suits_legacy = ending != 1 && problem.pad == problem.pad_end &&
+  const bool suits_legacy = ending != 1 && ending != 3 && problem.pad == problem.pad_end &&
                             (problem.w.is_channels_first() || problem.w.is_channels_last());
   return {.problem = problem,
           .route = suits_legacy && dice.chance(0.15) ? runner::Route::kLegacy
@@ -132,6 +154,7 @@ Case draw(Dice& dice, Matmul problem) {
   const int64_t ending = is_integer(type) ? -1 : dice.integer(0, 9);
   problem.accumulates = ending == 0;
   if (ending == 1 || ending == 2) draw_epilogue(dice, problem, problem.c);
+  if (ending == 4) draw_prologue_and_total(dice, problem, problem.a, problem.c);
   if (ending == 3) {
     const Tensor all = matrices(DataType::kInt32, limits, 1, 1, 0);
     for (Tensor* own : {&problem.row_limits, &problem.column_limits, &problem.k_limits}) {

@@ -235,6 +235,11 @@ int cuThreadExchangeStreamCaptureMode(int* mode) {
   return 0;
 }
 
+int cuStreamGetId(Handle stream, unsigned long long* id) {
+  *id = reinterpret_cast<uintptr_t>(context_of(stream));
+  return 0;
+}
+
 int cuStreamIsCapturing(Handle /*stream*/, int* status) {
   *status = machine().is_capturing ? 1 : 0;
   return 0;

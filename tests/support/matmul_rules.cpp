@@ -4,7 +4,7 @@ namespace glassdnn::tests {
 namespace {
 
 double allowed(const Matmul& problem, const Output& output) {
-  return allowed_for_product(problem, problem.type(), problem.allows_tf32,
+  return allowed_for_product(problem, problem.c, problem.type(), problem.allows_tf32,
                              static_cast<double>(problem.size_k()), output);
 }
 

@@ -54,8 +54,8 @@ struct Output {
 };
 
 // For sums of `terms` products of `type`, and an epilogue that hardly magnifies their errors.
-double allowed_for_product(const Fusion& fusion, DataType type, bool allows_tf32, double terms,
-                           const Output& output);
+double allowed_for_product(const Fusion& fusion, const Tensor& result, DataType type,
+                           bool allows_tf32, double terms, const Output& output);
 
 template <class Kind>
 struct Rules {

@@ -19,8 +19,8 @@ double allowed_for_epilogue(const Output& output) {
 double allowed(const Convolution& problem, const Output& output) {
   using enum ActivationFunction::Kind;
   const double terms = problem.flops() / 2 / static_cast<double>(problem.result().elements());
-  const double error =
-      allowed_for_product(problem, problem.type(), problem.allows_tf32, terms, output);
+  const double error = allowed_for_product(problem, problem.result(), problem.type(),
+                                           problem.allows_tf32, terms, output);
   const bool keeps_integers =
       problem.activation.kind == kIdentity || problem.activation.kind == kRelu;
   return keeps_integers ? error : std::max(error, allowed_for_epilogue(output));
@@ -107,8 +107,8 @@ double allowed(const runner::Guided auto& problem, const Output& output) {
 
 }  // namespace
 
-double allowed_for_product(const Fusion& fusion, DataType type, bool allows_tf32, double terms,
-                           const Output& output) {
+double allowed_for_product(const Fusion& fusion, const Tensor& result, DataType type,
+                           bool allows_tf32, double terms, const Output& output) {
   const double pointwise = fusion.expression.empty() ? 0 : output.usual(1, 1);
   if (output.exact_sums || is_integer(type)) return pointwise;
   // A sum of products of uniform numbers has a standard deviation of a third of this.
@@ -116,8 +116,16 @@ double allowed_for_product(const Fusion& fusion, DataType type, bool allows_tf32
   // Tensor cores truncate, so their error grows with the number of terms, not with its root.
   const double summation = output.epsilon * (4 + terms / 8);
   const bool rounds_inputs = allows_tf32 && type == DataType::kFloat32;
+  // The reference does not round a prologue's result.
+  const double rounding =
+      (rounds_inputs ? 0x1p-8 : 0) + (fusion.prologue.empty() ? 0 : 2 * epsilon_of(type));
+  // The errors of a total's terms are independent.
+  const auto side = static_cast<size_t>(output.index - Fusion::kFirstSideOutput);
+  const int64_t summed = side < fusion.side_outputs.size()
+                             ? result.elements() / fusion.side_outputs[side].elements()
+                             : 1;
   return pointwise + allowed_for_epilogue(output) +
-         scale * (summation + (rounds_inputs ? 0x1p-8 : 0));
+         scale * (summation + rounding) * std::sqrt(summed);
 }
 
 double tolerance(const Case& test, Numbers numbers, const Use& output, const Values& expected,

@@ -46,13 +46,39 @@ TEST_F(Lowering, AChainIsOneKernel) {
   EXPECT_EQ(lines(), Lines{"pointwise f=t0=mul(x0,s0);mul(sigmoid(t0),t0) x=bf16:8x16"});
 }
 
-TEST_F(Lowering, AChainIsAProductsEpilogueAndItsPrologueTakesTheOtherFactorsType) {
+TEST_F(Lowering, ChainsAreAProductsPrologueAndEpilogue) {
   const Value a = apply(Operator::kExp, {stored({8, 16})}), c = inner({8, 32});
   graph.emplace_back(MatmulNode{a, stored({16, 32}), c});
   apply(Operator::kGelu, {apply(Operator::kAdd, {c, stored({32})})}, stored(c.dims()));
-  EXPECT_EQ(lines(), (Lines{"pointwise f=exp(x0) x=bf16:8x16",
-                            "matmul a=bf16:8x16 b=bf16:16x32 f=gelu(add(sum,x0)) in=bf16:1x32"}));
+  EXPECT_EQ(lines(),
+            Lines{"matmul a=bf16:8x16 b=bf16:16x32 f=gelu(add(sum,x0)) in=bf16:1x32 pre=exp(x0)"});
+}
+
+TEST_F(Lowering, AChainOnTheSecondFactorIsAStepInTheFirstsType) {
+  graph.emplace_back(
+      MatmulNode{stored({8, 16}), apply(Operator::kExp, {stored({16, 32})}), stored({8, 32})});
+  EXPECT_EQ(lines(),
+            (Lines{"pointwise f=exp(x0) x=bf16:16x32", "matmul a=bf16:8x16 b=bf16:16x32"}));
   EXPECT_EQ(lower(graph).main_step, 1);
+}
+
+TEST_F(Lowering, SumsOfAProductsResultAreItsTotals) {
+  const Value c = stored({8, 32});
+  graph.emplace_back(MatmulNode{stored({8, 16}), stored({16, 32}), c});
+  graph.emplace_back(ReductionNode{.x = c, .y = stored({1, 32}, DataType::kFloat32)});
+  const Value squares = apply(Operator::kMul, {c, c});
+  graph.emplace_back(ReductionNode{.x = squares, .y = stored({8, 1}, DataType::kFloat32)});
+  EXPECT_EQ(lines(), Lines{"matmul a=bf16:8x16 b=bf16:16x32 "
+                           "f=t0=convert:bf16(sum);sum;t0;mul(t0,t0) out=fp32:1x32;fp32:8x1"});
+}
+
+TEST_F(Lowering, WhatReadsATotalIsALaterStep) {
+  const Value c = stored({8, 32}, DataType::kFloat32), total = inner({8, 1});
+  graph.emplace_back(MatmulNode{stored({8, 16}), stored({16, 32}), c});
+  graph.emplace_back(ReductionNode{.x = c, .y = total});
+  apply(Operator::kDiv, {c, total}, stored(c.dims(), DataType::kFloat32));
+  EXPECT_EQ(lines(), (Lines{"matmul a=bf16:8x16 b=bf16:16x32 c=fp32:8x32 f=sum;sum out=fp32:8x1",
+                            "pointwise f=div(x0,x1) x=fp32:8x32;fp32:8x1"}));
 }
 
 TEST_F(Lowering, AConvolutionWithABiasAndAnActivationIsTheLegacyProblem) {
@@ -96,7 +122,7 @@ TEST_F(Lowering, ATransposeCopiesNothing) {
   turned.tensor = Tensor(a.type(), {8, 16}, {1, 8});
   graph = {MatmulNode{turned, a, stored({8, 8})}, ReshapeNode{a, turned}};
   EXPECT_EQ(lower(graph).steps.size(), 1);
-  EXPECT_EQ(lower(graph).temporary_bytes, 0);
+  EXPECT_EQ(lower(graph).sequence.temporary_bytes(), 0);
 }
 
 }  // namespace

@@ -14,11 +14,12 @@ constexpr const char* kUsage = R"(usage: glassdnn-kernels COMMAND [--help] [ARGU
 
   compile  rank the variants of given problems, and show their kernels' registers and spills
   check    compile the kernels of a spread of problems for each architecture, and find faults
+  fit      fit the GEMM cost model's constants to measured times
   pack     compile the kernels of common problems into a pack for a release)";
 
 int dispatch(std::span<char*> arguments) {
-  constexpr std::array<std::string_view, 3> kNames{"compile", "check", "pack"};
-  constexpr std::array kCommands{compile_command, check_command, pack_command};
+  constexpr std::array<std::string_view, 4> kNames{"compile", "check", "fit", "pack"};
+  constexpr std::array kCommands{compile_command, check_command, fit_command, pack_command};
   GLASSDNN_REQUIRE(arguments.size() > 1, "a command is missing\n{}", kUsage);
   if (std::string_view(arguments[1]) == "--help") {
     runner::print_line(kUsage);

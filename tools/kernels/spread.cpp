@@ -218,6 +218,13 @@ std::vector<Problem> rare_problems() {
              "x=uint8:32x3x224x224 w=int8:768x3x16x16 stride=16x16 y=fp32:32x768x14x14"}) {
     problems.push_back(parse_problem(format("conv fwd {}", layer)));
   }
+  for (const std::string_view filter : Words{"1x1:nhwc", "3x3:nhwc pad=1x1"}) {
+    problems.push_back(parse_problem(
+        format("conv fwd x=bf16:64x128x28x28:nhwc w=bf16:128x128x{} pre=max(add(mul(x0,x1),x2),0) "
+               "pre_in=fp32:1x128x1x1;fp32:1x128x1x1 f=sum;sum;mul(sum,sum) "
+               "out=fp32:1x128x1x1;fp32:1x128x1x1",
+               filter)));
+  }
   for (const Form& form : kRareForms) {
     add_lines(
         problems, form,

@@ -103,7 +103,10 @@ class GraphBuilder {
     const std::array layouts{&problem_.x, &problem_.w, &problem_.y};
     for (int index = 0; index < std::ssize(layouts); ++index) {
       if (index == problem_.result_operand()) continue;
-      operation.link(names.tensors[index], {graph_.operand(index, *layouts[index]).descriptor});
+      GraphTensor factor = graph_.operand(index, *layouts[index]);
+      if (index == problem_.first_factor())
+        factor = add_prologue(graph_, problem_, scalars_, factor);
+      operation.link(names.tensors[index], {factor.descriptor});
     }
     const void* beta = blends(problem_) ? factors_[Convolution::kBeta] : constants_[0];
     operation.link(names.window, {window()})

@@ -21,7 +21,9 @@ std::vector<Choice> graph_choices(const Handle& handle, const Matmul& problem,
   const auto link = [&](BackendDescriptor::Name name, int index, const Tensor& layout) {
     if (layout.present()) product.link(name, {graph.operand(index, layout).descriptor});
   };
-  link(CUDNN_ATTR_OPERATION_MATMUL_ADESC, Matmul::kA, problem.a);
+  product.link(
+      CUDNN_ATTR_OPERATION_MATMUL_ADESC,
+      {add_prologue(graph, problem, scalars, graph.operand(Matmul::kA, problem.a)).descriptor});
   link(CUDNN_ATTR_OPERATION_MATMUL_BDESC, Matmul::kB, problem.b);
   link(CUDNN_ATTR_OPERATION_MATMUL_GEMM_M_OVERRIDE_DESC, Matmul::kRowLimits, problem.row_limits);
   link(CUDNN_ATTR_OPERATION_MATMUL_GEMM_N_OVERRIDE_DESC, Matmul::kColumnLimits,
@@ -122,6 +124,9 @@ std::vector<Problem> rare_problems() {
   return {product("bf16", "NT", 1, 4096, 4096, 4096, biased("gelu", "bf16", 4096)),
           product("fp16", "TT", 4, 2048, 768, 768, "f=add(sum,x0) in=fp16:4x2048x768"),
           product("bf16", "NN", 1, 999, 1001, 1003, "c=fp32:1x999x1001"),
+          product("bf16", "NT", 1, 65536, 256, 256,
+                  "pre=max(mul(x0,x1),0) pre_in=fp32:1x1x256 f=sum;sum;sum "
+                  "out=fp32:1x1x256;fp32:1x65536x1"),
           product("fp64", "NN", 2, 99, 99, 999, "m=int32:2x1x1"),
           product("int8", "NT", 2, 256, 256, 256)};
 }
@@ -131,7 +136,22 @@ std::vector<Problem> rare_problems() {
 Scalars with_fusion_scalars(Scalars scalars) {
   for (int k = 0; k < Expression::kMaxScalars; ++k)
     scalars.at(Fusion::kFirstScalar + k) = 0.5 - 0.75 * k;
+  for (int k = 0; k < Fusion::kPrologueLimits.scalars; ++k)
+    scalars.at(Fusion::kFirstPrologueScalar + k) = 2 - 3 * k;
   return scalars;
+}
+
+GraphTensor add_prologue(BackendGraph& graph, const Fusion& fusion, const Scalars& scalars,
+                         const GraphTensor& factor) {
+  if (fusion.prologue.empty()) return factor;
+  std::vector<GraphTensor> inputs{factor};
+  for (int index = Fusion::kFirstPrologueInput; const Tensor& input : fusion.prologue_inputs) {
+    inputs.push_back(graph.operand(index++, input));
+  }
+  GraphTensor result = graph.virtual_tensor(factor.layout);
+  graph.add_expression(fusion.prologue, inputs,
+                       std::span(scalars).subspan(Fusion::kFirstPrologueScalar), {result});
+  return result;
 }
 
 void add_fusion(BackendGraph& graph, const Fusion& fusion, const Scalars& scalars,
@@ -139,11 +159,31 @@ void add_fusion(BackendGraph& graph, const Fusion& fusion, const Scalars& scalar
   if (fusion.expression.empty()) return;
   std::vector<GraphTensor> inputs;
   std::vector<GraphTensor> outputs{result};
-  for (const Use& operand : fusion.with_fusion({})) {
-    (operand.is_read() ? inputs : outputs).push_back(graph.operand(operand.index, operand.tensor));
+  std::vector<std::pair<GraphTensor, GraphTensor>> totals;  // With their terms.
+  for (int index = Fusion::kFirstInput; const Tensor& input : fusion.inputs) {
+    inputs.push_back(graph.operand(index++, input));
+  }
+  for (int index = Fusion::kFirstSideOutput; const Tensor& layout : fusion.side_outputs) {
+    GraphTensor& output = outputs.emplace_back(graph.operand(index++, layout));
+    if (!is_total(layout, result.layout)) continue;
+    const GraphTensor terms = graph.virtual_tensor(sums_like(result.layout, layout.type()));
+    totals.emplace_back(std::exchange(output, terms), terms);
   }
   graph.add_expression(fusion.expression, inputs, std::span(scalars).subspan(Fusion::kFirstScalar),
                        outputs, sum);
+  for (const auto& [total, terms] : totals) {
+    const BackendDescriptor adding =
+        graph.make(CUDNN_BACKEND_REDUCTION_DESCRIPTOR)
+            .set(CUDNN_ATTR_REDUCTION_OPERATOR, CUDNN_TYPE_REDUCTION_OPERATOR_TYPE,
+                 CUDNN_REDUCE_TENSOR_ADD)
+            .set(CUDNN_ATTR_REDUCTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE,
+                 api_type(terms.layout.type()))
+            .finalize();
+    graph.add(graph.make(CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR)
+                  .link(CUDNN_ATTR_OPERATION_REDUCTION_DESC, {adding})
+                  .link(CUDNN_ATTR_OPERATION_REDUCTION_XDESC, {terms.descriptor})
+                  .link(CUDNN_ATTR_OPERATION_REDUCTION_YDESC, {total.descriptor}));
+  }
 }
 
 Tensor sums_like(const Tensor& result, DataType factor_type) {

@@ -16,7 +16,8 @@ constexpr int kBestVariant = -1;
 // among those that do not compile at run time.
 bool is_classic_convolution(const graph::Program& program) {
   const auto* convolution = kind_if<Convolution>(program.main_problem());
-  return program.steps.size() == 1 && convolution != nullptr && convolution->expression.empty();
+  return program.steps.size() == 1 && convolution != nullptr && convolution->expression.empty() &&
+         convolution->prologue.empty();
 }
 
 // The most dynamic shared memory that a block of any step has.

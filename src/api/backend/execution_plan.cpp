@@ -98,7 +98,12 @@ void ExecutionPlan::load(const std::vector<char>& json, Device& device) {
   const auto program = replay_stored(record_)->program();
   // XLA stores the size too, and stops if it changes. A variant may now split its sums otherwise.
   const Changes changes{&device, {}, static_cast<size_t>(stored.workspace_bytes)};
-  Candidate main = find_candidate(program->main_problem(), device, stored.engine, stored.variant);
+  const Problem& problem = program->main_problem();
+  Candidate main = find_candidate(problem, device, stored.engine, /*variant=*/-1);
+  const std::vector<Variant> variants = main.engine->offer(problem, device.description()).variants;
+  // Where the variant is gone, the engine's best takes its place.
+  const auto own = std::ranges::find(variants, stored.variant, &Variant::number);
+  if (own != variants.end()) main.variant = *own;
   if (workspace_with(*program, main, device, changes.workspace_bytes) > changes.workspace_bytes) {
     main = counterpart(main, *program, changes);
   }

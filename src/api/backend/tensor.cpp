@@ -59,7 +59,7 @@ Tensor layout_of(const TensorState& state, DataType type) {
                      state.vector_count);
   }
   if (!state.is_virtual) return {type, dims, state.strides, state.alignment};
-  return graph::dense_in_order(type, dims, graph::axis_order(dims, state.strides));
+  return dense_in_order(type, dims, axis_order(dims, state.strides));
 }
 
 // cudnnReorderFilterAndBias only copies, so an INT8x32 reordering changes nothing.

@@ -11,7 +11,7 @@ struct Slot {
 };
 
 template <class T>
-__device__ T scalar(const glassdnn::cuda::ExpressionScalars& scalars, int which) {
+__device__ T scalar(const auto& scalars, int which) {
   if constexpr (kSame<T, float>) {
     return __uint_as_float(u32(scalars.bits[which]));
   } else if constexpr (kSame<T, double>) {

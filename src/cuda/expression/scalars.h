@@ -5,7 +5,7 @@ namespace glassdnn::cuda {
 
 // Each is the bits of a float, double, int or long long, so that kernels convert nothing.
 struct ExpressionScalars {
-  static constexpr int kCount = 16;
+  static constexpr int kCount = 22;  // An expression's, and the six that an epilogue adds.
   unsigned long long bits[kCount];
 };
 

@@ -10,7 +10,7 @@ namespace {
 
 using enum Operator;
 
-static_assert(ExpressionScalars::kCount == Expression::kMaxScalars);
+static_assert(ExpressionScalars::kCount >= Expression::kMaxScalars);
 
 std::string converted(DataType type, std::string_view value) {
   return format("convert<{}>({})", device_type_of(type), value);

@@ -90,6 +90,7 @@ enum class Attribute : uint8_t {
   X(cuMemsetD32Async, Handle, unsigned, size_t, Handle)                                           \
   X(cuMemcpyHtoDAsync_v2, Handle, const void*, size_t, Handle)                                    \
   X(cuStreamIsCapturing, Handle, int*)                                                            \
+  X(cuStreamGetId, Handle, unsigned long long*)                                                   \
   X(cuStreamGetCtx, Handle, Handle*)                                                              \
   X(cuStreamWaitEvent, Handle, Handle, unsigned)                                                  \
   X(cuMemPoolCreate, Handle*, const PoolProperties*)                                              \

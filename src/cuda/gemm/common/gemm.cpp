@@ -39,9 +39,13 @@ Gemm::Gemm(const Matmul& problem, bool swaps_operands)
       k(problem.size_k()),
       limit_ids{Matmul::kRowLimits, Matmul::kColumnLimits, Matmul::kKLimits},
       order(Epilogue::natural_order(problem.c.rank())),
-      most_splits(problem.has_limits() ? 1 : SplitKReduction::most_splits(type, problem.c)),
+      most_splits(problem.has_limits() || problem.has_totals(problem.c)
+                      ? 1
+                      : SplitKReduction::most_splits(type, problem.c)),
       bytes(bytes_of(problem)),
       epilogue_cost(cost_of(problem.expression)),
+      has_prologue(!problem.prologue.empty()),
+      has_totals(problem.has_totals(problem.c)),
       has_pixel_terms(problem.accumulates) {
   const int row = problem.row_axis();
   const int column = problem.column_axis();

@@ -48,6 +48,8 @@ struct Gemm {
   double bytes;         // Of all tensors.
   // The instructions that the epilogue takes for each result, roughly.
   int epilogue_cost;
+  bool has_prologue;
+  bool has_totals;
   bool has_pixel_terms;  // Whether the epilogue reads tensors that vary along M.
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <cmath>
 
 #include "base/format.h"
 
@@ -12,6 +13,40 @@ static_assert(int{Matmul::kAlpha} == Convolution::kAlpha &&
               int{Matmul::kBeta} == Convolution::kBeta);
 static_assert(EpilogueParameters::kTensors ==
               Expression::kMaxResults + Expression::kMaxInputs + 2 + kMaxRank + 1);
+
+// The scalars of the whole expression.
+enum Scalar : uint8_t { kAlpha, kBeta, kBiasScale, kLower, kUpper, kCoefficient, kFirstFused };
+static_assert(kFirstFused + Expression::kMaxScalars == ExpressionScalars::kCount);
+
+constexpr Expression::Limits kLimits{Expression::kMaxInputs + 2, ExpressionScalars::kCount,
+                                     INT_MAX};
+
+int activated(int x, const ActivationFunction& function, ExpressionBuilder& builder) {
+  using enum ActivationFunction::Kind;
+  const DataType type = builder.type_of(x);
+  // The usual values are compiled in. Others would multiply the kernels.
+  const auto number = [&](Scalar scalar, double value) {
+    return value == 0 || std::isinf(value) ? builder.constant(value, type)
+                                           : builder.scalar(scalar, type);
+  };
+  const int coefficient = number(kCoefficient, function.coefficient);
+  switch (function.kind) {
+    case kRelu:
+      return builder.apply(
+          function.propagates_nan ? Operator::kReluNan : Operator::kRelu, type,
+          {x, number(kLower, function.lower), number(kUpper, function.upper), coefficient});
+    case kSigmoid:
+      return builder.apply(Operator::kSigmoid, type, {x});
+    case kTanh:
+      return builder.apply(Operator::kTanh, type, {x});
+    case kElu:
+      return builder.apply(Operator::kElu, type, {x, coefficient});
+    case kSwish:
+      return builder.apply(Operator::kSwish, type, {x, coefficient});
+    default:
+      return x;
+  }
+}
 
 // Strides for pseudo-tensors whose offset equals a coordinate: one for each axis, and one for the
 // plane's index.
@@ -65,55 +100,90 @@ Dims Epilogue::channels_last_order(int rank) {
 }
 
 Epilogue::Epilogue(const Convolution& problem, const Dims& order)
-    : element_(problem.type()),
-      activation_(problem.activation),
-      has_addend_(problem.addend.present()),
-      has_bias_(problem.bias.present()) {
-  add_fusion(problem, {problem.result_operand(), problem.result()});
-  if (has_addend_) ports_.push_back({Convolution::kAddend, problem.addend});
-  if (has_bias_) ports_.push_back({Convolution::kBias, problem.bias});
+    : element_(problem.type()), activation_(problem.activation) {
+  describe(problem, {problem.result_operand(), problem.result()},
+           {Convolution::kAddend, problem.addend}, {Convolution::kBias, problem.bias});
   lay_out(order);
 }
 
-Epilogue::Epilogue(const Matmul& problem, const Dims& order)
-    : element_(problem.type()), has_addend_(problem.accumulates) {
-  add_fusion(problem, {Matmul::kC, problem.c});
-  if (has_addend_) ports_.push_back(ports_[0]);
+Epilogue::Epilogue(const Matmul& problem, const Dims& order) : element_(problem.type()) {
+  const Port result{Matmul::kC, problem.c};
+  describe(problem, result, problem.accumulates ? result : Port{}, {});
   lay_out(order);
 }
 
 Epilogue Epilogue::of_partials(DataType element, int64_t pixels, int64_t channels) {
   Epilogue partial(element);
+  ExpressionBuilder builder;
+  partial.expression_ = builder.finish({builder.sum(sum_type_of(element))});
   partial.ports_ = {{kWorkspace, Tensor::channels_first(sum_type_of(element), {pixels, channels})}};
   partial.lay_out(natural_order(2));
   return partial;
 }
 
-void Epilogue::add_fusion(const Fusion& fusion, const Port& result) {
-  expression_ = fusion.expression;
-  pack_scalars_ = ScalarPacker(expression_);
+void Epilogue::describe(const Fusion& fusion, const Port& result, const Port& addend,
+                        const Port& bias) {
   ports_ = {result};
   int operand = Fusion::kFirstSideOutput;
   for (const Tensor& output : fusion.side_outputs) ports_.push_back({operand++, output});
   outputs_ = ports_.size();
   operand = Fusion::kFirstInput;
   for (const Tensor& input : fusion.inputs) ports_.push_back({operand++, input});
+
+  const DataType sums = sum_type_of(element_);
+  const DataType real = is_integer(sums) ? DataType::kFloat64 : sums;  // It holds any sum exactly.
+  ExpressionBuilder builder;
+  const auto scaled = [&](int term, Scalar scale) {
+    return builder.apply(Operator::kMul, real, {term, builder.scalar(scale, real)});
+  };
+  int value = scaled(builder.sum(sums), kAlpha);
+  for (const auto& [port, scale] : {std::pair(addend, kBeta), std::pair(bias, kBiasScale)}) {
+    if (!port.tensor.present()) continue;
+    const int term = builder.input(static_cast<int>(ports_.size() - outputs_), port.tensor.type());
+    value = builder.apply(Operator::kAdd, real, {scaled(term, scale), value});
+    ports_.push_back(port);
+  }
+  value = activated(value, activation_, builder);
+  const std::vector<int> results = builder.splice(fusion.expression, [&](const Step& leaf) {
+    if (leaf.operation == Operator::kSum) return builder.convert(value, leaf.type);
+    return leaf.operation == Operator::kScalar
+               ? builder.scalar(kFirstFused + leaf.which(), leaf.type)
+               : -1;
+  });
+  expression_ = builder.finish(results.empty() ? std::vector{value} : results, kLimits);
+  pack_scalars_ = ScalarPacker(expression_);
+}
+
+PortRole Epilogue::role_of(const Tensor& output) const {
+  if (!is_total(output, ports_[0].tensor)) return kStored;
+  return output.dim(channel_axis_) == channels() ? kChannelTotal : kPixelTotal;
+}
+
+bool Epilogue::has_simple_totals() const {
+  return std::ranges::all_of(std::span(ports_).first(outputs_), [&](const Port& port) {
+    return port.role == kStored ||
+           (!runs_along_pixels_ && port.tensor.type() != DataType::kFloat64 &&
+            port.tensor.elements() == (port.role == kChannelTotal ? channels() : pixels()));
+  });
 }
 
 void Epilogue::lay_out(const Dims& order) {
   const Dims dims = ports_[0].tensor.dims();
+  channel_axis_ = static_cast<int>(order[order.size() - 1]);
+  fixed_.pixels = dims.product() / dims[channel_axis_];
+  fixed_.channels = static_cast<int>(dims[channel_axis_]);
+  fixed_.channel_count = Divisor::of(dims[channel_axis_]);
+
+  for (Port& port : std::span(ports_).first(outputs_)) port.role = role_of(port.tensor);
   std::vector<Dims> strides;
   strides.reserve(ports_.size());
-  for (const Port& port : ports_) strides.push_back(port.tensor.strides());
+  for (const Port& port : ports_) {
+    strides.push_back(port.role == kStored ? port.tensor.strides() : Dims::filled(dims.size(), 0));
+  }
   if (expression_.uses_coordinates()) {
     for (const Dims& each : coordinate_strides(dims)) strides.push_back(each);
     coordinates_ = dims.size() + 1;
   }
-  const auto channel_axis = static_cast<int>(order[order.size() - 1]);
-  pixels_ = dims.product() / dims[channel_axis];
-  fixed_.channels = static_cast<int>(dims[channel_axis]);
-  fixed_.channel_count = Divisor::of(dims[channel_axis]);
-  fixed_.activation = ActivationParameters::of(activation_);
 
   // Merge an axis into the next inner one if the two are contiguous in every tensor.
   int inner = -1;
@@ -135,11 +205,11 @@ void Epilogue::lay_out(const Dims& order) {
   }
 
   for (size_t i = 0; i < strides.size(); ++i) {
-    fixed_.tensors[i].channel_stride = strides[i][channel_axis];
+    fixed_.tensors[i].channel_stride = strides[i][channel_axis_];
     if (i >= ports_.size()) continue;
     Port& port = ports_[i];
-    const bool repeats = i >= outputs_ && port.tensor.stride(channel_axis) == 0;
-    port.lanes = repeats ? 0 : lanes_of(port.tensor, channel_axis);
+    const bool repeats = i >= outputs_ && port.tensor.stride(channel_axis_) == 0;
+    port.lanes = repeats ? 0 : lanes_of(port.tensor, channel_axis_);
     port.spacing = spacing_of(fixed_.tensors[i], std::span(fixed_.pixel_axes).first(pixel_axes_));
   }
   runs_along_pixels_ =
@@ -150,51 +220,44 @@ std::string Epilogue::list_ports(size_t begin, size_t end) const {
   std::string list;
   for (size_t i = begin; i < end; ++i) {
     const Port& port = ports_[i];
-    list += format("{}Port<{},{},{},{}>", i == begin ? "" : ",", i,
-                   device_type_of(port.tensor.type()), port.lanes, int{port.spacing});
+    if (i > begin) list += ',';
+    list += port.role == kStored
+                ? format("Port<{},{},{},{}>", i, device_type_of(port.tensor.type()), port.lanes,
+                         int{port.spacing})
+                : format("Port<{},float,1,0,{}>", i, int{port.role});
   }
   return list;
 }
 
 KernelSpec Epilogue::kernel(std::string_view folder, std::string_view name) const {
   const auto count = static_cast<int64_t>(ports_.size());
-  const auto outputs = static_cast<int64_t>(outputs_);
-  KernelSpec spec = KernelSpec(format("cuda/{}/{}.cu", folder, name), std::string(name))
-                        .with("ELEMENT", element_)
-                        .with("SUM", sum_type_of(element_))
-                        .with("OUTPUTS", list_ports(0, outputs_))
-                        .with("INPUTS", list_ports(outputs_, ports_.size()))
-                        .with("OUTPUT_COUNT", outputs)
-                        .with("INPUT_COUNT", count - outputs)
-                        .with("COORDINATE_COUNT", coordinates_)
-                        .with("EPILOGUE_TENSORS", count + coordinates_)
-                        .with("PIXEL_AXES", std::max(pixel_axes_, 1))
-                        .with("RUNS_ALONG_PIXELS", runs_along_pixels_)
-                        .with("HAS_ADDEND", has_addend_)
-                        .with("HAS_BIAS", has_bias_)
-                        .with("ACTIVATION", static_cast<int>(activation_.kind))
-                        .with("IS_PLAIN_RELU",
-                              activation_ == ActivationFunction{ActivationFunction::Kind::kRelu});
-  if (!expression_.empty()) {
-    spec.with("EXPRESSION", expression_source(expression_, ports_[0].tensor.rank()));
-  }
-  return spec;
+  return KernelSpec(format("cuda/{}/{}.cu", folder, name), std::string(name))
+      .with("ELEMENT", element_)
+      .with("SUM", sum_type_of(element_))
+      .with("OUTPUTS", list_ports(0, outputs_))
+      .with("INPUTS", list_ports(outputs_, ports_.size()))
+      .with("COORDINATE_COUNT", coordinates_)
+      .with("EPILOGUE_TENSORS", count + coordinates_)
+      .with("PIXEL_AXES", std::max(pixel_axes_, 1))
+      .with("RUNS_ALONG_PIXELS", runs_along_pixels_)
+      .with("EXPRESSION", expression_source(expression_, ports_[0].tensor.rank()));
 }
 
 EpilogueParameters Epilogue::bind(const Arguments& arguments) const {
   EpilogueParameters parameters = fixed_;
   if (ports_[0].operand == kWorkspace) {
     parameters.tensors[0].data = arguments.workspace;
-    parameters.alpha = 1;
     return parameters;
   }
   for (size_t i = 0; i < ports_.size(); ++i) {
     parameters.tensors[i].data = arguments.operands[ports_[i].operand];
   }
-  parameters.alpha = arguments.scalars[Convolution::kAlpha];
-  parameters.beta = arguments.scalars[Convolution::kBeta];
-  parameters.bias_scale = arguments.scalars[Convolution::kBiasScale];
-  parameters.scalars = pack_scalars_(std::span(arguments.scalars).subspan(Fusion::kFirstScalar));
+  const auto& given = arguments.scalars;
+  std::array<double, ExpressionScalars::kCount> scalars{
+      given[Convolution::kAlpha], given[Convolution::kBeta], given[Convolution::kBiasScale],
+      activation_.lower,          activation_.upper,         activation_.coefficient};
+  std::copy_n(&given[Fusion::kFirstScalar], Expression::kMaxScalars, &scalars[kFirstFused]);
+  parameters.scalars = pack_scalars_(scalars);
   return parameters;
 }
 

@@ -6,13 +6,9 @@
 // The kernel may load them early to hide their latency.
 #pragma once
 
-#include "cuda/device/activation.cuh"
 #include "cuda/device/eviction.cuh"
-#include "cuda/gemm/epilogue/epilogue_ports.cuh"
-
-#ifdef EXPRESSION
 #include "cuda/expression/evaluate.cuh"
-#endif
+#include "cuda/gemm/epilogue/epilogue_ports.cuh"
 
 using Element = ELEMENT;
 using Sum = SUM;
@@ -23,35 +19,41 @@ class Epilogue {
   using Outputs = PortList<OUTPUTS>;
   using Inputs = PortList<INPUTS>;
   using ResultPort = PortAt<Outputs, 0>;
-  // Wide enough to hold any accumulator exactly.
-  using Real = Wide<Sum>;
 
  public:
   using Result = typename ResultPort::Type;
   template <int kWidth>
   using Terms = Parts<Span, kWidth, Inputs>;
+  // What the expression gives one output for a span, before rounding.
+  template <class Which, int kWidth>
+  struct Values {
+    Wide<typename Which::Type> at[kWidth];
+  };
+  template <int kWidth>
+  using Results = Parts<Values, kWidth, Outputs>;
+
+  // Outputs that are not stored, but summed by the kernel. Only a kernel that offers to has any.
+  static constexpr bool kHasChannelTotals = Outputs::kCountOf<kChannelTotal> > 0;
+  static constexpr bool kHasPixelTotals = Outputs::kCountOf<kPixelTotal> > 0;
 
   // Bytes per result element, over the inputs that vary with the pixel.
   static constexpr int kVaryingBytes = Inputs::kVaryingBytes;
   // Whether the result's pixel stride is below its channel stride. Adjacent threads should then
   // take adjacent pixels.
   static constexpr bool kRunsAlongPixels = RUNS_ALONG_PIXELS;
-  // Whether there is a single output, which can be stored in 16-byte vectors and depends only on
+  // Whether a single output is stored, which can be done in 16-byte vectors and depends only on
   // the accumulator and the channel. A kernel can then use value() and store_vector().
-  static constexpr bool kIsChannelwise = OUTPUT_COUNT == 1 && kVaryingBytes == 0 &&
-                                         COORDINATE_COUNT == 0 &&
+  static constexpr bool kIsChannelwise = Outputs::kCountOf<kStored> == 1 && !kHasPixelTotals &&
+                                         kVaryingBytes == 0 && COORDINATE_COUNT == 0 &&
                                          ResultPort::kMostLanes * sizeof(Result) == 16;
 
   // If the outputs `stream`, their lines are the first to leave L2.
   __device__ explicit Epilogue(const EpilogueParameters& parameters, bool streams = false)
-      : p_(parameters),
-        alpha_(parameters.alpha),
-        beta_(parameters.beta),
-        bias_scale_(parameters.bias_scale),
-        activate_(parameters.activation),
-        policy_(streams) {
+      : p_(parameters), policy_(streams) {
     if constexpr (__CUDA_ARCH__ == 900) policy_.bits = eviction_policy(streams);
   }
+
+  __device__ const EpilogueParameters& parameters() const { return p_; }
 
   // The terms that all pixels share.
   template <int kWidth>
@@ -84,18 +86,22 @@ class Epilogue {
 
   // Stores a span's results, unless the pixel is negative.
   template <int kWidth, class Pixel>
-  __device__ void finish(Pixel pixel, int channel, const Sum (&sums)[kWidth],
-                         const Terms<kWidth>& of_channel, const Terms<kWidth>& of_pixel) const {
+  __device__ Results<kWidth> finish(Pixel pixel, int channel, const Sum (&sums)[kWidth],
+                                    const Terms<kWidth>& of_channel,
+                                    const Terms<kWidth>& of_pixel) const {
     Results<kWidth> results;
 #pragma unroll
     for (int i = 0; i < kWidth; ++i) {
-      compute(Site<kWidth, Pixel>{p_, of_channel, of_pixel, results, pixel, channel, i}, sums[i]);
+      evaluate(Site<kWidth, Pixel>{p_, of_channel, of_pixel, results, pixel, channel, i, sums[i]},
+               p_.scalars);
     }
     results.for_each([&]<class Which>(Which, auto& values) {
-      Span<Which, kWidth>::of([&](int i) {
-        return values.at[i];
-      }).store(p_, pixel, channel, policy_);
+      if constexpr (Which::kRole == kStored) {
+        const auto span = Span<Which, kWidth>::of([&](int i) { return values.at[i]; });
+        span.store(p_, pixel, channel, policy_);
+      }
     });
+    return results;
   }
 
   template <int kWidth, class Pixel>
@@ -107,7 +113,7 @@ class Epilogue {
   // One element, for kernels that know its `offset` in the result. `number` is pixel * channels +
   // channel, and costs nothing unless some other tensor needs it.
   __device__ void finish_element(i64 number, i64 offset, Sum sum) const {
-    if constexpr (OUTPUT_COUNT + INPUT_COUNT + COORDINATE_COUNT == 1) {
+    if constexpr (EPILOGUE_TENSORS == 1) {
       static_cast<Result*>(ResultPort::data(p_))[offset] = narrow<Result>(value(sum, Terms<1>()));
     } else {
       const int channel = divmod(number, p_.channel_count);
@@ -118,9 +124,18 @@ class Epilogue {
   // If kIsChannelwise: the result for element `i` of a span, yet to be rounded.
   template <int kWidth>
   __device__ Wide<Result> value(Sum sum, const Terms<kWidth>& of_channel, int i = 0) const {
+    return result_in(results_at(sum, of_channel, i), i);
+  }
+  // The same in two steps, for a kernel that needs the totals' terms too.
+  template <int kWidth>
+  __device__ Results<kWidth> results_at(Sum sum, const Terms<kWidth>& of_channel, int i = 0) const {
     Results<kWidth> results;
-    compute(Site<kWidth, int>{p_, of_channel, of_channel, results, 0, 0, i}, sum);
-    return static_cast<Values<ResultPort, kWidth>&>(results).at[i];
+    evaluate(Site<kWidth, int>{p_, of_channel, of_channel, results, 0, 0, i, sum}, p_.scalars);
+    return results;
+  }
+  template <int kWidth>
+  __device__ static Wide<Result> result_in(const Results<kWidth>& results, int i = 0) {
+    return static_cast<const Values<ResultPort, kWidth>&>(results).at[i];
   }
 
   // If kIsChannelwise: stores 16 bytes of rounded results.
@@ -133,16 +148,7 @@ class Epilogue {
   }
 
  private:
-  static constexpr int kBias = OUTPUT_COUNT + INPUT_COUNT - 1;
-  static constexpr int kAddend = kBias - HAS_BIAS;
-  static constexpr int kFirstCoordinate = OUTPUT_COUNT + INPUT_COUNT;
-
-  template <class Which, int kWidth>
-  struct Values {
-    Wide<typename Which::Type> at[kWidth];
-  };
-  template <int kWidth>
-  using Results = Parts<Values, kWidth, Outputs>;
+  static constexpr int kFirstCoordinate = Outputs::kCount + Inputs::kCount;
 
   // Element `i` of a span, as evaluate() sees it.
   template <int kWidth, class Pixel>
@@ -153,30 +159,20 @@ class Epilogue {
     Results<kWidth>& results;
     Pixel pixel;
     int channel, i;
-    Real blended;
+    Sum accumulator;
 
-    template <int kIndex>
-    __device__ auto term() const {
-      using Which = PortAt<Inputs, kIndex>;
-      return static_cast<const Span<Which, kWidth>&>(Which::kVaries ? of_pixel : of_channel)[i];
-    }
-    template <int kIndex, class Value>
-    __device__ void set(Value value) const {
-      using Which = PortAt<Outputs, kIndex>;
-      // On its way through fp32, an fp64 value near a tie could become one.
-      if constexpr (sizeof(typename Which::Type) == 1 && kSame<Value, double>) value = rint(value);
-      static_cast<Values<Which, kWidth>&>(results).at[i] = value;
-    }
-
-#ifdef EXPRESSION
-    __device__ Real sum() const { return blended; }
+    __device__ Sum sum() const { return accumulator; }
     template <int kSlot>
     __device__ auto input(Slot<kSlot>) const {
-      return term<OUTPUT_COUNT + kSlot>();
+      using Which = PortAt<Inputs, Outputs::kCount + kSlot>;
+      return static_cast<const Span<Which, kWidth>&>(Which::kVaries ? of_pixel : of_channel)[i];
     }
     template <int kSlot, class Value>
     __device__ void result(Slot<kSlot>, Value value) const {
-      set<kSlot>(value);
+      using Which = PortAt<Outputs, kSlot>;
+      // On its way through fp32, an fp64 value near a tie could become one.
+      if constexpr (sizeof(typename Which::Type) == 1 && kSame<Value, double>) value = rint(value);
+      static_cast<Values<Which, kWidth>&>(results).at[i] = value;
     }
     template <int kAxis>
     __device__ i64 coordinate(Slot<kAxis>) const {
@@ -184,7 +180,6 @@ class Epilogue {
           p, pixel, channel + i);
     }
     __device__ i64 plane() const { return coordinate(Slot<COORDINATE_COUNT - 1>()); }
-#endif
   };
 
   template <int kWidth, bool kVarying, class Pixel>
@@ -196,21 +191,6 @@ class Epilogue {
     return terms;
   }
 
-  template <class At>
-  __device__ void compute(At site, Sum sum) const {
-    Real value = alpha_ * sum;
-    if constexpr (HAS_ADDEND) value += beta_ * site.template term<kAddend>();
-    if constexpr (HAS_BIAS) value += bias_scale_ * site.template term<kBias>();
-    site.blended = IS_PLAIN_RELU ? fmax(value, Real(0)) : activate_(value);
-#ifdef EXPRESSION
-    evaluate(site, p_.scalars);
-#else
-    site.template set<0>(site.blended);
-#endif
-  }
-
   const EpilogueParameters& p_;
-  Real alpha_, beta_, bias_scale_;
-  Activator<ACTIVATION, Real> activate_;
   CachePolicy policy_;
 };

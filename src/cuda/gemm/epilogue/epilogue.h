@@ -11,7 +11,8 @@
 namespace glassdnn::cuda {
 
 // Holds an epilogue's parameters that are known at plan time. bind() adds a run's pointers and
-// scalars.
+// scalars. Kernels know only expressions, so a problem's alpha, addend, bias and activation become
+// the first steps of its own.
 //
 // An `order` lists the result's axes. The last holds the channels, and the others are the digits of
 // a pixel's number, the most significant first.
@@ -30,8 +31,12 @@ class Epilogue {
   static Epilogue of_partials(DataType element, int64_t pixels, int64_t channels);
 
   DataType element() const { return element_; }
-  int64_t pixels() const { return pixels_; }
+  int64_t pixels() const { return fixed_.pixels; }
   int64_t channels() const { return fixed_.channels; }
+
+  // Whether each total is a channel's or a pixel's, in a result that runs along its channels.
+  bool has_simple_totals() const;
+  PortRole role_of(const Tensor& output) const;
 
   // The kernel called `name` in src/cuda/`folder`/`name`.cu, with the macros of epilogue.cuh.
   KernelSpec kernel(std::string_view folder, std::string_view name) const;
@@ -45,10 +50,11 @@ class Epilogue {
     Tensor tensor;
     int lanes = 0;
     PixelSpacing spacing = kSameForAll;
+    PortRole role = kStored;
   };
 
   explicit Epilogue(DataType element) : element_(element) {}
-  void add_fusion(const Fusion& fusion, const Port& result);
+  void describe(const Fusion& fusion, const Port& result, const Port& addend, const Port& bias);
   void lay_out(const Dims& order);
   std::string list_ports(size_t begin, size_t end) const;
 
@@ -56,14 +62,12 @@ class Epilogue {
   Expression expression_;
   ScalarPacker pack_scalars_{expression_};
   ActivationFunction activation_;
-  bool has_addend_ = false;
-  bool has_bias_ = false;
   std::vector<Port> ports_;  // In the order of EpilogueParameters::tensors.
   size_t outputs_ = 1;
   int coordinates_ = 0;
+  int channel_axis_ = 0;
   int pixel_axes_ = 0;
   bool runs_along_pixels_ = false;
-  int64_t pixels_ = 0;
   EpilogueParameters fixed_{};
 };
 

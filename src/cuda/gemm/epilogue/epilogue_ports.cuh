@@ -5,13 +5,15 @@
 #include "cuda/gemm/epilogue/epilogue_parameters.h"
 #include "cuda/gemm/epilogue/wide_index.cuh"
 
-using glassdnn::cuda::EpilogueParameters;
+using glassdnn::cuda::EpilogueParameters, glassdnn::cuda::kChannelTotal,
+    glassdnn::cuda::kPixelTotal, glassdnn::cuda::kStored;
 
 // Entry kIndex of the parameters' tensors. kLanes neighbouring channels move in one access. If
 // kLanes is 0, the tensor is broadcast over the channels.
-template <int kIndex, class T, int kLanes, int kSpacing>
+template <int kIndex, class T, int kLanes, int kSpacing, int kOwnRole = kStored>
 struct Port {
   using Type = T;
+  static constexpr int kRole = kOwnRole;
   static constexpr int kMostLanes = kLanes;
   static constexpr bool kVaries = kSpacing != glassdnn::cuda::kSameForAll;
 
@@ -36,13 +38,17 @@ struct Port {
 
 template <class... Ports>
 struct PortList : Ports... {
+  static constexpr int kCount = sizeof...(Ports);
+  template <int kRole>
+  static constexpr int kCountOf = (0 + ... + (Ports::kRole == kRole));
   // Bytes per result element, over the ports that vary with the pixel.
   static constexpr int kVaryingBytes =
       (0 + ... + (Ports::kVaries ? sizeof(typename Ports::Type) : 0));
 };
 
-template <int kIndex, class T, int kLanes, int kSpacing>
-__device__ Port<kIndex, T, kLanes, kSpacing> find_port(Port<kIndex, T, kLanes, kSpacing>);
+template <int kIndex, class T, int kLanes, int kSpacing, int kRole>
+__device__ Port<kIndex, T, kLanes, kSpacing, kRole> find_port(
+    Port<kIndex, T, kLanes, kSpacing, kRole>);
 template <class List, int kIndex>
 using PortAt = decltype(find_port<kIndex>(List()));
 

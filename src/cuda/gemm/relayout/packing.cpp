@@ -7,13 +7,14 @@
 #include "cuda/engines.h"
 #include "cuda/gemm/relayout/packing_parameters.h"
 #include "plan/selection.h"
+#include "plan/sequence.h"
 #include "problem/problem.h"
 
 namespace glassdnn::cuda {
 namespace {
 
 // Includes the gap after the last row, which an engine may write.
-size_t room_for(const Packing& packing) {
+int64_t room_for(const Packing& packing) {
   const Tensor& copy = packing.copy;
   return round_up(std::max(copy.span(), copy.dim(0) * copy.stride(0)) * size_of(copy.type()),
                   kWorkspaceAlignment);
@@ -110,35 +111,39 @@ size_t packed_bytes(std::span<const Packing> packings) {
 }
 
 Variant with_packings(Variant variant, std::span<const Packing> packings) {
-  constexpr double kLaunchMicroseconds = 2;
-  constexpr double kBytesPerMicrosecond = 1.5e6;  // Each is read and written.
   const size_t bytes = packed_bytes(packings);
   variant.workspace_bytes += bytes;
   if (variant.predicted_microseconds > 0) {
-    variant.predicted_microseconds += kLaunchMicroseconds * static_cast<double>(packings.size()) +
-                                      static_cast<double>(bytes) / kBytesPerMicrosecond;
+    variant.predicted_microseconds +=
+        pass_microseconds(std::ssize(packings), 2 * static_cast<double>(bytes));
+    variant.work = {};
   }
   return variant;
 }
 
 Launcher packing_launcher(std::span<const Packing> packings, Launcher then, Gpu& gpu) {
-  // Each copy wraps the launcher, and passes on the workspace after its own part.
+  if (packings.empty()) return then;
+  Sequence sequence;
+  std::vector<Binding> copies;
   for (const Packing& packing : packings) {
-    then = [rest = std::move(then), copy = copier(packing, gpu), operand = packing.operand,
-            is_result = packing.is_result, bytes = room_for(packing)](const Arguments& given) {
-      Arguments copying{.stream = given.stream};
-      copying.operands[is_result ? Transform::kY : Transform::kX] = given.operands[operand];
-      copying.operands[is_result ? Transform::kX : Transform::kY] = given.workspace;
-      copying.scalars[Transform::kAlpha] = 1;
-      Arguments passed = given;
-      passed.operands[operand] = given.workspace;
-      passed.workspace = static_cast<char*>(given.workspace) + bytes;
-      if (!is_result) copy(copying);
-      rest(passed);
-      if (is_result) copy(copying);
-    };
+    copies.push_back(sequence.temporary(room_for(packing)).as(packing.operand));
   }
-  return then;
+  std::vector<Launcher> steps;
+  const auto add_copies = [&](bool of_results) {
+    for (size_t index = packings.size(); index-- > 0;) {
+      const Packing& packing = packings[index];
+      if (packing.is_result != of_results) continue;
+      sequence.add({{of_results ? Transform::kY : Transform::kX, packing.operand},
+                    copies[index].as(of_results ? Transform::kX : Transform::kY)});
+      steps.push_back(unscaled(copier(packing, gpu)));
+    }
+  };
+  add_copies(/*of_results=*/false);
+  sequence.add(copies);
+  steps.push_back(std::move(then));
+  add_copies(/*of_results=*/true);
+  sequence.lay_out();
+  return sequence.launcher(std::move(steps));
 }
 
 }  // namespace glassdnn::cuda

@@ -2,9 +2,12 @@
 #pragma once
 
 #include <array>
+#include <climits>
 
+#include "base/math.h"
 #include "cuda/gemm/simt/general_config.h"
 #include "cuda/runtime/kernel_spec.h"
+#include "plan/gemm_cost.h"
 
 namespace glassdnn::cuda {
 
@@ -33,16 +36,19 @@ struct GeneralTiling {
   int64_t blocks = 0;
   int64_t splits = 1;
   int64_t split_length = 0;
+  GemmWork work{};
   double microseconds = 0;
-};
 
-// The time of blocks whose threads take `instructions` each. An SM issues two of a
-// block's instructions in 4 cycles, if it has two blocks.
-constexpr double general_microseconds(int64_t waves, double instructions, bool is_split) {
-  constexpr double kSetUpCost = 400;
-  constexpr double kCyclesPerMicrosecond = 1500;
-  const double rounds = waves > 1 ? static_cast<double>(waves) : 1.5;
-  return 2 * rounds * (kSetUpCost + instructions) / kCyclesPerMicrosecond + (is_split ? 3 : 0);
-}
+  // For blocks whose threads take `instructions` each.
+  void predict(double instructions, size_t split_k_bytes, const DeviceDescription& device) {
+    work = {.family = GemmFamily::kFma,
+            .resident_blocks = INT_MAX,
+            .tiles = ceil_div(blocks, device.multiprocessors),
+            .steps = 1,
+            .multiply_adds = instructions * GeneralTile::kThreads,
+            .split_k_bytes = static_cast<double>(split_k_bytes)};
+    microseconds = predict_microseconds(work, device);
+  }
+};
 
 }  // namespace glassdnn::cuda

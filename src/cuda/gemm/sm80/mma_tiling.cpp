@@ -2,10 +2,8 @@
 
 #include <algorithm>
 #include <climits>
-#include <cmath>
 
 #include "base/math.h"
-#include "cuda/gemm/common/cost.h"
 
 namespace glassdnn::cuda {
 namespace {
@@ -78,41 +76,23 @@ void spread_blocks(MmaTiling& tiling, const DeviceDescription& device) {
       std::max<int>(tiling.shared_bytes, device.shared_bytes_per_multiprocessor / (share + 1));
 }
 
-// The time of the SM that gets the most blocks. The constants are fitted to an H100.
-double predict_cycles(const MmaTiling& tiling, const MmaWork& work,
-                      const DeviceDescription& device) {
-  constexpr double kMultiplyAddsPerCycle = 2100;
-  constexpr double kSharedBytesPerCycle = 228;
-  constexpr double kBarrierCycles = 60;
-  constexpr double kResultsPerCycle = 10;
-  constexpr double kStepStallCycles = 100;  // With one warp for each scheduler.
-  constexpr double kLatencyCycles = 3200;
-  constexpr double kSecondKernelCycles = 2500;
-
+GemmWork work_of(const MmaTiling& tiling, const MmaWork& work, const DeviceDescription& device) {
   const MmaConfig& tile = tiling.tile;
   const double area = tile.rows * tile.columns;
-  const double multiply_adds = area * tile.k_bytes / 2;  // TF32's count twice.
-  const double shared_bytes =
-      tile.k_bytes * (tile.rows * (1 + tile.column_warps) + tile.columns * (1 + tile.row_warps));
-  const double step = std::max(
-      multiply_adds / kMultiplyAddsPerCycle + shared_bytes / kSharedBytesPerCycle + kBarrierCycles,
-      multiply_adds / device.rates().mma_multiply_adds);
-  const double steps = ceil_div(ceil_div(work.size_k, tiling.tile_k), tiling.splits);
-
-  // A block keeps its SM busy for part of its life. Others can fill the rest.
-  const double busy = steps * step + area / kResultsPerCycle;
-  const double life = busy + steps * kStepStallCycles * 128 / tile.threads() + kLatencyCycles;
-  const auto wave = [&](int64_t blocks) { return blocks == 0 ? 0 : std::max(blocks * busy, life); };
-  const int64_t share = ceil_div(tiling.blocks, device.multiprocessors);
-  const int64_t full_waves = share / tile.resident_blocks;
-  const double arithmetic =
-      full_waves * wave(tile.resident_blocks) + wave(share % tile.resident_blocks);
-
-  const double bandwidth = device.rates().dram_bytes * device.multiprocessors;
-  const double traffic = work.bytes / bandwidth;
-  const double cycles = overlapped(arithmetic, traffic);
-  if (tiling.splits == 1) return cycles;
-  return cycles + kSecondKernelCycles + sizeof(float) * area * tiling.blocks / bandwidth;
+  // Each line is stored once, and loaded by every warp that shares it.
+  const int lines = tile.rows * (1 + tile.column_warps) + tile.columns * (1 + tile.row_warps);
+  const int64_t split_blocks = tiling.splits == 1 ? 0 : tiling.blocks;
+  return {
+      .family = GemmFamily::kMma,
+      .resident_blocks = tile.resident_blocks,
+      .block_threads = tile.threads(),
+      .tiles = ceil_div(tiling.blocks, device.multiprocessors),
+      .steps = static_cast<double>(ceil_div(ceil_div(work.size_k, tiling.tile_k), tiling.splits)),
+      .multiply_adds = area * tile.k_bytes / 2,
+      .shared_bytes = static_cast<double>(lines * tile.k_bytes),
+      .results = area,
+      .dram_bytes = work.bytes,
+      .split_k_bytes = sizeof(float) * area * static_cast<double>(split_blocks)};
 }
 
 }  // namespace
@@ -153,13 +133,14 @@ std::vector<MmaTiling> rank_mma_tilings(const MmaWork& work, const DeviceDescrip
     for (int rounds = 0; rounds <= 4; ++rounds) {
       tiling.splits = std::clamp<int64_t>(rounds * device.multiprocessors / tiles, 1, limit);
       tiling.blocks = tiles * tiling.splits;
-      tiling.cycles = predict_cycles(tiling, work, device);
-      if (rounds == 0 || tiling.cycles < best.cycles) best = tiling;
+      tiling.work = work_of(tiling, work, device);
+      tiling.microseconds = predict_microseconds(tiling.work, device);
+      if (rounds == 0 || tiling.microseconds < best.microseconds) best = tiling;
     }
     spread_blocks(best, device);
     tilings.push_back(best);
   }
-  std::ranges::stable_sort(tilings, {}, &MmaTiling::cycles);
+  std::ranges::stable_sort(tilings, {}, &MmaTiling::microseconds);
   return tilings;
 }
 

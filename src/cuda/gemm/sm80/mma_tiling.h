@@ -18,8 +18,15 @@ struct MmaTiling {
   int64_t column_tiles = 0;
   int64_t splits = 1;
   int64_t blocks = 0;
-  double cycles = 0;  // By prediction.
+  GemmWork work{};
+  double microseconds = 0;  // By prediction.
 
+  Variant offered(size_t workspace_bytes) const {
+    return {.number = variant,
+            .workspace_bytes = workspace_bytes,
+            .uses_tensor_cores = true,
+            .work = work};
+  }
   // `spec` with the macro CONFIG.
   KernelSpec configure(KernelSpec spec) const;
   LaunchShape launch_shape() const {

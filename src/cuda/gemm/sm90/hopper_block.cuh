@@ -27,7 +27,8 @@ __device__ __forceinline__ void take_roles(Consume consume, Produce... producers
   if (warp >= 2 * kWarpgroupWarps) {
     take_producer_registers();
     int owner = 2 * kWarpgroupWarps;
-    ((warp == owner++ && elect_lane() ? producers() : void()), ...);
+    // With one election for all, the compiler keeps the producers' state in uniform registers.
+    if (elect_lane()) ((warp == owner++ && (producers(), true)) || ...);
   } else {
     take_consumer_registers();
     consume(warp / kWarpgroupWarps);

@@ -4,6 +4,7 @@
 
 #include "cuda/device/divisor.h"
 #include "cuda/device/warpgroup.h"
+#include "cuda/gemm/prologue/prologue_parameters.h"
 
 namespace glassdnn::cuda {
 
@@ -50,6 +51,12 @@ struct BlockLayout {
   GLASSDNN_SHARED constexpr int threads() const {
     return consumer_threads() + (schedule == kSingleTile ? 32 : kWarpgroupThreads);
   }
+};
+
+// What the skeleton of a persistent kernel takes, beside the epilogue.
+struct SkeletonParameters {
+  int tile_counter;
+  PrologueParameters prologue;
 };
 
 // A GEMM whose stages hold one step of the left operand, then one of the right. Those are wgmma's A

@@ -5,7 +5,6 @@
 #include <numeric>
 
 #include "base/math.h"
-#include "cuda/gemm/common/cost.h"
 #include "cuda/gemm/common/split_k_launcher.h"
 
 namespace glassdnn::cuda {
@@ -78,34 +77,33 @@ struct Tiling {
   int cluster = 1;
   int64_t row_tiles = 0, column_tiles = 0;
   int64_t splits = 1;
+  GemmWork work{};
   double microseconds = 0;
 
   int64_t count(const Gemm& gemm) const { return row_tiles * column_tiles * gemm.batches * splits; }
 };
 
-// The constants are fitted to an H100 SXM.
-double microseconds_of(const Gemm& gemm, const Tiling& tiling, const DeviceDescription& device) {
-  constexpr WgmmaCosts kCosts{.launch_microseconds = 2.5, .cycles_per_microsecond = 1750};
-  constexpr double kLineCycles = 2.74;  // For 128 bytes from L2.
-  constexpr double kInstructionsPerCycle = 90;
-
+// Sets the tiling's work and time.
+void predict(Tiling& tiling, const Gemm& gemm, const DeviceDescription& device) {
+  constexpr double kFragmentCycles = 200;
+  constexpr double kCooperativeStoreShare = 0.75;
   const auto [rows, columns, is_cooperative] = tiling.tile;
   const double accumulators = rows * columns;
   const int lines = rows + columns / tiling.cluster;
-  const double store_cycles =
-      accumulators * (tiling.splits > 1 ? 6 : gemm.epilogue_cost + 1) / kInstructionsPerCycle;
-  const int64_t steps = ceil_div(gemm.segments * segment_steps(gemm), tiling.splits);
-  return predict_microseconds(
-      {.tiles = static_cast<double>(ceil_div(tiling.count(gemm), device.multiprocessors)),
-       .steps = static_cast<double>(steps),
-       .step_multiply_adds = accumulators * kLineElements,
-       .step_overhead_cycles = holds_left(gemm) ? 230.0 : 30.0,
-       .step_load_cycles = lines * kLineCycles,
-       .store_cycles = is_cooperative ? store_cycles * 0.75 : store_cycles,
-       .is_ping_pong = !is_cooperative,
-       .dram_bytes = gemm.bytes,
-       .split_k_bytes = gemm.workspace_bytes(tiling.splits)},
-      kCosts);
+  const int instructions = tiling.splits > 1 ? 6 : gemm.epilogue_cost + 1;
+  tiling.work = {
+      .family = GemmFamily::kWgmma,
+      .is_ping_pong = !is_cooperative,
+      .tiles = ceil_div(tiling.count(gemm), device.multiprocessors),
+      .steps = static_cast<double>(ceil_div(gemm.segments * segment_steps(gemm), tiling.splits)),
+      .multiply_adds = accumulators * kLineElements,
+      .lines = static_cast<double>(lines),
+      .extra_cycles = (holds_left(gemm) ? kFragmentCycles : 0) +
+                      (gemm.has_prologue ? columns * kPrologueCyclesPerLine : 0),
+      .results = accumulators * instructions * (is_cooperative ? kCooperativeStoreShare : 1),
+      .dram_bytes = gemm.bytes,
+      .split_k_bytes = static_cast<double>(gemm.workspace_bytes(tiling.splits))};
+  tiling.microseconds = predict_microseconds(tiling.work, device);
 }
 
 // One tiling for each tile that suits the GEMM, the fastest by prediction first.
@@ -123,8 +121,9 @@ std::vector<Tiling> rank_tilings(const Gemm& gemm, const DeviceDescription& devi
       continue;
     if (tile.rows > gemm.most_rows) continue;
     if (!sides.right.is_k_major && tile.columns % kLineElements != 0) continue;
-    // Fragments of the left operand need registers too, and so do the epilogue's terms.
-    const int most_columns = holds_left(gemm) ? 128 : gemm.has_pixel_terms ? 160 : 192;
+    // Fragments of the left operand need registers too, and so do terms and totals.
+    const bool is_crowded = holds_left(gemm) || gemm.has_prologue || gemm.has_totals;
+    const int most_columns = is_crowded ? 128 : gemm.has_pixel_terms ? 160 : 192;
     if (tile.rows * tile.columns / (tile.is_cooperative ? 2 : 1) > 128 * most_columns) continue;
     tiling.row_tiles = ceil_div(sides.left.extent, tile.rows);
     tiling.column_tiles = ceil_div(sides.right.extent, tile.columns);
@@ -134,12 +133,12 @@ std::vector<Tiling> rank_tilings(const Gemm& gemm, const DeviceDescription& devi
     const int64_t tiles = tiling.count(gemm);
     if (tiles > INT_MAX / 2) continue;
 
+    predict(tiling, gemm, device);
     Tiling best = tiling;
-    best.microseconds = microseconds_of(gemm, best, device);
     for (int waves = 1; waves <= 3; ++waves) {
       tiling.splits =
           std::clamp<int64_t>(int64_t{waves} * device.multiprocessors / tiles, 1, most_splits);
-      tiling.microseconds = microseconds_of(gemm, tiling, device);
+      predict(tiling, gemm, device);
       if (tiling.microseconds < best.microseconds) best = tiling;
     }
     tilings.push_back(best);
@@ -218,7 +217,7 @@ Offer offer_gemm(const Gemm& gemm, const DeviceDescription& device) {
   if (!offer.declined.empty()) return offer;
   for (const Tiling& tiling : rank_tilings(gemm, device)) {
     offer.variants.push_back({tiling.variant, gemm.workspace_bytes(tiling.splits),
-                              /*uses_tensor_cores=*/true, tiling.microseconds});
+                              /*uses_tensor_cores=*/true, tiling.microseconds, tiling.work});
   }
   return offer.variants.empty() ? Offer::decline("it has too many tiles") : offer;
 }
@@ -244,17 +243,20 @@ GemmLaunch plan_gemm(const Gemm& gemm, int variant, const DeviceDescription& dev
           .parameters = parameters_of(gemm, tiling, device)};
 }
 
-Launcher prepare_gemm(const Gemm& gemm, const Epilogue& epilogue, int variant, Gpu& gpu) {
+Launcher prepare_gemm(const Gemm& gemm, const Epilogue& epilogue, int variant, Gpu& gpu,
+                      const Prologue& prologue) {
   const GemmLaunch planned = plan_gemm(gemm, variant, gpu.description());
   const auto configure = [&](const Epilogue& first) {
-    return configured(first.kernel("gemm/sm90", "hopper_matmul"), planned.config);
+    return configured(prologue.configure(first.kernel("gemm/sm90", "hopper_matmul")),
+                      planned.config);
   };
-  const auto launch = [planned, operands = gemm.operands](const Kernel& kernel,
-                                                          const Arguments& run,
-                                                          const EpilogueParameters& bound) {
+  const SkeletonBinder skeleton(planned.shape, planned.parameters.tiles, prologue);
+  const auto launch = [planned, skeleton, operands = gemm.operands](
+                          const Kernel& kernel, const Arguments& run,
+                          const EpilogueParameters& bound) {
     kernel.launch(planned.shape, run.stream, planned.left.at(run.operands[operands[kNOperand].id]),
-                  planned.right.at(run.operands[operands[kMOperand].id]), planned.parameters,
-                  bound);
+                  planned.right.at(run.operands[operands[kMOperand].id]), planned.parameters, bound,
+                  skeleton(kernel, run));
   };
   return split_k_launcher(epilogue, planned.splits, gpu, configure, launch);
 }

@@ -67,7 +67,7 @@ struct GemmWork {
   const TensorMap& right_map;
   const Parameters& p;
 
-  __device__ TileScheduler scheduler() const { return {p.tiles}; }
+  __device__ int tiles() const { return p.tiles; }
   __device__ int prefetched_steps() const { return 1; }
   __device__ bool streams_result() const { return p.streams_result; }
 
@@ -80,6 +80,13 @@ struct GemmWork {
     return [first = tile.first_pixel + tile.column, count = p.size_m - tile.column](int column) {
       return column < count ? first + column : -1;
     };
+  }
+
+  __device__ int part_of(const Tile& tile) const {
+    return tile.batch * ((p.size_m - 1) / kConfig.columns + 1) + tile.column / kConfig.columns;
+  }
+  __device__ int channel_of(const Tile& tile, int step) const {
+    return (tile.first_step + step) * kLine;
   }
 
   template <class Target>
@@ -101,7 +108,7 @@ struct GemmWork {
 template <class LeftOf>
 __device__ __forceinline__ void run_gemm(const TensorMap& left, const TensorMap& right,
                                          const Parameters& p, const EpilogueParameters& epilogue,
-                                         LeftOf left_of) {
+                                         const SkeletonParameters& skeleton, LeftOf left_of) {
   using Work = GemmWork<LeftOf>;
-  run_persistent<TileMainloop<Work>>(left, right, Work{left_of, right, p}, epilogue);
+  run_persistent<TileMainloop<Work>>(left, right, Work{left_of, right, p}, skeleton, epilogue);
 }

@@ -25,6 +25,7 @@ struct GemmLaunch {
 
 GemmLaunch plan_gemm(const Gemm& gemm, int variant, const DeviceDescription& device);
 // With hopper_matmul.cu as the kernel.
-Launcher prepare_gemm(const Gemm& gemm, const Epilogue& epilogue, int variant, Gpu& gpu);
+Launcher prepare_gemm(const Gemm& gemm, const Epilogue& epilogue, int variant, Gpu& gpu,
+                      const Prologue& prologue = {});
 
 }  // namespace glassdnn::cuda

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "cuda/device/tile_counters.h"
+#include "cuda/runtime/tile_counters.h"
+
 namespace glassdnn::cuda {
 
 std::string_view enumerator_of(LineOrder order) {
@@ -40,6 +43,17 @@ LaunchShape launch_for_tiles(const BlockLayout& block, int64_t tiles,
                              const DeviceDescription& device) {
   const int64_t resident = device.multiprocessors - device.multiprocessors % block.cluster;
   return launch_of(block, block.schedule == kSingleTile ? tiles : std::min(tiles, resident));
+}
+
+SkeletonParameters SkeletonBinder::operator()(const Kernel& kernel, const Arguments& run) const {
+  static const bool kStatic = getenv("STATIC_TILES") != nullptr;  // TEMPORARY
+  return {has_later_tiles_ && !kStatic ? take_tile_counter(kernel, run.stream) : kNoTileCounter,
+          prologue_.bind(run)};
+}
+
+int64_t parts_of(const Tensor& total, const Epilogue& epilogue, int64_t column_tiles) {
+  return epilogue.role_of(total) == kChannelTotal ? column_tiles
+                                                  : ceil_div(epilogue.channels(), 64);
 }
 
 }  // namespace glassdnn::cuda

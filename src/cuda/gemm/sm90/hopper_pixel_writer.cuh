@@ -5,13 +5,15 @@
 #include "cuda/device/wgmma.cuh"
 #include "cuda/gemm/epilogue/epilogue.cuh"
 #include "cuda/gemm/sm90/hopper_config.h"
+#include "cuda/gemm/sm90/hopper_totals.cuh"
 
 // Applies the epilogue to accumulators whose rows are channels and whose columns are pixels.
 // Subtiles of 64 channels are transposed through shared memory, and leave in whole 128-byte lines.
 // A warpgroup alternates between two buffers, so one barrier per subtile both publishes it and
 // frees the other.
 //
-// In every function, `pixel_of(column)` is that column's pixel, or negative if it has none.
+// In every function, `pixel_of(column)` is that column's pixel, or negative if it has none, and
+// `part` is the tile's place among the partial sums of a channel's total.
 class PixelWriter {
  public:
   __device__ PixelWriter(u32 shared, int warpgroup, const Epilogue& epilogue)
@@ -32,11 +34,11 @@ class PixelWriter {
 
   template <int kBlocks, int kColumns, class PixelOf>
   __device__ void write(const Accumulator<kColumns> (&acc)[kBlocks], int first_channel,
-                        PixelOf pixel_of) {
+                        PixelOf pixel_of, int part) {
     if constexpr (Epilogue::kIsChannelwise && sizeof(Epilogue::Result) == 2) {
-      write_rounded(acc, first_channel, pixel_of);
+      write_rounded(acc, first_channel, pixel_of, part);
     } else {
-      write_spans(acc, first_channel, pixel_of);
+      write_spans(acc, first_channel, pixel_of, part);
     }
   }
 
@@ -57,22 +59,28 @@ class PixelWriter {
   // % 8) and on, of pixels `thread / 8` and 16 further on.
   template <int kBlocks, int kColumns, class PixelOf>
   __device__ void write_rounded(const Accumulator<kColumns> (&acc)[kBlocks], int first_channel,
-                                PixelOf pixel_of) {
+                                PixelOf pixel_of, int part) {
+    const auto channel = [&](int i) { return first_channel + i / 2 * 64 + own_row() + i % 2 * 8; };
     Epilogue::Terms<1> terms[kBlocks][2];
+    ChannelTotals<1> totals[kBlocks][2];
 #pragma unroll
     for (int i = 0; i < 2 * kBlocks; ++i) {
-      terms[i / 2][i % 2] =
-          epilogue_.channel_terms<1>(first_channel + i / 2 * 64 + own_row() + i % 2 * 8);
+      terms[i / 2][i % 2] = epilogue_.channel_terms<1>(channel(i));
     }
 #pragma unroll
     for (int column = 0; column < kColumns; column += 32) {
       const int halves = column + 16 < kColumns ? 2 : 1;
       const int pixels[2] = {pixel_of(column + thread() / 8), pixel_of(column + 16 + thread() / 8)};
+      u32 real = 0;  // A bit for each column, from this thread's first on.
+      if constexpr (Epilogue::kHasChannelTotals) {
+        real = __ballot_sync(~0u, pixel_of(column + thread() % 32) >= 0) >> thread() % 4 * 2;
+      }
 #pragma unroll
       for (int block = 0; block < kBlocks; ++block) {
 #pragma unroll
         for (int half = 0; half < halves; ++half) {
-          stage_rounded(&acc[block].at[column / 2 + 8 * half], terms[block], 16 * half);
+          stage_rounded(&acc[block].at[column / 2 + 8 * half], terms[block], 16 * half,
+                        totals[block], real >> 16 * half);
         }
         sync_warpgroup(warpgroup_);
         uint4 octets[2];
@@ -88,6 +96,9 @@ class PixelWriter {
         switch_buffers();
       }
     }
+#pragma unroll
+    for (int i = 0; i < 2 * kBlocks; ++i)
+      totals[i / 2][i % 2].store_from_quad(epilogue_.parameters(), part, channel(i));
   }
 
   // The address of 8 rounded channels of a pixel, swizzled against bank conflicts.
@@ -97,13 +108,18 @@ class PixelWriter {
 
   // Applies the epilogue to 16 pixels, and puts them into the buffer.
   __device__ void stage_rounded(const float* acc, const Epilogue::Terms<1> (&terms)[2],
-                                int first_pixel) const {
+                                int first_pixel, ChannelTotals<1> (&totals)[2], u32 real) const {
     const int warp = thread() / 32, lane = thread() % 32;
     u32 pairs[4];
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
-      pairs[i] = narrow_pair<Epilogue::Result>(epilogue_.value(acc[2 * i], terms[i % 2]),
-                                               epilogue_.value(acc[2 * i + 1], terms[i % 2]));
+      const auto value = [&](int side) {
+        const Epilogue::Results<1> results = epilogue_.results_at(acc[2 * i + side], terms[i % 2]);
+        totals[i % 2].add(real >> (i / 2 * 8 + side) & 1, results);
+        return Epilogue::result_in(results);
+      };
+      const float left = value(0);
+      pairs[i] = narrow_pair<Epilogue::Result>(left, value(1));
     }
     asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
                      octet_at(first_pixel + lane / 16 * 8 + lane % 8, 2 * warp + lane / 8 % 2)),
@@ -115,11 +131,12 @@ class PixelWriter {
   // 4, so that a span is at most 16 bytes of the result. Terms are loaded some subtiles ahead.
   template <int kBlocks, int kColumns, class PixelOf>
   __device__ void write_spans(const Accumulator<kColumns> (&acc)[kBlocks], int first_channel,
-                              PixelOf pixel_of) {
+                              PixelOf pixel_of, int part) {
     constexpr int kWidth = kAlongPixels || sizeof(Epilogue::Result) <= 2 ? 8 : 4;
     constexpr int kSpans = 8 / kWidth;
     constexpr int kSubtiles = kBlocks * kColumns / 16;
-    constexpr int kSpareRegisters = kBlocks * kColumns <= 256 && !kAlongPixels ? 32 : 8;
+    constexpr int kSpareRegisters =
+        kBlocks * kColumns <= 256 && !kAlongPixels && !Epilogue::kHasChannelTotals ? 32 : 8;
     constexpr int kFitting =
         kSpareRegisters / (Epilogue::kVaryingBytes == 0 ? 1 : 2 * Epilogue::kVaryingBytes);
     constexpr int kAhead = kFitting < 1 ? 1 : kFitting < kSubtiles ? kFitting : kSubtiles;
@@ -135,6 +152,7 @@ class PixelWriter {
     };
 
     Epilogue::Terms<kWidth> of_channel[kBlocks], of_pixel[kAhead][kSpans];
+    ChannelTotals<kWidth> totals[kBlocks];
     const auto load_terms = [&](int subtile) {
 #pragma unroll
       for (int span = 0; span < kSpans; ++span) {
@@ -162,11 +180,22 @@ class PixelWriter {
       }
 #pragma unroll
       for (int span = 0; span < kSpans; ++span) {
-        epilogue_.finish(pixel(subtile, span), channel(subtile), values[span],
-                         of_channel[subtile % kBlocks], of_pixel[subtile % kAhead][span]);
+        const int own = pixel(subtile, span);
+        const Epilogue::Results<kWidth> results =
+            epilogue_.finish(own, channel(subtile), values[span], of_channel[subtile % kBlocks],
+                             of_pixel[subtile % kAhead][span]);
+        totals[subtile % kBlocks].add(own >= 0, results);
+        store_pixel_totals(epilogue_.parameters(), own, channel(subtile), results);
       }
       if (subtile + kAhead < kSubtiles) load_terms(subtile + kAhead);
       switch_buffers();
+    }
+    if constexpr (Epilogue::kHasChannelTotals) {
+#pragma unroll
+      for (int block = 0; block < kBlocks; ++block, switch_buffers()) {
+        totals[block].store_from_warpgroup(epilogue_.parameters(), part, first_channel + 64 * block,
+                                           buffer_, warpgroup_);
+      }
     }
   }
 

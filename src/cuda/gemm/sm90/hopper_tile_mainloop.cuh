@@ -11,28 +11,32 @@ constexpr int kLeftBytes = kConfig.left_bytes();
 // `Work` also has, for tiles that have a count of `steps`:
 //   load(tile, steps, target)   fills that many stages of a Pipeline or an L2Prefetch
 //   prefetched_steps()          how many to prefetch while the kernel before is still running
+//   channel_of(tile, step)      the right operand's first channel in that step, for a prologue
 //   kHasEmptyTiles              whether a tile may have no steps
 //   kHasShortSteps              whether the second half of every short_step_period()-th is zeros
 template <class Work>
 class TileMainloop {
   using Stages = Pipeline<kConfig.stages, kConfig.block().stage_bytes>;
+  using Scheduler = TileScheduler<kConfig.cluster>;
   static constexpr int kSharers = kConfig.schedule == kCooperative ? 2 : 1;
 
  public:
   static constexpr BlockLayout kBlock = kConfig.block();
   static constexpr int kBarrierBytes = Stages::kBarrierBytes;
+  static constexpr int kProducers = 1;
   using Accumulators = Accumulator<kConfig.columns>[kConfig.rows / kSharers / 64];
 
-  __device__ TileMainloop(const Work& work, u32 shared)
-      : work_(work), stages_(shared, shared + kConfig.block().barriers()) {}
+  __device__ TileMainloop(const Work& work, const PrologueParameters& prologue, u32 shared)
+      : work_(work), prologue_(prologue), stages_(shared, shared + kConfig.block().barriers()) {}
 
   __device__ void initialize() const {
     stages_.initialize(kConfig.cluster * kSharers * kWarpgroupWarps);
   }
 
   template <class Consume>
-  __device__ __forceinline__ void take_roles(Consume consume) {
-    ::take_roles(consume, [&] { produce(stages_); });
+  __device__ __forceinline__ void take_roles(Scheduler scheduler, Consume consume) {
+    ::take_roles(
+        consume, [&] { produce(scheduler, stages_); }, [&] { scheduler.serve(); });
   }
 
   template <class Tile>
@@ -42,9 +46,13 @@ class TileMainloop {
 
   template <class Tile, class OnIssued>
   __device__ void multiply(Accumulators& acc, const Tile& tile, int first_row, OnIssued on_issued) {
-    u32 in_period = 0;
+    u32 in_period = 0, step = 0;
     const auto issue = [&](u32 data, bool is_first) {
       const u32 left = data + first_row * kLineBytes, right = data + kLeftBytes;
+      if constexpr (kHasPrologue) {
+        run_prologue<kConfig.columns, kSharers>(prologue_, right, work_.channel_of(tile, step++),
+                                                [](int) { return true; });
+      }
       if constexpr (Work::kHasShortSteps) {
         if (++in_period == work_.short_step_period()) {
           in_period = 0;
@@ -63,9 +71,9 @@ class TileMainloop {
   }
 
  private:
-  __device__ void produce(Stages stages) const {
+  __device__ void produce(Scheduler scheduler, Stages stages) const {
     int to_prefetch = work_.prefetched_steps();
-    work_.scheduler().leading(to_prefetch).for_each([&](int index) {
+    scheduler.preview(to_prefetch, [&](int index) {
       work_.visit_tiles(index, [&](const auto& tile) {
         L2Prefetch prefetch;
         work_.load(tile, min(tile.steps, to_prefetch), prefetch);
@@ -73,12 +81,13 @@ class TileMainloop {
       });
     });
     wait_for_prior_kernels();
-    work_.scheduler().for_each([&](int index) {
+    scheduler.for_each<kPacingLane>([&](int index) {
       work_.visit_tiles(index, [&](const auto& tile) { work_.load(tile, tile.steps, stages); });
     });
     if constexpr (kConfig.cluster > 1) stages.drain();
   }
 
   const Work& work_;
+  const PrologueParameters& prologue_;
   Stages stages_;
 };

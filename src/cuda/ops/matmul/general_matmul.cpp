@@ -25,9 +25,10 @@ GeneralTiling divide(const Gemm& gemm, int number, const DeviceDescription& devi
   const int64_t length = round_up(
       ceil_div(gemm.k, std::clamp<int64_t>(wanted, 1, gemm.most_splits)), GeneralTile::kTileK);
   const int64_t splits = ceil_div(gemm.k, length);
-  return {number, tiles * splits, splits, std::min(length, gemm.k),
-          general_microseconds(ceil_div(tiles * splits, device.multiprocessors),
-                               tile.step_cost() * static_cast<double>(length), splits > 1)};
+  GeneralTiling tiling{number, tiles * splits, splits, std::min(length, gemm.k)};
+  tiling.predict(tile.step_cost() * static_cast<double>(length), gemm.workspace_bytes(splits),
+                 device);
+  return tiling;
 }
 
 Offer offer(const Matmul& problem, const DeviceDescription& device) {
@@ -43,7 +44,9 @@ Offer offer(const Matmul& problem, const DeviceDescription& device) {
   while (tilings.back().splits > 1) tilings.pop_back();
   Offer offer;
   for (const GeneralTiling& tiling : tilings) {
-    offer.variants.push_back({tiling.number, gemm.workspace_bytes(tiling.splits)});
+    offer.variants.push_back({.number = tiling.number,
+                              .workspace_bytes = gemm.workspace_bytes(tiling.splits),
+                              .work = tiling.work});
   }
   return offer;
 }

@@ -13,23 +13,42 @@ Gemm gemm_of(const Matmul& problem) {
   return swaps ? Gemm(problem, /*swaps_operands=*/true) : usual;
 }
 
+Prologue prologue_of(const Matmul& problem) { return {problem, problem.a, problem.column_axis()}; }
+
 Offer offer(const Matmul& problem, const DeviceDescription& device) {
   if (std::string reason = why_unsupported_by_wgmma(problem.type(), problem.allows_tf32, device);
       !reason.empty())
     return {{}, reason};
   if (problem.has_limits()) return Offer::decline("it takes no overrides of M, N or K");
-  return offer_gemm(gemm_of(problem), device);
+  const Gemm gemm = gemm_of(problem);
+  const bool a_has_lines =
+      gemm.operands[kMOperand].id == Matmul::kA && gemm.has_k_major_layout(kMOperand);
+  if (gemm.has_prologue && !(a_has_lines && prologue_of(problem).fits_kernel())) {
+    return Offer::decline("the prologue does not fit the kernel");
+  }
+  if (gemm.has_totals && !Epilogue(problem, gemm.order).has_simple_totals()) {
+    return Offer::decline("a total does not fit the kernel");
+  }
+  return offer_gemm(gemm, device);
 }
 
 Launcher prepare(const Matmul& problem, int variant, Gpu& gpu) {
   const Gemm gemm = gemm_of(problem);
-  return prepare_gemm(gemm, Epilogue(problem, gemm.order), variant, gpu);
+  return prepare_gemm(gemm, Epilogue(problem, gemm.order), variant, gpu, prologue_of(problem));
+}
+
+int64_t parts(const Matmul& problem, int variant, const Tensor& total,
+              const DeviceDescription& device) {
+  const Gemm gemm = gemm_of(problem);
+  const int columns = plan_gemm(gemm, variant, device).config.columns;
+  return parts_of(total, Epilogue(problem, gemm.order), gemm.batches * ceil_div(gemm.m(), columns));
 }
 
 }  // namespace
 
 const Engine& hopper_matmul() {
-  static const GpuEngine<Matmul> kEngine({3, "hopper_matmul", Tier::kHopper}, offer, prepare);
+  static const GpuEngine<Matmul> kEngine({3, "hopper_matmul", Tier::kHopper}, offer, prepare,
+                                         parts);
   return kEngine;
 }
 

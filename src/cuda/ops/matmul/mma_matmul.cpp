@@ -45,8 +45,7 @@ Offer offer(const Matmul& problem, const DeviceDescription& device) {
   Offer offer{.declined = why_unsupported(problem, gemm, device)};
   if (!offer.declined.empty()) return offer;
   for (const MmaTiling& tiling : tilings_of(problem, gemm, device)) {
-    offer.variants.push_back(
-        {tiling.variant, gemm.workspace_bytes(tiling.splits), /*uses_tensor_cores=*/true});
+    offer.variants.push_back(tiling.offered(gemm.workspace_bytes(tiling.splits)));
   }
   return offer.variants.empty() ? Offer::decline("no tile fits the device and the grid") : offer;
 }

@@ -1,5 +1,5 @@
-#include "cuda/device/activation_parameters.h"
 #include "cuda/engines.h"
+#include "cuda/ops/pointwise/activation_parameters.h"
 #include "cuda/walk/map.h"
 #include "problem/activation.h"
 

@@ -1,7 +1,7 @@
 // Activations and their gradients. Macros: those of map.cuh, ACTIVATION, BACKWARD, and LEAKS for a
 // ReLU with a slope.
-#include "cuda/device/activation.cuh"
 #include "cuda/device/quick_sigmoid.cuh"
+#include "cuda/ops/pointwise/activation.cuh"
 #include "cuda/walk/map.cuh"
 
 // The error of the approximate instructions is a small fraction of a 16-bit result's ulp.

@@ -65,9 +65,8 @@ GeneralTiling divide(const Convolution& problem, int number, const DeviceDescrip
   tiling.splits = ceil_div(length, tiling.split_length);
   tiling.blocks *= tiling.splits;
 
-  tiling.microseconds = general_microseconds(
-      ceil_div(tiling.blocks, device.multiprocessors),
-      cost * static_cast<double>(std::min(length, tiling.split_length)), tiling.splits > 1);
+  tiling.predict(cost * static_cast<double>(std::min(length, tiling.split_length)),
+                 partial_bytes(problem, tiling.splits), device);
   return tiling;
 }
 
@@ -90,7 +89,9 @@ Offer offer(const Convolution& problem, const DeviceDescription& device) {
   for (const GeneralTiling& tiling : tilings) {
     const bool is_split = tiling.splits > 1;
     if (tiling.microseconds > limit && (is_split || !needs_workspace)) continue;
-    offer.variants.push_back({tiling.number, partial_bytes(problem, tiling.splits)});
+    offer.variants.push_back({.number = tiling.number,
+                              .workspace_bytes = partial_bytes(problem, tiling.splits),
+                              .work = tiling.work});
     needs_workspace &= is_split;
   }
   while (offer.variants.back().workspace_bytes != 0) offer.variants.pop_back();

@@ -8,6 +8,7 @@
 #include "cuda/ops/convolution/common/window_roles.h"
 #include "cuda/ops/convolution/relayout/packed_routes.h"
 #include "plan/selection.h"
+#include "plan/sequence.h"
 #include "problem/problem.h"
 
 namespace glassdnn::cuda::convolution {
@@ -138,28 +139,27 @@ Offer offer_halves(const Convolution& problem, const DeviceDescription& device) 
 }
 
 Launcher prepare_halves(const Convolution& problem, Gpu& gpu) {
-  const auto prepare_half = [&](int index) {
+  const auto half_bytes = static_cast<int64_t>(partial_bytes(problem, 2) / 2);
+  Sequence sequence;
+  const Binding sums = sequence.temporary(2 * half_bytes);
+  std::vector<Launcher> steps;
+  for (const int index : {0, 1}) {
     const Half half = half_of(problem, index, gpu.description()).value();
-    return [launcher =
-                launcher_of(half.problem, half.choice.route, half.choice.variants[0].number, gpu),
-            x_offset = half.x_offset, y_offset = half.y_offset,
-            w_offset = index * partial_bytes(problem, 2) / 2,
-            taken = sums_bytes(problem)](Arguments run) {
-      const auto after = [](void* data, size_t bytes) { return static_cast<char*>(data) + bytes; };
-      run.operands[Convolution::kX] = after(run.operands[Convolution::kX], x_offset);
-      run.operands[Convolution::kY] = after(run.operands[Convolution::kY], y_offset);
-      run.operands[Convolution::kW] = after(run.workspace, w_offset);
-      run.workspace = after(run.workspace, taken);
-      run.scalars[Convolution::kAlpha] = 1;
-      launcher(run);
-    };
-  };
-  return [first = prepare_half(0), second = prepare_half(1),
-          reduction = SplitKReduction(Epilogue(problem), 2, gpu)](const Arguments& run) {
-    first(run);
-    second(run);
+    Binding own_sums = sums.as(Convolution::kW);
+    own_sums.offset = index * half_bytes;
+    sequence.add({{.operand = Convolution::kX, .source = Convolution::kX, .offset = half.x_offset},
+                  {.operand = Convolution::kY, .source = Convolution::kY, .offset = half.y_offset},
+                  own_sums});
+    steps.push_back(unscaled(
+        launcher_of(half.problem, half.choice.route, half.choice.variants[0].number, gpu)));
+  }
+  sequence.add({sums.as(Convolution::kX)});
+  steps.emplace_back([reduction = SplitKReduction(Epilogue(problem), 2, gpu)](Arguments run) {
+    run.workspace = run.operands[Convolution::kX];
     reduction.launch(run);
-  };
+  });
+  sequence.lay_out();
+  return sequence.launcher(std::move(steps));
 }
 
 Offer offer(const Convolution& problem, const DeviceDescription& device) {

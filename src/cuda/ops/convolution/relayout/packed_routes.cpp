@@ -84,7 +84,7 @@ std::optional<Convolution> mirrored(Convolution problem) {
 // Uses `copy` in the operand's place, unless it already has one.
 void pack(Route& route, Convolution::Operand operand, const Tensor& copy) {
   Convolution& packed = route.packed;
-  Tensor& tensor = *std::array{&packed.x, &packed.w, &packed.y}.at(operand);
+  Tensor& tensor = packed.tensor(operand);
   if (copy == tensor || std::ranges::count(route.packings, operand, &Packing::operand) > 0) return;
   route.packings.push_back(
       {operand, std::exchange(tensor, copy), copy, operand == packed.result_operand()});
@@ -95,7 +95,7 @@ void pack_channels_last(Route& route, Convolution::Operand operand, const Dims& 
   const Convolution& packed = route.packed;
   const bool is_result = operand == packed.result_operand();
   if (is_result && dims == packed.result().dims()) return;
-  const DataType type = std::array{&packed.x, &packed.w, &packed.y}.at(operand)->type();
+  const DataType type = packed.tensor(operand).type();
   pack(route, operand, Tensor::channels_last(type, dims));
 }
 

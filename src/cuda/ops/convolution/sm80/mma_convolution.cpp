@@ -127,8 +127,7 @@ Offer offer(const Convolution& problem, const DeviceDescription& device) {
   Offer offer{.declined = why_unsupported(problem, device)};
   if (!offer.declined.empty()) return offer;
   for (const MmaTiling& tiling : rank_mma_tilings(work_of(problem), device)) {
-    offer.variants.push_back(
-        {tiling.variant, partial_bytes(problem, tiling.splits), /*uses_tensor_cores=*/true});
+    offer.variants.push_back(tiling.offered(partial_bytes(problem, tiling.splits)));
   }
   return offer.variants.empty() ? Offer::decline("no tile fits the device and the grid") : offer;
 }

@@ -46,6 +46,8 @@ HaloShape shape_of(const Convolution& problem, int height, const DeviceDescripti
   return {
       .width = static_cast<int>(cut.dim(3)),
       .height = static_cast<int>(cut.dim(2)),
+      .source_width = static_cast<unsigned>(source_of(problem).dim(3)),
+      .source_height = static_cast<unsigned>(source_of(problem).dim(2)),
       .left = start(1),
       .top = start(0),
       .patches_across = Divisor::of(across),
@@ -86,7 +88,8 @@ Layout lay_out(const Convolution& problem, const HaloConfig& config,
                    .steps = source_blocks,
                    .tile_accumulators = kLineElements * pixels,
                    .step_k = kFilterLines,
-                   .step_lines = halo_lines + (source_blocks > 1 ? kFilterLines : 0)};
+                   .step_lines = halo_lines + (source_blocks > 1 ? kFilterLines : 0),
+                   .prologue_lines = halo_lines};
   }
   return layout;
 }
@@ -100,7 +103,8 @@ Offer offer(const Convolution& problem, const DeviceDescription& device) {
   if (problem.type() == DataType::kFloat32 && !filter_is_k_major(problem)) {
     return Offer::decline("in TF32, the filter must be K-major");
   }
-  Offer result;
+  Offer result{.declined = why_unsupported_fusion(problem)};
+  if (!result.declined.empty()) return result;
   for (int variant = 0; variant < std::ssize(kConfigs); ++variant) {
     const HaloConfig& config = kConfigs.at(variant);
     const bool sums_patches = config.schedule == kSingleTile;
@@ -109,11 +113,16 @@ Offer offer(const Convolution& problem, const DeviceDescription& device) {
     if (!sums_patches && layout.work.tile_accumulators > most_warpgroup_accumulators(problem))
       continue;
     if (layout.shape.parts > layout.shape.patches) continue;
-    result.variants.push_back(
-        {variant, layout.work.partial_bytes, true, predict_microseconds(problem, layout.work)});
+    result.variants.push_back(variant_of(variant, problem, layout.work, device));
   }
   std::ranges::stable_sort(result.variants, {}, &Variant::predicted_microseconds);
   return result;
+}
+
+int64_t parts(const Convolution& problem, int variant, const Tensor& total,
+              const DeviceDescription& device) {
+  return parts_of(total, Epilogue(problem),
+                  shape_of(problem, kConfigs.at(variant).patch_height, device).patches);
 }
 
 Launcher prepare(const Convolution& problem, int variant, Gpu& gpu) {
@@ -144,20 +153,22 @@ Launcher prepare(const Convolution& problem, int variant, Gpu& gpu) {
                            {line_elements(problem.type()), kHaloWidth, config.halo_height(), 1},
                            problem.type())
           .with_strides(outer_strides(source_of(problem)));
+  const Prologue prologue = prologue_of(problem);
   const auto launcher = [&](auto... more) {
-    return make_launcher(problem, epilogue, gpu, spec, launch, left, source, layout.shape,
-                         layout.splits, more...);
+    return make_launcher(problem, epilogue, gpu, prologue.configure(spec), launch, left, source,
+                         layout.shape, layout.splits, more...);
   };
-  if (!sums_patches) return launcher();
-  return launcher(
-      [sum = pixel_sum_of(problem)](const Arguments& run) { return with_addresses(sum, run); });
+  if (!sums_patches) return launcher(SkeletonBinder(launch, layout.tiles, prologue));
+  return launcher([sum = pixel_sum_of(problem)](const Kernel&, const Arguments& run) {
+    return with_addresses(sum, run);
+  });
 }
 
 }  // namespace
 
 const Engine& halo_convolution() {
   static const GpuEngine<Convolution> kEngine({4, "halo_convolution", Tier::kHopper}, offer,
-                                              prepare);
+                                              prepare, parts);
   return kEngine;
 }
 

@@ -8,20 +8,19 @@
 struct Tile {
   int row;
   Pixel<2> patch;
+  int part;
 };
 
 struct HaloWork {
   const TensorMap &filter, &source;
   const HaloShape& shape;
 
-  __device__ TileScheduler scheduler() const {
-    return {int(shape.patches * shape.row_blocks.value)};
-  }
+  __device__ int tiles() const { return shape.patches * shape.row_blocks.value; }
   __device__ bool streams_result() const { return shape.streams_result; }
 
   __device__ Tile tile_at(int index) const {
     const int row = 64 * shape.row_blocks.divmod(index);
-    return {row, patch_of(shape, index)};
+    return {row, patch_of(shape, index), index};
   }
   template <class Visit>
   __device__ void visit_tiles(int index, Visit visit) const {
@@ -36,6 +35,7 @@ struct HaloWork {
                  : -1;
     };
   }
+  __device__ int part_of(const Tile& tile) const { return tile.part; }
 };
 
 class HaloMainloop {
@@ -43,14 +43,17 @@ class HaloMainloop {
   // One stage for each tap, so that a filter of one 64 x 64 square per tap stays resident between
   // tiles.
   using Taps = Pipeline<kHaloTaps, kSquareBytes>;
+  using Scheduler = TileScheduler<1>;
 
  public:
   static constexpr BlockLayout kBlock = kConfig.block();
   static constexpr int kBarrierBytes = Halos::kBarrierBytes + Taps::kBarrierBytes;
+  static constexpr int kProducers = 2;
   using Accumulators = Accumulator<kPatchPixels>[1];
 
-  __device__ HaloMainloop(const HaloWork& work, u32 shared)
+  __device__ HaloMainloop(const HaloWork& work, const PrologueParameters& prologue, u32 shared)
       : work_(work),
+        prologue_(prologue),
         halos_(shared, shared + kConfig.block().barriers()),
         taps_(shared + kConfig.block().second(),
               shared + kConfig.block().barriers() + Halos::kBarrierBytes) {}
@@ -61,9 +64,10 @@ class HaloMainloop {
   }
 
   template <class Consume>
-  __device__ __forceinline__ void take_roles(Consume consume) {
+  __device__ __forceinline__ void take_roles(Scheduler scheduler, Consume consume) {
     ::take_roles(
-        consume, [&] { produce_halos(halos_); }, [&] { produce_taps(taps_); });
+        consume, [&] { produce_halos(scheduler, halos_); }, [&] { produce_taps(scheduler, taps_); },
+        [&] { scheduler.serve(); });
   }
 
   __device__ void skip(const Tile&) {
@@ -74,10 +78,11 @@ class HaloMainloop {
   // One tap's wgmmas stay in flight while the next tap's are issued, so stages are released a tap
   // late.
   template <class OnIssued>
-  __device__ void multiply(Accumulators& acc, const Tile&, int, OnIssued on_issued) {
+  __device__ void multiply(Accumulators& acc, const Tile& tile, int, OnIssued on_issued) {
     Barrier halo_in_flight{}, tap_in_flight{};
     for (int block = 0; block < blocks(); ++block, halos_.advance()) {
       halos_.wait_until_full();
+      if constexpr (kHasPrologue) rewrite_halo(tile, block);
 #pragma unroll
       for (int tap = 0; tap < kHaloTaps; ++tap, taps_.advance()) {
         const int first_pixel = tap / kHaloWindow * kHaloWidth + tap % kHaloWindow;
@@ -109,12 +114,22 @@ class HaloMainloop {
   // Lines of the source's channels.
   __device__ int blocks() const { return work_.shape.source_blocks.value; }
 
-  __device__ void produce_halos(Halos halos) const {
+  __device__ void rewrite_halo(const Tile& tile, int block) const {
     const HaloShape& shape = work_.shape;
-    const Pixel<2> first = work_.tile_at(TileScheduler::first()).patch;
+    const Pixel<2> corner = halo_of(shape, tile.patch);
+    const int channel = shape.groups.start_of(tile.row).source_channel + block * kLine;
+    run_prologue<kHaloBytes / kLineBytes, 1>(prologue_, halos_.data(), channel, [&](u32 line) {
+      return corner.at[0] + line % kHaloWidth < shape.source_width &&
+             corner.at[1] + line / kHaloWidth < shape.source_height;
+    });
+  }
+
+  __device__ void produce_halos(Scheduler scheduler, Halos halos) const {
+    const HaloShape& shape = work_.shape;
+    const Pixel<2> first = work_.tile_at(blockIdx.x).patch;
     load_box(L2Prefetch().at(0), work_.source, 0, halo_of(shape, first));
     wait_for_prior_kernels();
-    work_.scheduler().for_each([&](int index) {
+    scheduler.for_each<kPacingLane>([&](int index) {
       const Tile tile = work_.tile_at(index);
       const int first_channel = shape.groups.start_of(tile.row).source_channel;
       for (int channel = 0; channel < shape.groups.source_channels;
@@ -125,11 +140,11 @@ class HaloMainloop {
     });
   }
 
-  __device__ void produce_taps(Taps taps) const {
+  __device__ void produce_taps(Scheduler scheduler, Taps taps) const {
     const HaloShape& shape = work_.shape;
     wait_for_prior_kernels();
     int loaded_row = -1;
-    work_.scheduler().for_each([&](int index) {
+    scheduler.for_each<kOneLane>([&](int index) {
       const int row = work_.tile_at(index).row;
       const bool resident = row == loaded_row && blocks() == 1;
       loaded_row = row;
@@ -146,6 +161,7 @@ class HaloMainloop {
   }
 
   const HaloWork& work_;
+  const PrologueParameters& prologue_;
   Halos halos_;
   Taps taps_;
 };
@@ -153,6 +169,7 @@ class HaloMainloop {
 extern "C" __global__ __launch_bounds__(kConfig.block().threads(), 1) void halo_convolution(
     const __grid_constant__ TensorMap filter, const __grid_constant__ TensorMap source,
     float* /*partials*/, const __grid_constant__ HaloShape shape,
-    const __grid_constant__ EpilogueParameters epilogue) {
-  run_persistent<HaloMainloop>(filter, source, HaloWork{filter, source, shape}, epilogue);
+    const __grid_constant__ EpilogueParameters epilogue,
+    const __grid_constant__ SkeletonParameters skeleton) {
+  run_persistent<HaloMainloop>(filter, source, HaloWork{filter, source, shape}, skeleton, epilogue);
 }

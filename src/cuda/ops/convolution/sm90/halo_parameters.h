@@ -46,7 +46,8 @@ struct HaloConfig {
 
 struct HaloShape {
   int width, height;  // Of the images that are cut into patches.
-  int left, top;      // Where a halo starts, relative to its patch.
+  unsigned source_width, source_height;
+  int left, top;  // Where a halo starts, relative to its patch.
   Divisor patches_across;
   Divisor patches_down;
   int patches;  // Over all images.

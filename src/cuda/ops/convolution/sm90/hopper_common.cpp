@@ -73,6 +73,21 @@ std::string why_unsupported(const Convolution& problem, const DeviceDescription&
   return {};
 }
 
+std::string why_unsupported_fusion(const Convolution& problem) {
+  const bool has_prologue = !problem.prologue.empty(),
+             has_totals = problem.has_totals(problem.result());
+  if ((has_prologue || has_totals) && problem.pass == Convolution::Pass::kFilterGradient) {
+    return "its filter gradient has no prologue and no totals";
+  }
+  if (has_prologue && !prologue_of(problem).fits_kernel())
+    return "the prologue does not fit the kernel";
+  if (has_totals && !Epilogue(problem).has_simple_totals())
+    return "a total does not fit the kernel";
+  return {};
+}
+
+Prologue prologue_of(const Convolution& problem) { return {problem, source_of(problem), 1}; }
+
 bool filter_is_k_major(const Convolution& problem) { return is_made_of_lines(k_major(problem)); }
 
 HopperGroups groups_of(const Convolution& problem) {
@@ -94,9 +109,14 @@ int64_t most_warpgroup_accumulators(const Convolution& problem) {
   const Tensor& result = problem.result();
   const bool rounds_in_place = is_half(result.type()) && result.is_channels_last();
   const bool holds_filter = problem.type() == DataType::kFloat32 && !filter_is_k_major(problem);
-  const bool has_terms = problem.addend.present() || !problem.expression.empty();
+  const bool has_terms =
+      problem.addend.present() || !problem.expression.empty() || !problem.prologue.empty();
   // Terms that are not loaded in 16-byte vectors take more registers, and more addresses.
   if (has_terms && result.stride(1) == 1 && !has_aligned_pixels(result)) return int64_t{64} * 128;
+  // Totals beside terms, or beside a result that is staged in fp32, are running sums of eight
+  // channels each, and ptxas keeps their terms in registers for long.
+  const bool stages_fp32 = problem.addend.present() || !problem.inputs.empty() || !rounds_in_place;
+  if (problem.has_totals(result) && stages_fp32) return int64_t{64} * 128;
   const bool is_strided =
       problem.pass == Convolution::Pass::kDataGradient && !problem.stride.all_equal(1);
   const bool is_plain = !problem.has_epilogue() && (result.is_channels_last() || !is_strided);

@@ -27,6 +27,10 @@ std::string why_unsupported_in_any_layout(const Convolution& problem,
                                           const DeviceDescription& device);
 std::string why_unsupported(const Convolution& problem, const DeviceDescription& device);
 
+// The same for the prologue and the totals, in the problem's own rank.
+std::string why_unsupported_fusion(const Convolution& problem);
+Prologue prologue_of(const Convolution& problem);
+
 // Whether a tensor's pixels are runs of channels, in multiples of 16 bytes. They may have gaps.
 bool has_aligned_pixels(const Tensor& tensor);
 // Such a tensor's extents, innermost first, and its strides after the first.
@@ -50,7 +54,7 @@ Convolution::Operand source_operand(const Convolution& problem);
 const Tensor& source_of(const Convolution& problem);
 
 // A launcher for kernels of the form (left map, source map, partials, shape, epilogue), and then
-// what each of `more` makes of a run's arguments.
+// what each of `more` makes of the kernel and a run's arguments.
 template <class Shape, class... More>
 Launcher make_launcher(const Convolution& problem, const Epilogue& epilogue, Gpu& gpu,
                        const KernelSpec& spec, const LaunchShape& launch, const TensorMapping& left,
@@ -62,7 +66,7 @@ Launcher make_launcher(const Convolution& problem, const Epilogue& epilogue, Gpu
   return [=, kernel = gpu.load(spec)](const Arguments& run) {
     kernel.launch(launch, run.stream, left.at(run.operands[indices[0]]),
                   source.at(run.operands[indices[1]]), reduction ? run.workspace : nullptr, shape,
-                  epilogue.bind(run), more(run)...);
+                  epilogue.bind(run), more(kernel, run)...);
     if (reduction) reduction->launch(run);
   };
 }

@@ -13,19 +13,40 @@ using namespace hopper;
 
 Offer offer(const Convolution& given, const DeviceDescription& device) {
   const Convolution problem = with_two_or_three_axes(given);
-  Offer result{.declined = why_unsupported(problem, device)};
+  Offer result{.declined = why_unsupported_fusion(given)};
+  if (result.declined.empty()) result.declined = why_unsupported(problem, device);
   if (result.declined.empty()) result.declined = Geometry::why_unsupported(problem);
   if (!result.declined.empty()) return result;
+  // A stage does not tell which of its lines are padding.
+  const bool is_unpadded = problem.pass == Convolution::Pass::kForward
+                               ? problem.pad.all_equal(0) && problem.pad_end.all_equal(0)
+                               : problem.is_pointwise();
+  if (!problem.prologue.empty() && !is_unpadded)
+    return Offer::decline("a prologue would meet padding");
   const int64_t channels = source_of(problem).dim(1);
   if (problem.pass != Convolution::Pass::kFilterGradient && problem.taps() > 1 &&
       channels < line_elements(problem.type()) / 2) {
     return Offer::decline("{} channels leave most of every step empty", channels);
   }
   for (const Tiling& tiling : rank_tilings(problem, Geometry(problem).shape(), device)) {
-    result.variants.push_back({tiling.variant, partial_bytes(problem, tiling.splits), true,
-                               tiling.predicted_microseconds});
+    result.variants.push_back(tiling.variant);
   }
   return result;
+}
+
+Tiling tiling_of(const Convolution& problem, const HopperShape& shape, int variant,
+                 const DeviceDescription& device) {
+  const std::vector<Tiling> tilings = rank_tilings(problem, shape, device);
+  return *std::ranges::find(tilings, variant,
+                            [](const Tiling& each) { return each.variant.number; });
+}
+
+int64_t parts(const Convolution& given, int variant, const Tensor& total,
+              const DeviceDescription& device) {
+  const Convolution problem = with_two_or_three_axes(given);
+  const HopperShape shape = Geometry(problem).shape();
+  return parts_of(total, Epilogue(given),
+                  tiling_of(problem, shape, variant, device).column_tiles * shape.phases);
 }
 
 Launcher prepare(const Convolution& given, int variant, Gpu& gpu) {
@@ -33,8 +54,7 @@ Launcher prepare(const Convolution& given, int variant, Gpu& gpu) {
   const DeviceDescription& device = gpu.description();
   const Geometry geometry(problem);
   HopperShape shape = geometry.shape();
-  const std::vector<Tiling> tilings = rank_tilings(problem, shape, device);
-  const Tiling& tiling = *std::ranges::find(tilings, variant, &Tiling::variant);
+  const Tiling tiling = tiling_of(problem, shape, variant, device);
   const int cluster = tiling.cluster;
   shape.row_tiles = Divisor::of(tiling.row_tiles);
   shape.column_tiles = Divisor::of(tiling.column_tiles);
@@ -69,15 +89,17 @@ Launcher prepare(const Convolution& given, int variant, Gpu& gpu) {
   spec.with("PASS", static_cast<int>(problem.pass))
       .with("SHORT_LAST_LINE", (shape.groups.source_channels - 1) % line < line / 2)
       .with("STRIDED_RESULT", shape.phases > 1);
-  return make_launcher(problem, epilogue, gpu, spec, launch, filter_mapping(problem),
-                       geometry.source_mapping(tiling.columns / cluster), shape, 1);
+  const Prologue prologue = prologue_of(given);
+  return make_launcher(problem, epilogue, gpu, prologue.configure(spec), launch,
+                       filter_mapping(problem), geometry.source_mapping(tiling.columns / cluster),
+                       shape, 1, SkeletonBinder(launch, shape.tiles, prologue));
 }
 
 }  // namespace
 
 const Engine& hopper_convolution() {
   static const GpuEngine<Convolution> kEngine({2, "hopper_convolution", Tier::kHopper}, offer,
-                                              prepare);
+                                              prepare, parts);
   return kEngine;
 }
 

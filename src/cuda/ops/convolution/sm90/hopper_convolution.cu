@@ -20,6 +20,7 @@ struct Tile {
   int row, column;
   int phases[AXES];
   int steps;
+  int part;
 };
 
 // The result's pixel for a position of the tile's phase, or -1.
@@ -46,7 +47,7 @@ struct Im2colWork {
   const TensorMap &filter, &source;
   const HopperShape& shape;
 
-  __device__ TileScheduler scheduler() const { return {shape.tiles}; }
+  __device__ int tiles() const { return shape.tiles; }
   __device__ int prefetched_steps() const { return shape.prefetched_steps; }
   __device__ u32 short_step_period() const { return shape.source_blocks.value; }
   __device__ bool streams_result() const { return shape.streams_result; }
@@ -58,8 +59,9 @@ struct Im2colWork {
     const int phases = STRIDED_RESULT ? shape.phases : 1;
     Tile tile{.column = index};
     tile.row = shape.row_tiles.divmod(tile.column) * kConfig.rows;
+    tile.part = tile.column * phases;
     tile.column *= kConfig.columns;
-    for (int each = 0; each < phases; ++each) {
+    for (int each = 0; each < phases; ++each, ++tile.part) {
       tile.steps = shape.source_blocks.value;
       int rest = each;
 #pragma unroll
@@ -73,6 +75,12 @@ struct Im2colWork {
 
   __device__ auto pixels_of(const Tile& tile) const {
     return [&](int column) { return result_pixel(shape, tile, tile.column + column); };
+  }
+
+  __device__ int part_of(const Tile& tile) const { return tile.part; }
+  __device__ int channel_of(const Tile& tile, int step) const {
+    return shape.groups.start_of(tile.row).source_channel +
+           shape.source_blocks.divmod(step) * kLine;
   }
 
   // The steps run over the taps of the tile's phase, and the channels within each.
@@ -113,7 +121,8 @@ struct Im2colWork {
 extern "C" __global__ __launch_bounds__(kConfig.block().threads(), 1) void hopper_convolution(
     const __grid_constant__ TensorMap filter, const __grid_constant__ TensorMap source,
     float* /*partials*/, const __grid_constant__ HopperShape shape,
-    const __grid_constant__ EpilogueParameters epilogue) {
+    const __grid_constant__ EpilogueParameters epilogue,
+    const __grid_constant__ SkeletonParameters skeleton) {
   run_persistent<TileMainloop<Im2colWork>>(filter, source, Im2colWork{filter, source, shape},
-                                           epilogue);
+                                           skeleton, epilogue);
 }

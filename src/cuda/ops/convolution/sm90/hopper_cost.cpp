@@ -2,23 +2,14 @@
 
 #include <algorithm>
 
-#include "cuda/gemm/common/cost.h"
 #include "cuda/ops/convolution/sm90/hopper_common.h"
 
 namespace glassdnn::cuda::convolution::hopper {
 namespace {
 
-// Fitted to the times of every variant on about 130 layers on an H100 SXM.
-struct Costs : WgmmaCosts {
-  double cycles_per_step;
-  double cycles_per_line;
-  double cycles_per_stored_accumulator;
-};
-constexpr Costs kPixelCosts{{3.0, 1870}, 105, 2.74, 0.041};
-constexpr Costs kFilterCosts{{2.4, 1560}, 57, 2.0, 0.027};
 constexpr double kStraddlingFactor = 1.6;  // For lines that straddle two L2 lines.
 constexpr double kClusterSumFactor = 3.3;
-constexpr double kFlopsPerMicrosecond = 9.2e8;
+constexpr double kFlopsPerDramByte = 307;  // At both peak rates.
 
 double real(int64_t count) { return static_cast<double>(count); }
 
@@ -33,31 +24,31 @@ double dram_bytes(const Convolution& problem) {
 
 }  // namespace
 
-double predict_microseconds(const Convolution& problem, const Workload& work) {
+Variant variant_of(int number, const Convolution& problem, const Workload& work,
+                   const DeviceDescription& device) {
   const bool is_filter = problem.pass == Convolution::Pass::kFilterGradient;
-  const Costs& costs = is_filter ? kFilterCosts : kPixelCosts;
   const Tensor& source = source_of(problem);
   const bool straddles = !is_filter && source.dim(1) > line_elements(problem.type()) &&
                          source.dim(1) % line_elements(problem.type()) != 0;
-  return cuda::predict_microseconds(
-      {.tiles = real(work.tiles),
-       .steps = real(work.steps),
-       .step_multiply_adds = real(work.tile_accumulators * work.step_k),
-       .step_overhead_cycles = costs.cycles_per_step,
-       .step_load_cycles =
-           real(work.step_lines) * costs.cycles_per_line * (straddles ? kStraddlingFactor : 1),
-       .store_cycles = real(work.tile_accumulators) * costs.cycles_per_stored_accumulator *
-                       (work.adds_across_cluster ? kClusterSumFactor : 1),
-       .is_ping_pong = !is_filter,
-       .stores = real(work.stores),
-       .dram_bytes = dram_bytes(problem),
-       .split_k_bytes = work.partial_bytes},
-      costs);
+  const GemmWork gemm{
+      .family = is_filter ? GemmFamily::kWgmmaFilter : GemmFamily::kWgmmaIm2col,
+      .is_ping_pong = !is_filter,
+      .tiles = work.tiles,
+      .steps = real(work.steps),
+      .multiply_adds = real(work.tile_accumulators * work.step_k),
+      .lines = real(work.step_lines) * (straddles ? kStraddlingFactor : 1),
+      .extra_cycles =
+          problem.prologue.empty() ? 0 : real(work.prologue_lines) * kPrologueCyclesPerLine,
+      .results = real(work.tile_accumulators) * (work.adds_across_cluster ? kClusterSumFactor : 1),
+      .stores = real(work.stores),
+      .dram_bytes = dram_bytes(problem),
+      .split_k_bytes = real(static_cast<int64_t>(work.partial_bytes))};
+  return {number, work.partial_bytes, /*uses_tensor_cores=*/true,
+          predict_microseconds(gemm, device), gemm};
 }
 
 double memory_to_math_ratio(const Convolution& problem) {
-  return dram_bytes(problem) / WgmmaWork::kDramBytesPerMicrosecond /
-         (problem.flops() / kFlopsPerMicrosecond);
+  return dram_bytes(problem) * kFlopsPerDramByte / problem.flops();
 }
 
 }  // namespace glassdnn::cuda::convolution::hopper

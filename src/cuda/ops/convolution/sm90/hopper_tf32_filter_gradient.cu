@@ -49,7 +49,8 @@ extern "C" __global__ __launch_bounds__(
                                         const __grid_constant__ TensorMap gradient,
                                         const __grid_constant__ HopperMatmulParameters p,
                                         const __grid_constant__ HopperShape shape, int image_pixels,
-                                        const __grid_constant__ EpilogueParameters epilogue) {
-  run_gemm(source, gradient, p, epilogue,
+                                        const __grid_constant__ EpilogueParameters epilogue,
+                                        const __grid_constant__ SkeletonParameters skeleton) {
+  run_gemm(source, gradient, p, epilogue, skeleton,
            [&](const Tile& tile) { return WindowLoader(source, shape, image_pixels, tile.row); });
 }

@@ -46,7 +46,8 @@ bool tile_pixels(const Convolution& problem, const HopperShape& shape,
   work.step_lines = tiling.rows + tiling.columns / tiling.cluster;
   work.stores = shape.phases;
   work.tiles = ceil_div(tiling.tiles(), device.multiprocessors);
-  tiling.predicted_microseconds = predict_microseconds(problem, work);
+  work.prologue_lines = tiling.columns;
+  tiling.variant = variant_of(tiling.variant.number, problem, work, device);
   return true;
 }
 
@@ -62,11 +63,14 @@ bool tile_filters(const Convolution& problem, const HopperShape& shape,
   tiling.cluster = pairs_rows(shape, tiling) && memory_to_math_ratio(problem) > 2 ? 2 : 1;
   const bool shares_lines = int64_t{shape.groups.rows.value} > tiling.rows || shape.taps > 1;
   work.step_lines = tiling.rows + tiling.columns / (shares_lines ? 2 : 1);
-  const auto time_with = [&](int64_t splits) {
+  const auto variant_with = [&](int64_t splits) {
     work.tiles = ceil_div(tiling.tiles() * splits, device.multiprocessors);
     work.steps = ceil_div(steps, splits);
     work.partial_bytes = partial_bytes(problem, splits);
-    return predict_microseconds(problem, work);
+    return variant_of(tiling.variant.number, problem, work, device);
+  };
+  const auto time_with = [&](int64_t splits) {
+    return variant_with(splits).predicted_microseconds;
   };
   tiling.splits = count_splits(tiling.tiles(), steps, 1, device);
   // Tiles that are too many to split within one wave may still fill several waves better.
@@ -77,7 +81,7 @@ bool tile_filters(const Convolution& problem, const HopperShape& shape,
   for (int64_t splits = 2; splits <= most_splits; ++splits) {
     if (time_with(splits) < kClearGain * time_with(tiling.splits)) tiling.splits = splits;
   }
-  tiling.predicted_microseconds = time_with(tiling.splits);
+  tiling.variant = variant_with(tiling.splits);
   return true;
 }
 
@@ -90,14 +94,15 @@ std::vector<Tiling> rank_tilings(const Convolution& problem, const HopperShape& 
     const auto [rows, columns] = kTiles.at(variant);
     if (rows > round_up(shape.rows, kLineElements)) continue;
     if (problem.groups() != 1 && shape.groups.rows.value % rows != 0) continue;
-    Tiling tiling{variant, rows, columns, ceil_div(shape.rows, rows)};
+    Tiling tiling{{variant}, rows, columns, ceil_div(shape.rows, rows)};
     Workload work{.tile_accumulators = int64_t{rows} * columns, .step_k = kLineElements};
     const bool suits = problem.pass == Convolution::Pass::kFilterGradient
                            ? tile_filters(problem, shape, device, tiling, work)
                            : tile_pixels(problem, shape, device, tiling, work);
     if (suits) tilings.push_back(tiling);
   }
-  std::ranges::stable_sort(tilings, {}, &Tiling::predicted_microseconds);
+  std::ranges::stable_sort(
+      tilings, {}, [](const Tiling& tiling) { return tiling.variant.predicted_microseconds; });
   return tilings;
 }
 

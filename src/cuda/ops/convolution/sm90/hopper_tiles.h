@@ -9,12 +9,11 @@ namespace glassdnn::cuda::convolution::hopper {
 
 // A problem's division into tiles of one size.
 struct Tiling {
-  int variant;
+  Variant variant;
   int rows, columns;
   int64_t row_tiles, column_tiles;
   int cluster = 1;
   int64_t splits = 1;
-  double predicted_microseconds = 0;
 
   int64_t tiles() const { return row_tiles * column_tiles; }
 };

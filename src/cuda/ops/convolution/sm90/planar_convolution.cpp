@@ -163,11 +163,12 @@ Launcher prepare_windows(const Convolution& given, const Gemm& gemm, int variant
       gpu.load(configured(first.kernel("ops/convolution/sm90", "hopper_tf32_filter_gradient"),
                           planned.config)
                    .with("AXES", problem.spatial_rank()));
+  const SkeletonBinder skeleton(planned.shape, planned.parameters.tiles);
   return [=, source = geometry.source_mapping(line_elements(problem.type())),
           shape = geometry.shape(), image_pixels = static_cast<int>(gemm.k)](const Arguments& run) {
     kernel.launch(planned.shape, run.stream, source.at(run.operands[Convolution::kX]),
                   planned.right.at(run.operands[Convolution::kY]), planned.parameters, shape,
-                  image_pixels, first.bind(run));
+                  image_pixels, first.bind(run), skeleton(kernel, run));
     if (reduction) reduction->launch(run);
   };
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cuda/device/activation_parameters.h"
+#include "cuda/ops/pointwise/activation_parameters.h"
 
 // In the order of ActivationFunction::Kind.
 enum ActivationKind { kIdentity, kRelu, kSigmoid, kTanh, kElu, kSwish };
