@@ -184,6 +184,7 @@ class Gpu final : public Machine {
   std::vector<double> gather(DataType type, const void* data,
                              std::span<const int64_t> offsets) override {
     const int64_t count = std::ssize(offsets);
+    if (count == 0) return {};
     auto* places = static_cast<int64_t*>(scratch(2 * offsets.size_bytes()));
     copy(places, offsets.data(), offsets.size_bytes());
     gather_.launch({{ceil_div(count, kThreads), 1, 1}, kThreads}, stream_, encoding_of(type), data,

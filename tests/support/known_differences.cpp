@@ -11,6 +11,7 @@ std::string_view difference(const Convolution& problem, const Case& /*test*/) {
   if (problem.pass == Convolution::Pass::kFilterGradient && problem.pad != problem.pad_end) {
     return "its engine 20 gives wrong filter gradients with asymmetric padding";
   }
+  if (problem.has_totals(problem.result())) return "it adds a total to what the output held";
   return {};
 }
 

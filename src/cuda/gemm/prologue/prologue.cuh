@@ -81,7 +81,7 @@ __device__ void run_prologue(const PrologueParameters& p, u32 lines, int first_c
   const u32 own = lines + own_line * glassdnn::cuda::kLineBytes + (octet ^ own_line % 8) * 16;
   ChannelInputs<PROLOGUE_INPUTS> inputs;
   inputs.load(p.inputs, min(channel, p.channels - 8));
-#pragma unroll 2
+#pragma unroll
   for (int first = 0; first < kLines; first += kBatch * kRound) {
     const auto line = [&](int i) { return first + i * kRound; };
     const auto address = [&](int i) { return own + line(i) * glassdnn::cuda::kLineBytes; };
@@ -100,10 +100,14 @@ __device__ void run_prologue(const PrologueParameters& p, u32 lines, int first_c
       const Octet made = Octet::of([&](int lane) {
         return apply_prologue({inputs, lane, given[lane]}, p);
       });
+      // Branches would keep the vectors from overlapping, and a warp has its scheduler to itself.
+      const int wanted = exists(i) & (channel < p.channels) & is_real(line(i) + own_line);
       const u32* bits = made.bits.words;
-      if (exists(i) && channel < p.channels && is_real(line(i) + own_line)) {
-        store_shared(address(i), {bits[0], bits[1], bits[2], bits[3]});
-      }
+      asm volatile(
+          "{ .reg .pred wanted; setp.ne.b32 wanted, %5, 0;\n"
+          "@wanted st.shared.v4.b32 [%0], {%1, %2, %3, %4}; }" ::"r"(address(i)),
+          "r"(bits[0]), "r"(bits[1]), "r"(bits[2]), "r"(bits[3]), "r"(wanted)
+          : "memory");
     }
   }
   publish_shared_writes();

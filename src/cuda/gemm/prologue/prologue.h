@@ -9,8 +9,8 @@
 
 namespace glassdnn::cuda {
 
-// What rewriting one line adds to a step, for the cost model.
-constexpr double kPrologueCyclesPerLine = 2;
+// What rewriting one line adds to a step, if one warpgroup does it.
+constexpr double kPrologueCyclesPerLine = 5;
 
 class Prologue {
  public:

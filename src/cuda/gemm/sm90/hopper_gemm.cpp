@@ -98,8 +98,9 @@ void predict(Tiling& tiling, const Gemm& gemm, const DeviceDescription& device) 
       .steps = static_cast<double>(ceil_div(gemm.segments * segment_steps(gemm), tiling.splits)),
       .multiply_adds = accumulators * kLineElements,
       .lines = static_cast<double>(lines),
-      .extra_cycles = (holds_left(gemm) ? kFragmentCycles : 0) +
-                      (gemm.has_prologue ? columns * kPrologueCyclesPerLine : 0),
+      .extra_cycles =
+          (holds_left(gemm) ? kFragmentCycles : 0) +
+          (gemm.has_prologue ? columns * kPrologueCyclesPerLine / (is_cooperative ? 2 : 1) : 0),
       .results = accumulators * instructions * (is_cooperative ? kCooperativeStoreShare : 1),
       .dram_bytes = gemm.bytes,
       .split_k_bytes = static_cast<double>(gemm.workspace_bytes(tiling.splits))};

@@ -46,8 +46,7 @@ LaunchShape launch_for_tiles(const BlockLayout& block, int64_t tiles,
 }
 
 SkeletonParameters SkeletonBinder::operator()(const Kernel& kernel, const Arguments& run) const {
-  static const bool kStatic = getenv("STATIC_TILES") != nullptr;  // TEMPORARY
-  return {has_later_tiles_ && !kStatic ? take_tile_counter(kernel, run.stream) : kNoTileCounter,
+  return {has_later_tiles_ ? take_tile_counter(kernel, run.stream) : kNoTileCounter,
           prologue_.bind(run)};
 }
 

@@ -119,8 +119,8 @@ class HaloMainloop {
     const Pixel<2> corner = halo_of(shape, tile.patch);
     const int channel = shape.groups.start_of(tile.row).source_channel + block * kLine;
     run_prologue<kHaloBytes / kLineBytes, 1>(prologue_, halos_.data(), channel, [&](u32 line) {
-      return corner.at[0] + line % kHaloWidth < shape.source_width &&
-             corner.at[1] + line / kHaloWidth < shape.source_height;
+      const u32 y = line / kHaloWidth, x = line - y * kHaloWidth;
+      return (corner.at[0] + x < shape.source_width) & (corner.at[1] + y < shape.source_height);
     });
   }
 
