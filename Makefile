@@ -59,6 +59,7 @@ mock-gpu: configure
 # left out measure the heap or the time, which the sanitizers change, or are slow under them.
 UNSANITIZED := Planning.*:LongRun.*:*ByTheDefinition:*OperationAltered/Backward
 UNSANITIZED := $(UNSANITIZED):Shares*.EveryCandidateLaunches*:*WithALimitOfTwoMultiprocessors
+UNSANITIZED := $(UNSANITIZED):BatchNorm/Cpu.*:HardAttention.HugeScores:HardAttention.RowsThat*
 test-sanitized: sanitized-address
 	GLASSDNN_TEST_RANDOM=200 GTEST_FILTER='-$(UNSANITIZED)' \
 	  $(TOOLS) ctest --test-dir build/address \
@@ -109,7 +110,8 @@ windows:
 	mkdir -p $$WINEPREFIX
 	-wineserver --persistent=60
 	wineboot --init
-	ctest --test-dir build/windows --output-on-failure --no-tests=error
+	GTEST_FILTER='-*ByTheDefinition' ctest --test-dir build/windows --output-on-failure \
+	  --no-tests=error
 	cpack --config build/windows/CPackConfig.cmake -B build
 	wineserver --kill
 

@@ -2,7 +2,7 @@
 
 #include <type_traits>
 
-#include "cuda/gemm/common/gemm_engine.h"
+#include "cuda/gemm_engine.h"
 #include "cuda/runtime/kernel.h"
 #include "cuda/runtime/kernel_spec.h"
 #include "plan/device.h"

@@ -288,7 +288,7 @@ bool Fuser::takes(const Node& node) {
 
 void Fuser::add(const Node& node) {
   if (is_reduction(&node)) {
-    const bool joins = is_total(node);
+    const bool joins = makes_prologues_and_totals_ && is_total(node);
     if (!joins) flush();
     group_.push_back(&node);
     if (!joins) flush();
@@ -344,7 +344,8 @@ bool Fuser::is_total(const Node& node) const {
 }
 
 void Fuser::flush_before(const Node& product) {
-  if (Formula::of_prologue(group_, *links_, first_factor_of(product))) {
+  if (makes_prologues_and_totals_ &&
+      Formula::of_prologue(group_, *links_, first_factor_of(product))) {
     prologue_ = std::exchange(group_, {});
   } else {
     flush();
@@ -361,11 +362,14 @@ bool Fuser::joins_group(Nodes nodes) const {
     const Nodes readers = links_->readers(result_of(member));
     return std::ranges::find_first_of(readers, nodes) != readers.end();
   };
-  // A total is known only after the kernel.
-  const auto is_read_total = [&](const Node* member) {
-    return is_reduction(member) && is_read(member);
+  // A total is known only after the kernel. It may be summed from its stored terms then, which a
+  // later result could have overwritten.
+  const bool stores = !result_of(nodes.back()).is_virtual();
+  const auto ends_group = [&](const Node* member) {
+    const auto* total = std::get_if<ReductionNode>(member);
+    return total != nullptr && (is_read(member) || (stores && !total->x.is_virtual()));
   };
-  return std::ranges::any_of(group_, is_read) && std::ranges::none_of(group_, is_read_total);
+  return std::ranges::any_of(group_, is_read) && std::ranges::none_of(group_, ends_group);
 }
 
 // Each step takes the longest start of what is left that fits. A single node always does.
@@ -385,6 +389,10 @@ void Fuser::flush() {
     if (is_product(rest.front())) {
       formulas.prologue = Formula::of_prologue(std::exchange(prologue_, {}), *links_,
                                                first_factor_of(*rest.front()));
+    }
+    if (formulas.prologue) {
+      for (const Value* output : formula->outputs())
+        program_->require_disjoint(formulas.prologue->first_input(), *output);
     }
     program_->add(draft_of(*rest.front(), formulas, *program_));
     program_->commit();

@@ -19,7 +19,10 @@ bool is_product(const Node* node);
 // it, so that it joins that one's group.
 class Fuser {
  public:
-  Fuser(const Links& links, ProgramBuilder& program) : links_(&links), program_(&program) {}
+  Fuser(const Links& links, ProgramBuilder& program, bool makes_prologues_and_totals)
+      : links_(&links),
+        program_(&program),
+        makes_prologues_and_totals_(makes_prologues_and_totals) {}
 
   static bool takes(const Node& node);
   // Nodes come in data-flow order.
@@ -38,6 +41,7 @@ class Fuser {
 
   const Links* links_;
   ProgramBuilder* program_;
+  bool makes_prologues_and_totals_;
   std::set<const Node*> waiting_;
   // In data-flow order. Only the first may be a product.
   std::vector<const Node*> group_;

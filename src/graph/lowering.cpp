@@ -212,10 +212,10 @@ void add_steps(const AttentionNode& node, const Links& links, ProgramBuilder& pr
   if (node.holds) program.assume(node.holds);
 }
 
-Program step_by_step(const Graph& graph) {
+Program step_by_step(const Graph& graph, Fusing fusing) {
   const Links links(graph);
   ProgramBuilder program;
-  Fuser fuser(links, program);
+  Fuser fuser(links, program, fusing == Fusing::kAll);
   for (const Node& node : graph) {
     if (Fuser::takes(node)) {
       fuser.add(node);
@@ -243,13 +243,14 @@ Program step_by_step(const Graph& graph) {
 
 }  // namespace
 
-Program lower(Graph graph, Matching matching) {
+Program lower(Graph graph, Matching matching, Fusing fusing) {
   attention::correct_maxima(graph);
   for (const Node& node : graph) validate(node);
   graph = expand_attention(in_data_flow_order(std::move(graph)), matching);
   graph = fuse_attention(attention::correct_backward_pass(std::move(graph)), matching);
   if (auto program = match_convolution(graph)) return *std::move(program);
-  return step_by_step(legalize(fold_into_batch_norms(guard_masked_scores(std::move(graph)))));
+  return step_by_step(legalize(fold_into_batch_norms(guard_masked_scores(std::move(graph)))),
+                      fusing);
 }
 
 }  // namespace glassdnn::graph

@@ -11,7 +11,15 @@ enum class Matching : uint8_t {
   kNoAssumptions,
 };
 
+// What joins a product's step.
+enum class Fusing : uint8_t {
+  kAll,
+  // No prologue and no totals. Such a program has no Program::disjoint, and may need other
+  // workspace.
+  kEpilogues,
+};
+
 // Any valid graph gives a program. Throws BAD_PARAM, with the reason, for any other.
-Program lower(Graph graph, Matching matching = Matching::kAll);
+Program lower(Graph graph, Matching matching = Matching::kAll, Fusing fusing = Fusing::kAll);
 
 }  // namespace glassdnn::graph

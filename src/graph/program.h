@@ -31,6 +31,12 @@ struct Step : ScalarSources {
 // Gives the value of a tensor that is passed by value.
 using HostReader = std::function<double(int64_t uid, DataType type)>;
 
+// One of the client's tensors.
+struct Region {
+  int64_t uid = 0;
+  int64_t bytes = 0;
+};
+
 // A graph as problems to be solved in order. It is the same for every device.
 struct Program {
   std::vector<Step> steps;
@@ -40,6 +46,9 @@ struct Program {
   Sequence sequence;
   // If not empty, the program is right only where this is true of the tensors passed by value.
   std::function<bool(const HostReader&)> holds;
+  // The program is right only where neither of a pair overlaps the other: a kernel with a prologue
+  // still reads its source while it stores results.
+  std::vector<std::array<Region, 2>> disjoint;
 
   const Problem& main_problem() const { return steps[main_step].problem; }
 };

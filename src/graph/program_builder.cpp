@@ -259,8 +259,15 @@ void ProgramBuilder::pack_bits(const Place& from, const Value& value) {
   add(std::move(draft));
 }
 
+void ProgramBuilder::require_disjoint(const Value& first, const Value& second) {
+  if (!is_plain(first) || !is_plain(second)) return;
+  disjoint_.push_back(
+      {{{first.uid, first.tensor.span_bytes()}, {second.uid, second.tensor.span_bytes()}}});
+}
+
 Program ProgramBuilder::finish() {
   Program program;
+  program.disjoint = std::move(disjoint_);
   const auto work = [](const Draft& draft) { return std::pair(draft.flops, draft.elements); };
   program.main_step =
       static_cast<int>(std::ranges::max_element(drafts_, {}, work) - drafts_.begin());

@@ -64,6 +64,8 @@ class ProgramBuilder {
   void commit();
   // Adds to Program::holds.
   void assume(const decltype(Program::holds)& holds) { assumptions_.push_back(holds); }
+  // Adds to Program::disjoint, unless one of them goes through a temporary.
+  void require_disjoint(const Value& first, const Value& second);
 
   // Lays the temporaries out in the workspace.
   Program finish();
@@ -85,6 +87,7 @@ class ProgramBuilder {
   std::map<int64_t, Place> places_;
   std::vector<Staged> staged_;
   std::vector<decltype(Program::holds)> assumptions_;
+  decltype(Program::disjoint) disjoint_;
   Sequence sequence_;
 };
 

@@ -118,7 +118,8 @@ ProgramPlan::ProgramPlan(const Program& program, const Candidate& main, Device& 
     : scalars_(program.steps.begin(), program.steps.end()),
       sequence_(program.sequence),
       main_step_(program.main_step),
-      holds_(program.holds) {
+      holds_(program.holds),
+      disjoint_(program.disjoint) {
   std::vector<Candidate> candidates = choose_candidates(program, main, device, limit);
   std::vector<Assignment> assignments;
   assignments.reserve(program.steps.size());
@@ -137,6 +138,18 @@ ProgramPlan::ProgramPlan(const Program& program, Device& device, bool allows_ten
 bool ProgramPlan::holds(const Pointers& pointers) const {
   return !holds_ ||
          holds_([&](int64_t uid, DataType type) { return pointers.host_value(uid, type); });
+}
+
+const std::array<Region, 2>* ProgramPlan::overlap(const Pointers& pointers) const {
+  const auto start = [&](const Region& region) {
+    return reinterpret_cast<uintptr_t>(pointers.find(region.uid));
+  };
+  for (const auto& pair : disjoint_) {
+    const auto& [first, second] = pair;
+    if (start(first) < start(second) + second.bytes && start(second) < start(first) + first.bytes)
+      return &pair;
+  }
+  return nullptr;
 }
 
 std::vector<NewAlignment> ProgramPlan::misaligned(const Pointers& pointers) const {
@@ -162,6 +175,10 @@ void ProgramPlan::run(std::string_view caller, const Pointers& pointers, void* w
   if (workspace == nullptr && workspace_bytes_ > 0) {
     fail(Status::kNullPointer, "the workspace is null, but the plan needs {} bytes",
          workspace_bytes_);
+  }
+  if (const auto* pair = overlap(pointers)) {
+    fail(Status::kBadParam, "the input at {} overlaps the result at {}",
+         pointers.find((*pair)[0].uid), pointers.find((*pair)[1].uid));
   }
   if (size_t room = workspace_bytes_; sequence_.temporary_bytes() > 0) {
     std::align(kWorkspaceAlignment, sequence_.temporary_bytes(), workspace, room);

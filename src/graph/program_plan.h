@@ -42,6 +42,8 @@ class ProgramPlan {
 
   // Whether Program::holds is true of these tensors, which run() takes for granted.
   bool holds(const Pointers& pointers) const;
+  // The first pair of Program::disjoint that overlaps, or null. run() refuses such tensors.
+  const std::array<Region, 2>* overlap(const Pointers& pointers) const;
   // The tensors whose pointers are less aligned than run() needs them.
   std::vector<NewAlignment> misaligned(const Pointers& pointers) const;
   // Checks every pointer before the first step. The workspace may have any alignment. `caller`
@@ -58,6 +60,7 @@ class ProgramPlan {
   int main_step_;
   size_t workspace_bytes_;
   decltype(Program::holds) holds_;
+  decltype(Program::disjoint) disjoint_;
 };
 
 }  // namespace glassdnn::graph

@@ -137,6 +137,27 @@ TEST_F(Graphs, TwoResultsMayOverwriteBothInputs) {
   EXPECT_TRUE(holds(b_in, b * c + a * s, 0));
 }
 
+// Large enough for many tiles, each of which reads what others overwrite.
+TEST_F(Graphs, AProductMayOverwriteTheSourceOfItsPrologue) {
+  const Layout half{CUDNN_DATA_HALF};
+  const Array a = integers({1, 640, 320}, -1, 1), b = integers({1, 320, 320}, -1, 1);
+  const Ref a_in = input(a, half);
+  multiply(apply(CUDNN_POINTWISE_ABS, {a_in}, inner(a.dims, half)), input(b, half),
+           alias(a_in, a.dims, half));
+  run(/*allows_tensor_cores=*/true);
+  EXPECT_TRUE(holds(a_in, product(map(a, [](double x) { return std::abs(x); }), b), 0));
+}
+
+TEST_F(Graphs, ASumIsTakenBeforeALaterResultOverwritesItsTerms) {
+  const Array a = integers({1, 24, 8}), b = integers({1, 8, 16}), c = product(a, b);
+  const Ref c_out = multiply(input(a), input(b), output(c.dims));
+  const Ref total = reduce(CUDNN_REDUCE_TENSOR_ADD, c_out, output({1, 1, 16}));
+  apply(CUDNN_POINTWISE_NEG, {c_out}, alias(c_out, c.dims));
+  run();
+  EXPECT_TRUE(holds(total, sum(c, {1, 1, 16}), 0));
+  EXPECT_TRUE(holds(c_out, c * -1, 0));
+}
+
 TEST_F(Graphs, ATensorMayBeReplacedByAFunctionOfItself) {
   const Array x = integers({1, 40, 40});
   const Ref tensor = input(x);

@@ -104,6 +104,36 @@ TEST(StoredPlan, OfFormatVersion1StillLoads) {
             list.run(cpu.handle, best_plan(list.describe(cpu.handle))));
 }
 
+// Their graphs now have totals and prologues, which would change the workspace or the main step.
+TEST(StoredPlan, OfVersion1ForAnH100KeepsItsEngineAndItsWorkspace) {
+  const Descriptor properties =
+      from_json(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR, kDeviceJson, stored_sample("device-1.json"))
+          .finalized();
+  std::ifstream file(GLASSDNN_TESTS_DIR "/api/stored/h100-plans-1.jsonl");
+  int count = 0;
+  for (std::string json; std::getline(file, json); ++count) {
+    const Descriptor plan = from_json(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR, kPlanJson, json)
+                                .refer(CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP, {properties})
+                                .finalized();
+    EXPECT_STREQ(json_of(plan, kPlanJson).c_str(), json.c_str());
+    const auto configs = plan.get_all(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG,
+                                      CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, 1);
+    EXPECT_OK(plan_of(configs.at(0)).finalize());
+  }
+  EXPECT_EQ(count, 4);
+}
+
+TEST(StoredPlan, WhoseVariantIsGoneTakesItsEnginesBest) {
+  const CpuHandle cpu;
+  const std::string sample = stored_sample("plan-1.json");
+  const std::string rest =
+      replaced(sample.substr(sample.find(',') + 1), "\"variant\":0", "\"variant\":77");
+  const std::string json = R"({"checksum":")" + cuda::digest('{' + rest) + "\"," + rest;
+  const Descriptor loaded = plan_from(json, cpu.handle).finalized();
+  EXPECT_EQ(json_of(loaded, kPlanJson),
+            json_of(plan_from(sample, cpu.handle).finalized(), kPlanJson));
+}
+
 TEST(StoredPlan, IsRefusedIfDamagedOrForeign) {
   const std::string json = json_of(best_plan(example_graph()), kPlanJson);
   EXPECT_FAILS(plan_from(json.substr(0, json.size() / 2)).finalize(), BAD_PARAM, "damaged");

@@ -53,6 +53,25 @@ Ref<GraphState> replay_stored(const GraphRecord& record) {
   }
 }
 
+// The stored engine and variant, if the program has those, and they fit the stored workspace.
+std::optional<Candidate> stored_candidate(const StoredPlan& stored, const graph::Program& program,
+                                          const Device& device) {
+  const Problem& problem = program.main_problem();
+  const auto limit = static_cast<size_t>(stored.workspace_bytes);
+  for (const Engine* engine : device.engines()) {
+    if (engine->number() != stored.engine || !engine->handles(problem) ||
+        engine->tier() > settings().tier)
+      continue;
+    for (const Variant& variant : engine->offer(problem, device.description()).variants) {
+      const Candidate candidate{engine, variant};
+      if (variant.number == stored.variant &&
+          workspace_with(program, candidate, device, limit) <= limit)
+        return candidate;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 constexpr Kind kExecutionPlanKind =
@@ -95,26 +114,34 @@ void ExecutionPlan::load(const std::vector<char>& json, Device& device) {
          model_of(stored.device), model_of(device.description()));
   }
   record_ = GraphRecord(stored.graph);
-  const auto program = replay_stored(record_)->program();
-  // XLA stores the size too, and stops if it changes. A variant may now split its sums otherwise.
-  const Changes changes{&device, {}, static_cast<size_t>(stored.workspace_bytes)};
-  const Problem& problem = program->main_problem();
-  Candidate main = find_candidate(problem, device, stored.engine, /*variant=*/-1);
-  const std::vector<Variant> variants = main.engine->offer(problem, device.description()).variants;
-  // Where the variant is gone, the engine's best takes its place.
-  const auto own = std::ranges::find(variants, stored.variant, &Variant::number);
-  if (own != variants.end()) main.variant = *own;
-  if (workspace_with(*program, main, device, changes.workspace_bytes) > changes.workspace_bytes) {
-    main = counterpart(main, *program, changes);
+  auto program = replay_stored(record_)->program();
+  // XLA stores the size too, and stops if it changes.
+  Changes changes{&device, {}, static_cast<size_t>(stored.workspace_bytes)};
+  std::optional<Candidate> main = stored_candidate(stored, *program, device);
+  // A plan may date from before prologues and totals, which change the workspace and the main step.
+  if (!main) {
+    changes.fusing = fusing_ = graph::Fusing::kEpilogues;
+    program = std::make_shared<graph::Program>(program_with(changes));
+    main = stored_candidate(stored, *program, device);
   }
-  plan_.emplace(*program, main, device, changes.workspace_bytes);
+  // The variant may be gone, or split its sums otherwise now.
+  if (!main) {
+    const Candidate best =
+        find_candidate(program->main_problem(), device, stored.engine, /*variant=*/-1);
+    main = counterpart(best, *program, changes);
+  }
+  plan_.emplace(*program, *main, device, changes.workspace_bytes);
   workspace_bytes_ =
       std::max(stored.workspace_bytes, static_cast<int64_t>(plan_->workspace_bytes()));
 }
 
 Ref<EngineConfig> ExecutionPlan::config() const {
   const auto config = make_state<EngineConfig>(kEngineConfigKind);
-  config->choose(record_.replay(), device(), plan_->main_candidate());
+  const Ref<GraphState> state = record_.replay();
+  Candidate main = plan_->main_candidate();
+  if (fusing_ != graph::Fusing::kAll)
+    main = counterpart(main, *state->program(), {&device(), {}, kAnyWorkspace});
+  config->choose(state, device(), main);
   return config;
 }
 
@@ -134,7 +161,8 @@ size_t ExecutionPlan::reserve_workspace(std::span<const graph::NewShape> shapes)
   if (const auto found = reserved_bytes_.find(key); found != reserved_bytes_.end()) {
     return found->second;
   }
-  const Changes changes{&device(), shapes, kAnyWorkspace};
+  const Changes changes{
+      .share = &device(), .shapes = shapes, .workspace_bytes = kAnyWorkspace, .fusing = fusing_};
   const graph::Program program = program_with(changes);
   const size_t bytes = workspace_with(
       program, counterpart(plan_->main_candidate(), program, changes), device(), kAnyWorkspace);
@@ -153,11 +181,18 @@ size_t ExecutionPlan::given_workspace(std::span<const graph::NewShape> shapes) c
 void ExecutionPlan::run(const char* caller, const graph::Pointers& pointers,
                         std::span<const graph::NewShape> shapes, void* workspace,
                         void* stream) const {
-  Changes changes{&device().share_for(stream), shapes, given_workspace(shapes)};
+  Changes changes{.share = &device().share_for(stream),
+                  .shapes = shapes,
+                  .workspace_bytes = given_workspace(shapes),
+                  .fusing = fusing_};
   Revision revision = shapes.empty() && changes.share == &device() ? nullptr : revised(changes);
   const auto current = [&]() -> const graph::ProgramPlan& { return revision ? *revision : *plan_; };
   if (!current().holds(pointers)) {
     changes.matching = graph::Matching::kNoAssumptions;
+    revision = revised(changes);
+  }
+  if (current().overlap(pointers) != nullptr) {
+    changes.fusing = graph::Fusing::kEpilogues;
     revision = revised(changes);
   }
   // Frameworks declare full alignment for views that lack it, and cannot recover from a refusal.
@@ -172,9 +207,10 @@ void ExecutionPlan::run(const char* caller, const graph::Pointers& pointers,
 
 ExecutionPlan::Revision ExecutionPlan::revised(const Changes& changes) const {
   Key key = key_of(changes.shapes);
-  key.insert(key.end(), {reinterpret_cast<intptr_t>(changes.share),
-                         static_cast<int64_t>(changes.workspace_bytes),
-                         static_cast<int64_t>(changes.matching)});
+  key.insert(
+      key.end(),
+      {reinterpret_cast<intptr_t>(changes.share), static_cast<int64_t>(changes.workspace_bytes),
+       static_cast<int64_t>(changes.matching), static_cast<int64_t>(changes.fusing)});
   for (const auto& [uid, bytes] : changes.alignments) key.insert(key.end(), {uid, bytes});
   std::unique_lock lock(mutex_);
   if (const auto found = revisions_.find(key); found != revisions_.end()) return found->second;
@@ -195,7 +231,7 @@ graph::Program ExecutionPlan::program_with(const Changes& changes) const {
   const Ref<GraphState> state = record_.replay();
   graph::Graph nodes = graph::with_new_alignments(state->nodes(), changes.alignments);
   if (!changes.shapes.empty()) nodes = graph::with_new_shapes(std::move(nodes), changes.shapes);
-  graph::Program program = graph::lower(nodes, changes.matching);
+  graph::Program program = graph::lower(nodes, changes.matching, changes.fusing);
   if (state->has_dynamic_shapes && changes.shapes.empty()) {
     graph::allow_overlong_queries(nodes, program);
   }

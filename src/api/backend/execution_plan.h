@@ -33,7 +33,7 @@ class ExecutionPlan final : public State {
   size_t reserve_workspace(std::span<const graph::NewShape> shapes) const;
 
   // Enqueues the plan. With new shapes, pointers that are less aligned than declared, another share
-  // of the GPU, or by-value tensors that break the program's assumptions, the first such call plans
+  // of the GPU, or tensors that break the program's assumptions, the first such call plans
   // the graph again, and may compile.
   void run(const char* caller, const graph::Pointers& pointers,
            std::span<const graph::NewShape> shapes, void* workspace, void* stream) const;
@@ -46,6 +46,7 @@ class ExecutionPlan final : public State {
     std::span<const graph::NewShape> shapes;
     size_t workspace_bytes;  // What the caller gives.
     graph::Matching matching = graph::Matching::kAll;
+    graph::Fusing fusing = graph::Fusing::kAll;
     std::vector<graph::NewAlignment> alignments{};
   };
 
@@ -59,6 +60,7 @@ class ExecutionPlan final : public State {
 
   GraphRecord record_;
   std::optional<graph::ProgramPlan> plan_;
+  graph::Fusing fusing_ = graph::Fusing::kAll;  // That of plan_.
   int64_t workspace_bytes_ = 0;
 
   mutable std::mutex mutex_;

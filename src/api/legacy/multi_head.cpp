@@ -47,7 +47,8 @@ size_t largest_workspace(const Settings& settings, Kind kind, const Device& devi
   }
   graph::Graph nodes = multi_head_graph(settings.layer, pass);
   if (nodes.empty()) return 0;
-  const graph::Program program = graph::lower(std::move(nodes));
+  const graph::Program program =
+      graph::lower(std::move(nodes), graph::Matching::kAll, graph::Fusing::kEpilogues);
   const Candidate best = rank_candidates(program.main_problem(), device).front();
   return graph::workspace_bytes(program, graph::choose_candidates(program, best, device));
 }
@@ -220,7 +221,8 @@ class MultiHeadCall {
     }
     if (plans.size() == kMostPlans) plans.clear();
     const auto plan = std::make_shared<const graph::ProgramPlan>(
-        graph::lower(wanted ? multi_head_graph(settings_->layer, *wanted) : dropout_key_graph()),
+        graph::lower(wanted ? multi_head_graph(settings_->layer, *wanted) : dropout_key_graph(),
+                     graph::Matching::kAll, graph::Fusing::kEpilogues),
         device, allows_tensor_cores(*settings_));
     plans.push_back({&device, wanted, plan});
     return plan;

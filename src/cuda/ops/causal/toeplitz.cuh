@@ -64,22 +64,22 @@ class Signal {
     return vectors_[row * (kRowVectors + 1) + matrix + matrix / kRowVectors];
   }
 
-  Packed vectors_[kSlots + kSlots / kRowVectors];
+  Packed vectors_[kSlots + (kSlots - 1) / kRowVectors];
 };
 
-// The 8 x 8 blocks of the filter's Toeplitz matrix, or unless it looks back of its transpose. They
+// The 8 x 8 blocks of the filter's Toeplitz matrix, which looks back, and of its transpose. They
 // are in shared memory, as each pair of neighbouring taps.
 class Band {
  public:
   // 32 threads share the work by their `rank`.
-  __device__ void fill(const T* w, i64 tap_stride, bool looks_back, int rank) {
+  __device__ void fill(const T* w, i64 tap_stride, int rank) {
     const auto tap = [&](int lag) -> u32 {
       return lag >= 0 && lag < TAPS ? w[tap_offset<TAPS>(0, lag, tap_stride)].bits : 0;
     };
 #pragma unroll
     for (int first = 0; first < kCount; first += kWarpLanes) {
       const int lag = first + rank - kLeadingZeros;
-      const u32 own = tap(lag), neighbour = tap(looks_back ? lag - 1 : lag + 1);
+      const u32 own = tap(lag), neighbour = tap(kPairsLookBack ? lag - 1 : lag + 1);
       if (first + rank < kCount) pairs_[first + rank] = own | neighbour << 16;
     }
   }
@@ -91,10 +91,13 @@ class Band {
     if (distance < 0 || distance > kReach) return 0;
     const int offset = fragment_row() - 2 * fragment_pair();
     const volatile u32* center = pairs_ + kLeadingZeros + kVector * distance;
-    return center[looks_back ? offset : -offset];
+    if (looks_back == kPairsLookBack) return center[looks_back ? offset : -offset];
+    return __byte_perm(center[1 - offset], 0, 0x1032);
   }
 
  private:
+  // Only the gradient of SiLU needs both directions, and swaps the pairs for the second.
+  static constexpr bool kPairsLookBack = !BACKWARD || SILU;
   static constexpr int kLeadingZeros = 8, kCount = kLeadingZeros + kVector * (kReach + 1);
   u32 pairs_[kCount];
 };

@@ -79,15 +79,17 @@ class Schedule {
     return std::ranges::min(std::views::iota(1, kMostTiles + 1), {}, cost);
   }
 
-  // An upper bound on the plain kernels' shared memory for signals and bands, which they assert.
+  // An upper bound on the plain kernels' shared memory for signals and the band, which they
+  // assert.
   int channel_bytes() const {
     if (problem_.is_gated()) return 0;
-    constexpr int kPaddingBytes = 128;
-    const auto margin = static_cast<int>(round_up(ceil_div(problem_.taps() - 1, kVector), 2));
-    const int signal_bytes = (kToeplitzVectors + margin) * 9 / 8 * kFullAlignment;
+    const int64_t margin = round_up(ceil_div(problem_.taps() - 1, kVector), 2);
+    const int64_t slots = kToeplitzVectors + margin;
     const int signals = problem_.is_forward() ? 1 : 2 + (problem_.silu ? 1 : 0);
-    const int band_bytes = std::max(signals - 1, 1) * 4 * kVector * (margin + 2);
-    return channels_ * (signals * signal_bytes + band_bytes + kPaddingBytes);
+    const int64_t vectors = signals * (slots + (slots - 1) / kRowVectors) + 2 * (margin + 2);
+    const int stagger = uses_tma_ ? 1 : 4;
+    const int64_t padded = round_up(vectors + 1 - stagger, 8) + stagger;
+    return static_cast<int>(channels_ * padded * kFullAlignment);
   }
 
   const CausalConvolution& problem_;

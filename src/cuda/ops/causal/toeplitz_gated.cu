@@ -72,7 +72,7 @@ class GatedTiles {
   __device__ GatedTiles(const Operands& p, const ParameterOffsets& at)
       : projections_(static_cast<const T*>(p.projection) + at.projection, 1, 0),
         skip_(static_cast<const T*>(p.bias)[at.bias]) {
-    band.fill(static_cast<const T*>(p.w) + at.w, 1, !BACKWARD, lane());
+    band.fill(static_cast<const T*>(p.w) + at.w, 1, lane());
 #pragma unroll
     for (Signal& term : filter_input()) {
       if (lane() < kMargin) term[Signal::kCarriedSlot + lane()] = {};

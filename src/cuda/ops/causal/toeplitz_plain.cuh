@@ -28,8 +28,7 @@ constexpr int kStep = BACKWARD && CHANNELS_LAST && !USES_TMA ? 2 : 1;
 struct ChannelData {
   // x, which the results overwrite. Then dy, which the terms of dz overwrite, with the next signal.
   Signal signals[kInputs + kComputesDz];
-  // The one that filters x, then the one that filters dz, if the pass has them.
-  Band bands[kFiltersX + BACKWARD];
+  Band band;
 
   // At the end, the gradients of the taps and then of the bias take dz's place.
   __device__ Real* gradients() { return reinterpret_cast<Real*>(&signals[BACKWARD]); }
@@ -61,7 +60,8 @@ __device__ inline void sync_block() { CHANNELS == 1 ? __syncwarp() : __syncthrea
 // A warp's work on its channel.
 class ChannelPass {
  public:
-  __device__ ChannelPass(const Operands& p, const ParameterOffsets& at, const Line& line, int start)
+  __device__ ChannelPass(const Operands& p, const ParameterOffsets& at, const Line& line,
+                         int start)
       : bias_(widen(static_cast<const T*>(p.bias)[at.bias])) {
     // The first tile has no tile before it to take margins from.
     const int slot = Signal::kCarriedSlot + lane();
@@ -122,14 +122,14 @@ class ChannelPass {
 
   __device__ Filtered<true, kStep> filtered_x(int first) const {
     Filtered<true, kStep> z(bias_, first);
-    z.add(x(), data().bands[0]);
+    z.add(x(), data().band);
     return z;
   }
 
   __device__ void make_dx(int first) {
     Filtered<false, kStep> dx(0, first);
 #pragma unroll
-    for (int term = kDzTerms - 1; term >= 0; --term) dx.add(dz(term), data().bands[kFiltersX]);
+    for (int term = kDzTerms - 1; term >= 0; --term) dx.add(dz(term), data().band);
     dx.for_each_pair(check_, store_results);
   }
 
@@ -173,8 +173,7 @@ __device__ void fill_bands(const Operands& p, const BlockWork& work) {
   const int warp = threadIdx.x % CHANNELS, rank = threadIdx.x / CHANNELS;
   const ParameterOffsets at(p, work.source(p, Mover::channel_of_warp(warp)));
   const T* w = static_cast<const T*>(p.w) + at.w;
-  data_of_warp(warp).bands[0].fill(w, at.tap_stride, kFiltersX, rank);
-  if constexpr (kComputesDz) data_of_warp(warp).bands[1].fill(w, at.tap_stride, false, rank);
+  data_of_warp(warp).band.fill(w, at.tap_stride, rank);
 }
 
 template <class Mover>

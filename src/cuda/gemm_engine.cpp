@@ -1,4 +1,4 @@
-#include "cuda/gemm/common/gemm_engine.h"
+#include "cuda/gemm_engine.h"
 
 #include <algorithm>
 #include <set>
