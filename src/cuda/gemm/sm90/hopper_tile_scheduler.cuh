@@ -57,8 +57,10 @@ class TileScheduler {
       visit(index);
       queue_.wait_until_full();
       index = load_shared_word(queue_.data()) + rank();
-      // This also lets the compiler keep the tile in uniform registers.
-      if constexpr (kReader == kWholeWarp) index = __shfl_sync(~0u, index, 0);
+      if constexpr (kReader == kWholeWarp) {
+        __syncwarp();                        // All lanes have read the entry.
+        index = __shfl_sync(~0u, index, 0);  // So that the tile stays in uniform registers.
+      }
       release(index < tiles_ && (kReader != kWholeWarp || threadIdx.x % 32 == 0));
     }
   }
