@@ -23,7 +23,10 @@ void plan_all(const std::vector<Problem>& problems, const Card& card, Compilatio
   for (const Problem& problem : problems) {
     const std::vector<Candidate> candidates = rank_candidates(problem, gpu);
     const Variant& last = candidates.back().variant;
-    if (std::holds_alternative<Convolution>(problem) &&
+    // Legacy calls rely on it, and have neither prologues nor totals.
+    const auto* convolution = std::get_if<Convolution>(&problem);
+    if (convolution != nullptr && convolution->prologue.empty() &&
+        !convolution->has_totals(convolution->result()) &&
         (last.workspace_bytes > 0 || last.uses_tensor_cores)) {
       fail(Status::kInternalError, "the {}'s last candidate for {} needs workspace or tensor cores",
            card.name, to_string(problem));

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "cuda/device/mma.cuh"
 #include "cuda/device/pipeline.cuh"
 #include "cuda/device/remote.cuh"
 #include "cuda/device/tile_counters.h"
@@ -56,12 +55,12 @@ class TileScheduler {
       if (kReader == kPacingLane && rank() == 0) request_.arrive();
       visit(index);
       queue_.wait_until_full();
-      index = load_shared_word(queue_.data()) + rank();
-      if constexpr (kReader == kWholeWarp) {
-        __syncwarp();                        // All lanes have read the entry.
-        index = __shfl_sync(~0u, index, 0);  // So that the tile stays in uniform registers.
-      }
-      release(index < tiles_ && (kReader != kWholeWarp || threadIdx.x % 32 == 0));
+      // Only the lane that releases the entry reads it. The shuffle also lets the compiler keep the
+      // tile in uniform registers.
+      const bool reads = kReader != kWholeWarp || threadIdx.x % 32 == 0;
+      index = read(reads) + rank();
+      if constexpr (kReader == kWholeWarp) index = __shfl_sync(~0u, index, 0);
+      release(reads && index < tiles_);
     }
   }
 
@@ -101,7 +100,16 @@ class TileScheduler {
     queue_.advance();
   }
 
-  // Predicated for the reason that Barrier::arrive_once_per_warp() gives.
+  // These two are predicated for the reason that Barrier::arrive_once_per_warp() gives.
+  __device__ int read(bool wanted) const {
+    int index = 0;
+    asm volatile(
+        "{ .reg .pred wanted; setp.ne.b32 wanted, %2, 0; @wanted ld.shared.b32 %0, [%1]; }"
+        : "+r"(index)
+        : "r"(queue_.data()), "r"(int(wanted))
+        : "memory");
+    return index;
+  }
   __device__ void release(bool wanted) const {
     const u32 own = queue_.empty().address;
     if constexpr (kCluster == 1) {
