@@ -103,11 +103,10 @@ class TileScheduler {
   // These two are predicated for the reason that Barrier::arrive_once_per_warp() gives.
   __device__ int read(bool wanted) const {
     int index = 0;
-    asm volatile(
-        "{ .reg .pred wanted; setp.ne.b32 wanted, %2, 0; @wanted ld.shared.b32 %0, [%1]; }"
-        : "+r"(index)
-        : "r"(queue_.data()), "r"(int(wanted))
-        : "memory");
+    asm volatile("{ .reg .pred wanted; setp.ne.b32 wanted, %2, 0; @wanted ld.shared.b32 %0, [%1]; }"
+                 : "+r"(index)
+                 : "r"(queue_.data()), "r"(int(wanted))
+                 : "memory");
     return index;
   }
   __device__ void release(bool wanted) const {

@@ -60,8 +60,7 @@ __device__ inline void sync_block() { CHANNELS == 1 ? __syncwarp() : __syncthrea
 // A warp's work on its channel.
 class ChannelPass {
  public:
-  __device__ ChannelPass(const Operands& p, const ParameterOffsets& at, const Line& line,
-                         int start)
+  __device__ ChannelPass(const Operands& p, const ParameterOffsets& at, const Line& line, int start)
       : bias_(widen(static_cast<const T*>(p.bias)[at.bias])) {
     // The first tile has no tile before it to take margins from.
     const int slot = Signal::kCarriedSlot + lane();
