@@ -63,7 +63,7 @@ UNSANITIZED := $(UNSANITIZED):BatchNorm/Cpu.*:HardAttention.HugeScores:HardAtten
 test-sanitized: sanitized-address
 	GLASSDNN_TEST_RANDOM=200 GTEST_FILTER='-$(UNSANITIZED)' \
 	  $(TOOLS) ctest --test-dir build/address \
-	  --output-on-failure --no-tests=error --parallel $$(nproc) --exclude-regex 'kernels|digits'
+	  --output-on-failure --no-tests=error --parallel $$(nproc) --exclude-regex 'kernels|cost_model|digits'
 	$(call configure_sanitized,thread)
 	cmake --build build/thread --target glassdnn_driver_tests
 	build/thread/bin/glassdnn_driver_tests --gtest_filter='Threads*'

@@ -41,8 +41,8 @@ bool stores_terms(const Expression& expression, int of_total, int of_output, Dat
 Expression with_results(const Expression& expression, const std::vector<int>& kept) {
   ExpressionBuilder builder;
   const std::vector<int> all = builder.splice(expression, [](const Step&) { return -1; });
-  std::vector<int> results;
-  for (const int which : kept) results.push_back(all[which]);
+  std::vector<int> results = kept;
+  for (int& result : results) result = all[result];
   const Expression fewer = builder.finish(results);
   const bool is_plain = kept.size() == 1 && fewer.steps().back().operation == Operator::kSum;
   return is_plain ? Expression() : fewer;
@@ -81,6 +81,7 @@ class GemmEngine<Kind>::Division {
 
   Launcher prepare(PrepareFunction* prepare_core, Gpu& gpu) const {
     std::vector<Launcher> steps;
+    steps.reserve(before_.size() + 1 + after_.size());
     for (const Extra& extra : before_) {
       steps.emplace_back([step = extra.candidate.prepare(extra.problem, gpu)](Arguments run) {
         std::shift_left(run.scalars.begin(), run.scalars.end(), Fusion::kFirstPrologueScalar);

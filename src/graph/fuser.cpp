@@ -171,14 +171,13 @@ struct Formulas {
   std::optional<Formula> prologue;
 };
 
-// Binds the prologue, if there is one, and returns what the problem then reads in `factor`'s place.
-const Value& bind_prologue(Fusion& fusion, const std::optional<Formula>& prologue,
-                           const Value& factor, ProgramBuilder& program, Draft& draft) {
-  if (!prologue) return factor;
-  fusion.prologue = prologue->expression();
-  fusion.prologue_inputs = prologue->bind_inputs(program, draft, Fusion::kFirstPrologueInput,
-                                                 Fusion::kFirstPrologueScalar, 1);
-  return prologue->first_input();
+// Binds the prologue, and returns what the problem then reads in the first factor's place.
+const Value& bind_prologue(Fusion& fusion, const Formula& prologue, ProgramBuilder& program,
+                           Draft& draft) {
+  fusion.prologue = prologue.expression();
+  fusion.prologue_inputs = prologue.bind_inputs(program, draft, Fusion::kFirstPrologueInput,
+                                                Fusion::kFirstPrologueScalar, 1);
+  return prologue.first_input();
 }
 
 // Binds the epilogue, and returns the place of the product's result.
@@ -197,8 +196,8 @@ Draft draft_of(const ConvolutionNode& node, const Formulas& formulas, ProgramBui
   Draft draft;
   Convolution problem = node.problem();
   std::array values{&node.x, &node.w, &node.y};
-  const Value*& factor = values[problem.first_factor()];
-  factor = &bind_prologue(problem, formulas.prologue, *factor, program, draft);
+  if (formulas.prologue)
+    values[problem.first_factor()] = &bind_prologue(problem, *formulas.prologue, program, draft);
   const std::array tensors{&problem.x, &problem.w, &problem.y};
   const int result = problem.result_operand();
   for (int operand = 0; operand < std::ssize(values); ++operand) {
@@ -218,7 +217,9 @@ Draft draft_of(const MatmulNode& node, const Formulas& formulas, ProgramBuilder&
     return draft.bind(operand, program.read(value).with_rank(node.c.tensor.rank()));
   };
   Matmul problem;
-  problem.a = bind(Matmul::kA, bind_prologue(problem, formulas.prologue, node.a, program, draft));
+  problem.a =
+      bind(Matmul::kA,
+           formulas.prologue ? bind_prologue(problem, *formulas.prologue, program, draft) : node.a);
   for (Tensor& input : problem.prologue_inputs)
     input = Place{input, {}}.with_rank(problem.a.rank()).tensor;
   problem.b = bind(Matmul::kB, node.b);

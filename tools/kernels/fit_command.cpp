@@ -103,7 +103,7 @@ GemmCosts fitted(GemmCosts costs, std::span<const Rivals> problems, int64_t roun
                  const DeviceDescription& device) {
   double error = quality_of(costs, problems, device).error;
   for (int64_t round = 0; round < rounds; ++round) {
-    const double factor = 1 + 0.3 / static_cast<double>(1 + round / 4);
+    const double factor = 1 + 0.3 / (1 + static_cast<double>(round) / 4);
     for (const auto constant : kConstants) {
       for (const double change : {factor, 1 / factor}) {
         GemmCosts trial = costs;

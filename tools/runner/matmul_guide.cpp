@@ -158,6 +158,7 @@ void add_fusion(BackendGraph& graph, const Fusion& fusion, const Scalars& scalar
                 const GraphTensor& sum, const GraphTensor& result) {
   if (fusion.expression.empty()) return;
   std::vector<GraphTensor> inputs;
+  inputs.reserve(fusion.inputs.size());
   std::vector<GraphTensor> outputs{result};
   std::vector<std::pair<GraphTensor, GraphTensor>> totals;  // With their terms.
   for (int index = Fusion::kFirstInput; const Tensor& input : fusion.inputs) {

@@ -12,7 +12,7 @@ namespace glassdnn::cuda {
 //   launch(kernel, arguments, bound epilogue)     enqueues it
 template <class Configure, class Launch>
 Launcher split_k_launcher(const Epilogue& epilogue, int64_t splits, Gpu& gpu, Configure configure,
-                          Launch launch) {
+                          const Launch& launch) {
   std::optional<SplitKReduction> reduction;
   if (splits > 1) reduction.emplace(epilogue, splits, gpu);
   const Epilogue first = reduction

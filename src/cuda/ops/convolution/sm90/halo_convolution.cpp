@@ -154,7 +154,7 @@ Launcher prepare(const Convolution& problem, int variant, Gpu& gpu) {
                            problem.type())
           .with_strides(outer_strides(source_of(problem)));
   const Prologue prologue = prologue_of(problem);
-  const auto launcher = [&](auto... more) {
+  const auto launcher = [&](const auto&... more) {
     return make_launcher(problem, epilogue, gpu, prologue.configure(spec), launch, left, source,
                          layout.shape, layout.splits, more...);
   };

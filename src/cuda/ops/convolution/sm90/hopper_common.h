@@ -59,7 +59,7 @@ template <class Shape, class... More>
 Launcher make_launcher(const Convolution& problem, const Epilogue& epilogue, Gpu& gpu,
                        const KernelSpec& spec, const LaunchShape& launch, const TensorMapping& left,
                        const TensorMapping& source, const Shape& shape, int64_t splits,
-                       More... more) {
+                       const More&... more) {
   std::optional<SplitKReduction> reduction;
   if (splits > 1) reduction.emplace(epilogue, splits, gpu);
   const std::array indices{left_operand(problem), source_operand(problem)};
