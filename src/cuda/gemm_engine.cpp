@@ -54,8 +54,7 @@ Expression with_results(const Expression& expression, const std::vector<int>& ke
 template <class Kind>
 class GemmEngine<Kind>::Division {
  public:
-  Division(const Kind& problem, bool separates_prologue, bool separates_totals)
-      : core_(problem), keeps_totals_(!separates_totals) {
+  Division(const Kind& problem, bool separates_prologue, bool separates_totals) : core_(problem) {
     if (separates_prologue) separate_prologue();
     if (separates_totals) separate_totals();
   }
@@ -68,7 +67,7 @@ class GemmEngine<Kind>::Division {
   Division with(const Variant& own, PartsFunction* parts, const DeviceDescription& device) const {
     Division whole = *this;
     for (int operand = Fusion::kFirstSideOutput; const Tensor& total : core_.side_outputs) {
-      if (keeps_totals_ && is_total(total, core_.result())) {
+      if (is_total(total, core_.result())) {
         const Tensor partials =
             parts_of(total, core_.result(), parts(core_, own.number, total, device));
         whole.add_total(partials, whole.temporary(operand, partials), total, operand);
@@ -187,7 +186,6 @@ class GemmEngine<Kind>::Division {
   }
 
   Kind core_;
-  bool keeps_totals_;
   std::vector<Extra> before_, after_;
   std::vector<Binding> core_bindings_;
   Sequence sequence_;

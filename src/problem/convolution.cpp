@@ -24,9 +24,7 @@ Convolution::Operand Convolution::result_operand() const {
   return pass == Pass::kForward ? kY : pass == Pass::kDataGradient ? kX : kW;
 }
 
-const Tensor& Convolution::result() const {
-  return pass == Pass::kForward ? y : pass == Pass::kDataGradient ? x : w;
-}
+const Tensor& Convolution::result() const { return tensor(result_operand()); }
 
 std::array<const Tensor*, 2> Convolution::gemm_inputs() const {
   return {pass == Pass::kDataGradient ? &y : &x, pass == Pass::kFilterGradient ? &y : &w};

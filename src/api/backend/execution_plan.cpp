@@ -59,12 +59,9 @@ std::optional<Candidate> stored_candidate(const StoredPlan& stored, const graph:
   const Problem& problem = program.main_problem();
   const auto limit = static_cast<size_t>(stored.workspace_bytes);
   for (const Engine* engine : device.engines()) {
-    if (engine->number() != stored.engine || !engine->handles(problem) ||
-        engine->tier() > settings().tier)
-      continue;
-    for (const Variant& variant : engine->offer(problem, device.description()).variants) {
-      const Candidate candidate{engine, variant};
-      if (variant.number == stored.variant &&
+    if (engine->number() != stored.engine || !engine->handles(problem)) continue;
+    for (const Candidate& candidate : leading_candidates({engine}, problem, device.description())) {
+      if (candidate.variant.number == stored.variant &&
           workspace_with(program, candidate, device, limit) <= limit)
         return candidate;
     }

@@ -157,12 +157,8 @@ Convolution::Operand left_operand(const Convolution& problem) {
   return problem.pass == Convolution::Pass::kFilterGradient ? Convolution::kY : Convolution::kW;
 }
 
-Convolution::Operand source_operand(const Convolution& problem) {
-  return problem.pass == Convolution::Pass::kDataGradient ? Convolution::kY : Convolution::kX;
-}
-
 const Tensor& source_of(const Convolution& problem) {
-  return source_operand(problem) == Convolution::kY ? problem.y : problem.x;
+  return problem.tensor(problem.first_factor());
 }
 
 }  // namespace glassdnn::cuda::convolution::hopper

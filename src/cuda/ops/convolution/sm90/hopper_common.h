@@ -50,7 +50,6 @@ TensorMapping filter_mapping(const Convolution& problem);
 
 // The operands of a kernel that multiplies a left operand by pixels of a source.
 Convolution::Operand left_operand(const Convolution& problem);
-Convolution::Operand source_operand(const Convolution& problem);
 const Tensor& source_of(const Convolution& problem);
 
 // A launcher for kernels of the form (left map, source map, partials, shape, epilogue), and then
@@ -62,7 +61,7 @@ Launcher make_launcher(const Convolution& problem, const Epilogue& epilogue, Gpu
                        const More&... more) {
   std::optional<SplitKReduction> reduction;
   if (splits > 1) reduction.emplace(epilogue, splits, gpu);
-  const std::array indices{left_operand(problem), source_operand(problem)};
+  const std::array indices{left_operand(problem), problem.first_factor()};
   return [=, kernel = gpu.load(spec)](const Arguments& run) {
     kernel.launch(launch, run.stream, left.at(run.operands[indices[0]]),
                   source.at(run.operands[indices[1]]), reduction ? run.workspace : nullptr, shape,

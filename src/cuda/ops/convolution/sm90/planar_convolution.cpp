@@ -52,7 +52,7 @@ Lowering lower_to_images(const Convolution& flat) {
   const Tensor filter = matrices(flat.w, backward ? 1 : 0, backward ? 0 : 1);
   const auto times_images = [&](const Tensor& operand) {
     return gemm_of(flat, operand, matrices(source, 1, 2, source.dim(0), source.stride(0)),
-                   {Convolution::kW, source_operand(flat)});
+                   {Convolution::kW, flat.first_factor()});
   };
   const Gemm direct = times_images(filter);
   const Gemm::Layout layout = direct.layout_of(kMOperand);

@@ -300,7 +300,7 @@ Launcher prepare(const Convolution& original, int variant, Gpu& gpu) {
       gpu.load(kernel_of(problem, epilogue, planned)
                    .with("TRANSPOSES_FILTER", original.pass == Pass::kDataGradient));
   const auto bind = [fixed = parameters_of(problem, planned.layout),
-                     source = hopper::source_operand(original)](const Arguments& arguments) {
+                     source = original.first_factor()](const Arguments& arguments) {
     FewChannelsParameters parameters = fixed;
     parameters.x = arguments.operands[source];
     return parameters;

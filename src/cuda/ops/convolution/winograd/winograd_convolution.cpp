@@ -110,7 +110,7 @@ Launcher prepare(const Convolution& problem, int /*variant*/, Gpu& gpu) {
                           .threads = Winograd::kThreads,
                           .shared_bytes = Winograd::kSharedBytes};
   const WinogradParameters fixed = parameters_of(problem, division);
-  const auto bind = [fixed, source = hopper::source_operand(problem)](const Arguments& run) {
+  const auto bind = [fixed, source = problem.first_factor()](const Arguments& run) {
     const auto data = [&](int operand) { return static_cast<const float*>(run.operands[operand]); };
     WinogradParameters bound = fixed;
     bound.source.data = data(source);
