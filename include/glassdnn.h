@@ -4,6 +4,7 @@
 #define GLASSDNN_H_
 
 #include "cudnn.h"
+#include "glassdnn/network.h"
 
 #ifdef __cplusplus
 extern "C" {

@@ -57,6 +57,7 @@ class GemmEngine<Kind>::Division {
   Division(const Kind& problem, bool separates_prologue, bool separates_totals) : core_(problem) {
     if (separates_prologue) separate_prologue();
     if (separates_totals) separate_totals();
+    variant_.separates_totals = separates_totals;
   }
 
   // What is left for the engine.
@@ -178,7 +179,9 @@ class GemmEngine<Kind>::Division {
     sequence_.add(core_bindings_);
     add(after_, reduction::general_reduction());
     sequence_.lay_out();
-    variant_ = {own.number, sequence_.temporary_bytes() + most_bytes, own.uses_tensor_cores};
+    variant_.number = own.number;
+    variant_.workspace_bytes = sequence_.temporary_bytes() + most_bytes;
+    variant_.uses_tensor_cores = own.uses_tensor_cores;
     if (own.predicted_microseconds == 0) return;
     variant_.predicted_microseconds =
         own.predicted_microseconds +

@@ -53,8 +53,7 @@ class Matcher {
       if (!is_plain(value) || value.type() != type || is_overwritten) return false;
       bind(operand, value, *tensors[operand]);
     }
-    // Clients that forbid TF32 do so by passing over the engines that use tensor cores.
-    problem_.allows_tf32 = type == DataType::kFloat32;
+    problem_.allows_tf32 = root.allows_tf32 && type == DataType::kFloat32;
     step_.scalars[Convolution::kAlpha] = root.alpha;
     return add(result, root.beta);
   }

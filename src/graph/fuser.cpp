@@ -191,7 +191,6 @@ Place bind_epilogue(Fusion& fusion, const Formula& formula, ProgramBuilder& prog
   return program.write(*formula.outputs().front());
 }
 
-// Both products allow TF32: clients that forbid it pass over the engines that use tensor cores.
 Draft draft_of(const ConvolutionNode& node, const Formulas& formulas, ProgramBuilder& program) {
   Draft draft;
   Convolution problem = node.problem();
@@ -204,7 +203,7 @@ Draft draft_of(const ConvolutionNode& node, const Formulas& formulas, ProgramBui
     if (operand != result) *tensors[operand] = draft.bind(operand, program.read(*values[operand]));
   }
   *tensors[result] = draft.bind(result, bind_epilogue(problem, formulas.epilogue, program, draft));
-  problem.allows_tf32 = problem.type() == DataType::kFloat32;
+  problem.allows_tf32 = node.allows_tf32 && problem.type() == DataType::kFloat32;
   draft.step.scalars[Convolution::kAlpha] = node.alpha;
   draft.flops = problem.flops();
   draft.step.problem = std::move(problem);

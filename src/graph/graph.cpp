@@ -269,9 +269,13 @@ bool reads_unwritten_virtual_tensor(const Graph& graph) {
 
 Links::Links(const Graph& graph) {
   for (const Node& node : graph) {
-    for (const Value* output : outputs_of(node)) writers_[output->uid] = &node;
+    note_results(node);
     for (const Value* input : inputs_of(node)) readers_[input->uid].push_back(&node);
   }
+}
+
+void Links::note_results(const Node& node) {
+  for (const Value* output : outputs_of(node)) writers_[output->uid] = &node;
 }
 
 const Node* Links::writer(const Value& value) const {

@@ -31,6 +31,8 @@ struct ConvolutionNode {
   bool flips = false;
   double alpha = 1, beta = 0;
   DataType precision = DataType::kFloat32;
+  // cuDNN's clients forbid TF32 later, by passing over the engines that use tensor cores.
+  bool allows_tf32 = true;
 
   // Without an epilogue.
   Convolution problem() const;

@@ -10,6 +10,8 @@ namespace glassdnn::graph {
 class Links {
  public:
   explicit Links(const Graph& graph);
+  // For a node that has taken over the results of others.
+  void note_results(const Node& node);
 
   // Null for an input of the graph.
   const Node* writer(const Value& value) const;

@@ -226,23 +226,27 @@ Graph fold_into_batch_norms(Graph graph) {
     const auto* norm = std::get_if<NormNode>(&node);
     return norm != nullptr && is_plain_batch_norm(*norm);
   };
-  // One norm at a time, since two may claim the same sum.
-  for (size_t index = 0; index < graph.size(); ++index) {
-    if (!is_candidate(graph[index])) continue;
-    NormNode norm = std::get<NormNode>(graph[index]);
-    if (norm.relu || norm.addend.present()) continue;
-    const Links links(graph);
+  if (std::ranges::none_of(graph, is_candidate)) return graph;
+  Links links(graph);
+  std::set<const PointwiseNode*> gone;
+  for (Node& node : graph) {
+    if (!is_candidate(node)) continue;
+    NormNode norm = std::get<NormNode>(node);
     const Folded folded = norm.pass == Pass::kBackward ? fold_backward(norm, links)
-                                                       : fold_forward(norm, &graph[index], links);
-    if (folded.empty() || !is_plain_batch_norm(norm)) continue;
-    Graph rest;
-    for (const Node& node : graph) {
-      if (std::ranges::count(folded, std::get_if<PointwiseNode>(&node)) > 0) continue;
-      rest.push_back(&node == &graph[index] ? norm : node);
-    }
-    return fold_into_batch_norms(std::move(rest));
+                                                       : fold_forward(norm, &node, links);
+    // Two norms may claim the same sum.
+    const auto is_gone = [&](const PointwiseNode* other) { return gone.contains(other); };
+    if (folded.empty() || std::ranges::any_of(folded, is_gone) || !is_plain_batch_norm(norm))
+      continue;
+    gone.insert(folded.begin(), folded.end());
+    node = norm;
+    links.note_results(node);
   }
-  return graph;
+  Graph rest;
+  for (Node& node : graph) {
+    if (!gone.contains(std::get_if<PointwiseNode>(&node))) rest.push_back(std::move(node));
+  }
+  return rest;
 }
 
 void legalize(NormNode node, Rewriter& graph) {

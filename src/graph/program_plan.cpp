@@ -78,7 +78,9 @@ void set_scalars(const ScalarSources& step, const Pointers& pointers, Arguments&
 }  // namespace
 
 void* Pointers::find(int64_t uid, int alignment) const {
-  const auto found = std::ranges::find(uids, uid);
+  // A network has thousands of tensors, and numbers them in order.
+  const bool is_index = uid >= 0 && uid < std::ssize(uids) && uids[uid] == uid;
+  const auto found = is_index ? uids.begin() + uid : std::ranges::find(uids, uid);
   GLASSDNN_REQUIRE(found != uids.end(), "the variant pack lacks tensor {}", uid);
   void* pointer = data[found - uids.begin()];
   if (pointer == nullptr) fail(Status::kNullPointer, "tensor {} is null", uid);
@@ -108,6 +110,14 @@ std::vector<Candidate> choose_candidates(const Program& program, const Candidate
                                                        : choose_candidates(program, main, device);
 }
 
+std::vector<Candidate> best_candidates(const Program& program, const Device& device) {
+  std::vector<Candidate> candidates;
+  candidates.reserve(program.steps.size());
+  for (const Step& step : program.steps)
+    candidates.push_back(best_candidate(step.problem, device, true));
+  return candidates;
+}
+
 size_t workspace_bytes(const Program& program, std::span<const Candidate> candidates) {
   return temporaries_room(program) +
          std::ranges::max(candidates, {}, &Candidate::workspace_bytes).workspace_bytes();
@@ -115,12 +125,15 @@ size_t workspace_bytes(const Program& program, std::span<const Candidate> candid
 
 ProgramPlan::ProgramPlan(const Program& program, const Candidate& main, Device& device,
                          size_t limit)
+    : ProgramPlan(program, choose_candidates(program, main, device, limit), device, limit) {}
+
+ProgramPlan::ProgramPlan(const Program& program, std::vector<Candidate> candidates, Device& device,
+                         size_t limit)
     : scalars_(program.steps.begin(), program.steps.end()),
       sequence_(program.sequence),
       main_step_(program.main_step),
       holds_(program.holds),
       disjoint_(program.disjoint) {
-  std::vector<Candidate> candidates = choose_candidates(program, main, device, limit);
   std::vector<Assignment> assignments;
   assignments.reserve(program.steps.size());
   for (const Step& step : program.steps) {

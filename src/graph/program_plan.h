@@ -24,6 +24,9 @@ struct Pointers {
 std::vector<Candidate> choose_candidates(const Program& program, const Candidate& main,
                                          const Device& device, size_t limit = kAnyWorkspace);
 
+// Each step's own best.
+std::vector<Candidate> best_candidates(const Program& program, const Device& device);
+
 // What a client must supply: room for the temporaries, and for the step that needs the most.
 size_t workspace_bytes(const Program& program, std::span<const Candidate> candidates);
 
@@ -31,6 +34,9 @@ size_t workspace_bytes(const Program& program, std::span<const Candidate> candid
 // problem, because those are large and clients keep thousands of plans.
 class ProgramPlan {
  public:
+  // With a candidate for each step.
+  ProgramPlan(const Program& program, std::vector<Candidate> candidates, Device& device,
+              size_t limit = kAnyWorkspace);
   ProgramPlan(const Program& program, const Candidate& main, Device& device,
               size_t limit = kAnyWorkspace);
   // With the best candidate of the main step.

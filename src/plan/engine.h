@@ -28,6 +28,8 @@ struct Variant {
   double predicted_microseconds = 0;
   // What the GEMM cost model was given, if the variant is that work alone. It is kept for fitting.
   GemmWork work{};
+  // It sums a Fusion's totals in passes of their own, after storing their terms.
+  bool separates_totals = false;
 };
 
 // Every variant that can solve a problem, the fastest by prediction first, or why there is none.

@@ -1,0 +1,1 @@
+"""glassdnn inside PyTorch: `torch.compile(model, backend="glassdnn")`."""

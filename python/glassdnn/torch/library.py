@@ -1,0 +1,112 @@
+"""The calls of include/glassdnn/network.h."""
+
+import ctypes
+import os
+import threading
+import weakref
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from ctypes import POINTER, byref, c_char_p, c_int, c_int64, c_size_t, c_void_p
+from functools import cache
+
+import torch
+
+from glassdnn.loading import nvrtc_environment, open_library
+from glassdnn.paths import GlassdnnError, library_path
+
+_IS_SAVED, _HAS_GRADIENT = 1, 2
+
+
+class _Pass(ctypes.Structure):
+    _fields_ = (
+        ("isBackward", c_int),
+        ("allowsTf32", c_int),
+        ("tensorCount", c_int),
+        ("rank", c_int),
+        ("extents", POINTER(c_int64)),
+    )
+
+
+@cache
+def _library() -> ctypes.CDLL:
+    """Without `glassdnn run` it is loaded beside NVIDIA's cuDNN, which keeps PyTorch's calls."""
+    os.environ.update(nvrtc_environment())
+    return open_library(library_path())
+
+
+def _call(function: str, *arguments: object) -> None:
+    if getattr(_library(), function)(*arguments) != 0:
+        message = ctypes.create_string_buffer(4096)
+        _library().cudnnGetLastErrorString(message, c_size_t(len(message)))
+        raise GlassdnnError(message.value.decode(errors="replace"))
+
+
+class _Owner:
+    """Holds one of the library's objects."""
+
+    def __init__(self, create: str, destroy: str, *arguments: object) -> None:
+        self.pointer = c_void_p()
+        _call(create, byref(self.pointer), *arguments)
+        weakref.finalize(self, _call, destroy, self.pointer).atexit = False
+
+
+class _Handles(threading.local):
+    """A handle has a stream, so threads cannot share one."""
+
+    def __init__(self) -> None:
+        self._by_device: dict[torch.device, _Owner] = {}
+
+    def current(self, device: torch.device) -> c_void_p:
+        is_cuda = device.type == "cuda"
+        if device not in self._by_device:
+            if is_cuda:  # A new thread has no CUDA context until this call.
+                torch.cuda.set_device(device)
+            self._by_device[device] = _Owner("cudnnCreate", "cudnnDestroy")
+        handle = self._by_device[device].pointer
+        if is_cuda:
+            _call("cudnnSetStream", handle, c_void_p(torch.cuda.current_stream(device).cuda_stream))
+        return handle
+
+
+_handles = _Handles()
+
+
+def extents_of(shapes: Sequence[Sequence[int]], rank: int) -> ctypes.Array[c_int64]:
+    """As a pass takes them."""
+    ones = (1,) * (rank - 2)
+    full = [shape if len(shape) == rank else (1, *shape, *ones) for shape in shapes]
+    return (c_int64 * (len(full) * rank))(*(extent for shape in full for extent in shape))
+
+
+class NetworkHandle(_Owner):
+    def __init__(self, description: str, tensor_count: int) -> None:
+        text = c_char_p(description.encode())
+        super().__init__("glassdnnCreateNetwork", "glassdnnDestroyNetwork", text)
+        self._count = tensor_count
+        roles = (c_int * tensor_count)()
+        _call("glassdnnGetNetworkRoles", self.pointer, tensor_count, roles)
+        self.saved = {id_ for id_, role in enumerate(roles) if role & _IS_SAVED}
+        self.differentiable = {id_ for id_, role in enumerate(roles) if role & _HAS_GRADIENT}
+
+    def run(
+        self,
+        extents: ctypes.Array[c_int64],
+        tensors: Mapping[int, torch.Tensor],
+        gradients: Mapping[int, torch.Tensor],
+        device: torch.device,
+    ) -> None:
+        """The backward pass if there are gradients, and otherwise the forward pass."""
+        data = (c_void_p * (2 * self._count))()
+        for first, group in ((0, tensors), (self._count, gradients)):
+            for id_, tensor in group.items():
+                data[first + id_] = tensor.data_ptr()
+        # As PyTorch's own convolutions, each run looks at this.
+        allows_tf32 = torch.backends.cudnn.conv.fp32_precision == "tf32"
+        rank = len(extents) // self._count
+        wanted = byref(_Pass(bool(gradients), allows_tf32, self._count, rank, extents))
+        with torch.cuda.device(device) if device.type == "cuda" else nullcontext():
+            handle, size = _handles.current(device), c_size_t()
+            _call("glassdnnGetNetworkWorkspaceSize", handle, self.pointer, wanted, byref(size))
+            workspace = torch.empty(size.value, dtype=torch.uint8, device=device)
+            room = c_void_p(workspace.data_ptr())
+            _call("glassdnnRunNetwork", handle, self.pointer, wanted, data, room, size)

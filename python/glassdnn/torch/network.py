@@ -1,0 +1,100 @@
+"""A network's description, with what the library says about it. Tensors go by their IDs."""
+
+import json
+from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+import torch
+
+from glassdnn.torch import library
+
+MAX_LAYERS = 512  # The library's limit.
+TYPE_NAMES = {
+    torch.float16: "fp16",
+    torch.bfloat16: "bf16",
+    torch.float32: "fp32",
+    torch.float64: "fp64",
+}
+_TYPES = {name: dtype for dtype, name in TYPE_NAMES.items()}
+_SOURCES = ("x", "a", "b")
+_RUNNING = ("running_mean", "running_variance")
+_SIDE_RESULTS = ("mean", "inverse_deviation", "new_running_mean", "new_running_variance")
+_PER_CHANNEL = ("scale", "bias", *_RUNNING, *_SIDE_RESULTS)
+
+# Extents are symbols while PyTorch traces with changing sizes.
+Shape = tuple[Any, ...]
+
+
+class Network:
+    """Every list of IDs is in ascending order, unless it says otherwise."""
+
+    def __init__(self, description: str) -> None:
+        self.description = description
+        document = json.loads(description)
+        self._tensors, self._layers = document["tensors"], document["layers"]
+        self.types = [_TYPES[tensor["type"]] for tensor in self._tensors]
+        self.rank = len(self._layers[0]["filter"])
+        self.handle = library.NetworkHandle(description, len(self._tensors))
+
+        written = self._ids("y", *_SIDE_RESULTS)
+        given = {id_ for id_ in written if self._tensors[id_]["is_output"]}
+        brought = {id_ for id_ in given if self._tensors[id_].get("has_gradient")}
+        self.inputs = sorted(set(range(len(self._tensors))) - written)
+        self.sources = sorted(self._ids(*_SOURCES) - written)
+        self.outputs = sorted(given & self._ids("y"))
+        # Pairs of an old running statistic and its new value.
+        self.updates = [
+            (layer[key], layer[f"new_{key}"])
+            for layer in self._layers
+            for key in _RUNNING
+            if f"new_{key}" in layer
+        ]
+        self.frozen_statistics = self._ids(*_RUNNING) - {old for old, _ in self.updates}
+        self.saved = sorted(self.handle.saved)
+        # All that the forward pass writes.
+        self.results = sorted(given | (self.handle.saved & written))
+        self.differentiable_inputs = sorted(self.handle.differentiable - written)
+        self.differentiable_outputs = sorted(self.handle.differentiable & brought)
+
+    def _ids(self, *keys: str) -> set[int]:
+        return {layer[key] for layer in self._layers for key in keys if key in layer}
+
+    def with_gradients(self, ids: Collection[int]) -> "Network":
+        """The same layers, where just these inputs want a gradient, and these outputs bring one."""
+        tensors = [{**old, "has_gradient": id_ in ids} for id_, old in enumerate(self._tensors)]
+        return network_of(json.dumps({"tensors": tensors, "layers": self._layers}))
+
+    def shapes(self, source_extents: Sequence[Any]) -> list[Shape]:
+        """Each tensor's, from the extents of all sources in a row."""
+        shapes = {
+            id_: tuple(source_extents[index * self.rank : (index + 1) * self.rank])
+            for index, id_ in enumerate(self.sources)
+        }
+        for layer in self._layers:
+            shape = shapes[layer["x"] if "x" in layer else layer["a"]]
+            if layer["kind"] == "convolution":
+                shapes[layer["w"]] = tuple(layer["filter"])
+                shape = _convolved(shape, layer)
+            shapes[layer["y"]] = shape
+            shapes |= {layer[key]: (shape[1],) for key in _PER_CHANNEL if key in layer}
+        return [shapes[id_] for id_ in range(len(self._tensors))]
+
+    def source_extents(self, inputs: Mapping[int, torch.Tensor]) -> list[Any]:
+        return [extent for id_ in self.sources for extent in inputs[id_].shape]
+
+
+@lru_cache(maxsize=4096)
+def network_of(description: str) -> Network:
+    return Network(description)
+
+
+def _convolved(x: Shape, layer: Mapping[str, Any]) -> Shape:
+    windows = zip(
+        x[2:], layer["filter"][2:], layer["stride"], layer["pad"], layer["dilation"], strict=True
+    )
+    positions = [
+        (extent + 2 * pad - (taps - 1) * dilation - 1) // stride + 1
+        for extent, taps, stride, pad, dilation in windows
+    ]
+    return (x[0], layer["filter"][0], *positions)

@@ -1,0 +1,202 @@
+"""Finds the runs of layers in Dynamo's graph that one call of the library can stand for.
+
+That graph still works in place, and switches autocast and gradients as it goes. So a region takes
+consecutive nodes only, and nothing changes places with a node that could tell.
+"""
+
+import json
+import logging
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch._prims_common import suggest_memory_format
+from torch._subclasses import FakeTensor
+from torch.fx import Graph, Node
+from torch.fx.experimental.symbolic_shapes import has_free_unbacked_symbols, statically_known_true
+from torch.multiprocessing.reductions import StorageWeakRef
+
+from glassdnn.torch.layers import DeclinedError, Layer, example_of, layer_of
+from glassdnn.torch.network import MAX_LAYERS, TYPE_NAMES
+
+log = logging.getLogger("glassdnn.torch")
+
+
+@dataclass
+class Call:
+    """The arguments of run_network(), and the nodes whose values it gives."""
+
+    description: str
+    formats: tuple[torch.memory_format, ...]
+    inputs: list[Node]
+    outputs: list[Node]
+
+
+class Region:
+    """It starts with a convolution."""
+
+    def __init__(self) -> None:
+        self._layers: dict[Node, Layer] = {}
+        self._updated: set[StorageWeakRef] = set()
+
+    @property
+    def nodes(self) -> list[Node]:
+        return list(self._layers)
+
+    def outputs(self) -> list[Node]:
+        return [node for node in self._layers if not node.users.keys() <= self._layers.keys()]
+
+    def add(self, node: Node, layer: Layer) -> None:
+        """Raises DeclinedError unless the layer can join."""
+        result, sources = example_of(node), list(layer.sources.values())
+        parameters = list(filter(None, layer.parameters.values()))
+        is_convolution = layer.settings["kind"] == "convolution"
+        if not is_convolution and not self._layers.keys() & set(sources):
+            raise DeclinedError("it continues no run of layers")
+        for operand in (*sources, *parameters, node):
+            _require_plain(operand, result.device)
+        _format_of(node)
+        for source in sources:
+            # Autocast converts a convolution's input, which we can do at the region's start.
+            converts = is_convolution and source not in self._layers
+            if example_of(source).dtype != result.dtype and not converts:
+                raise DeclinedError("it mixes types")
+            if not is_convolution and not _have_same_extents(example_of(source), result):
+                raise DeclinedError("it broadcasts")
+        if layer.is_in_place and (sources[0] not in self._layers or len(sources[0].users) > 1):
+            raise DeclinedError(f"it overwrites {sources[0]}, which others may read")
+        if self._layers:
+            self._require_room(result, sources, parameters)
+        self._layers[node] = layer
+        self._updated |= {_storage_of(each) for each in _updates_of(layer).values()}
+
+    def _require_room(self, result: Any, sources: list[Node], parameters: list[Node]) -> None:
+        first = example_of(next(iter(self._layers)))
+        if (result.device, result.dim()) != (first.device, first.dim()):
+            raise DeclinedError("its device or rank differs from that of the layers before it")
+        if len(self._layers) == MAX_LAYERS:
+            raise DeclinedError(f"{MAX_LAYERS} layers come before it")
+        if self._layers.keys() & set(parameters):
+            raise DeclinedError("the layers before it compute its parameters")
+        if self._updated & set(map(_storage_of, (*sources, *parameters))):
+            raise DeclinedError("it reads running statistics that the layers before it update")
+
+    def call(self) -> Call:
+        tensors: list[dict[str, object]] = []
+        inputs: list[Node] = []
+        ids: dict[tuple[Node, torch.dtype], int] = {}
+        outputs = self.outputs()
+
+        def declare(dtype: torch.dtype, is_output: bool = False) -> int:
+            tensors.append({"type": TYPE_NAMES[dtype], "is_output": is_output})
+            return len(tensors) - 1
+
+        def declare_input(node: Node, dtype: torch.dtype) -> int:
+            inputs.append(node)
+            return declare(dtype)
+
+        layers = []
+        for node, layer in self._layers.items():
+            dtype, entry = example_of(node).dtype, dict(layer.settings)
+            for key, source in layer.sources.items():
+                if (source, dtype) not in ids:
+                    ids[source, dtype] = declare_input(source, dtype)
+                entry[key] = ids[source, dtype]
+            for key, parameter in layer.parameters.items():
+                if parameter is not None:
+                    is_cast = entry["kind"] == "convolution"
+                    own_type = dtype if is_cast else example_of(parameter).dtype
+                    entry[key] = declare_input(parameter, own_type)
+            entry["y"] = ids[node, dtype] = declare(dtype, node in outputs)
+            if entry.get("is_training"):
+                wide = torch.promote_types(dtype, torch.float32)
+                entry |= {"mean": declare(wide), "inverse_deviation": declare(wide)}
+            for key, buffer in _updates_of(layer).items():
+                entry[f"new_{key}"] = declare(example_of(buffer).dtype, is_output=True)
+            layers.append(entry)
+        description = json.dumps({"tensors": tensors, "layers": layers})
+        return Call(description, tuple(map(_format_of, outputs)), inputs, outputs)
+
+
+def regions_of(graph: Graph) -> list[Region]:
+    regions = [Region()]
+    for node in graph.nodes:
+        if _is_unrelated(node):
+            continue
+        reason = _try_to_add(regions[-1], node)
+        if reason and regions[-1].nodes:
+            log.debug("a run of layers ends at %s: %s", node.name, reason)
+            regions.append(Region())
+            reason = _try_to_add(regions[-1], node)
+        if reason and reason != _NO_LAYER:
+            log.debug("left %s to Inductor: %s", node.name, reason)
+    return [region for region in regions if region.outputs()]
+
+
+_NO_LAYER = "it is no layer of ours"
+
+
+def _try_to_add(region: Region, node: Node) -> str | None:
+    """Why the node cannot join, if so."""
+    try:
+        layer = layer_of(node)
+        if layer is None:
+            return _NO_LAYER
+        region.add(node, layer)
+    except DeclinedError as error:
+        return str(error)
+    return None
+
+
+def _is_unrelated(node: Node) -> bool:
+    """Whether it only names an input, or works on counts and settings, as a norm's counter does."""
+
+    def is_small(each: Node) -> bool:
+        value = example_of(each)
+        if isinstance(value, torch.Tensor):
+            return bool(value.dim() == 0 and value._base is None)
+        return isinstance(value, torch.SymInt | torch.SymFloat)
+
+    if node.op in ("placeholder", "get_attr"):
+        return True
+    operands = node.all_input_nodes
+    return bool(operands) and all(map(is_small, (node, *operands)))
+
+
+def _require_plain(node: Node, device: torch.device) -> None:
+    value = example_of(node)
+    if type(value) is not FakeTensor or value.layout != torch.strided or value.is_nested:
+        raise DeclinedError(f"{node} is no plain tensor")
+    if value.dtype not in TYPE_NAMES:
+        raise DeclinedError(f"{node} is of {value.dtype}")
+    if has_free_unbacked_symbols(value) or value.numel() == 0:
+        raise DeclinedError(f"{node} may be empty")
+    # The CPU device states what layers mean, and is no rival to PyTorch's own kernels there.
+    on_request = device.type == "cpu" and os.environ.get("GLASSDNN_DEVICE") == "cpu"
+    if value.device != device or not (device.type == "cuda" or on_request):
+        raise DeclinedError(f"{node} is on the {value.device} device")
+
+
+def _format_of(node: Node) -> torch.memory_format:
+    """The layout that later nodes expect, which a view may depend on."""
+    value = example_of(node)
+    memory_format = suggest_memory_format(value)
+    if not value.is_contiguous(memory_format=memory_format):
+        raise DeclinedError("its result is neither channels-first nor channels-last")
+    return memory_format
+
+
+def _have_same_extents(first: Any, second: Any) -> bool:
+    pairs = zip(first.shape, second.shape, strict=False)
+    return first.dim() == second.dim() and all(statically_known_true(a == b) for a, b in pairs)
+
+
+def _storage_of(node: Node) -> StorageWeakRef:
+    return StorageWeakRef(example_of(node).untyped_storage())
+
+
+def _updates_of(layer: Layer) -> dict[str, Node]:
+    """The running statistics that the layer changes."""
+    keys = ("running_mean", "running_variance") if layer.settings.get("is_training") else ()
+    return {key: buffer for key in keys if (buffer := layer.parameters[key]) is not None}

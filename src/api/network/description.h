@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string_view>
+
+#include "graph/network/network.h"
+
+namespace glassdnn::api {
+
+// The keys are the members of the types in network.h, and an absent tensor's is left out:
+//   {"tensors": [{"type": "fp16", "has_gradient": true}, ..., {"type": "fp16", "is_output": true}],
+//    "layers": [{"kind": "convolution", "x": 0, "w": 1, "y": 2, "stride": [1, 1], ...},
+//               {"kind": "activation", "function": "relu", "x": 2, "y": 3}]}
+// The other kinds are "batch_norm" and "add". Nothing stores this text, so it has no version.
+graph::network::Network read_network(std::string_view json);
+
+}  // namespace glassdnn::api

@@ -1,0 +1,258 @@
+// A tensor's gradient is built when a layer with parameters first needs it. So a data gradient is
+// followed at once by all that its epilogue can do: add the residual's gradient, apply the
+// activation's slope, repeat an activation that was not saved, and take the norm's two sums.
+
+#include <cmath>
+#include <map>
+#include <utility>
+
+#include "graph/network/pass_builder.h"
+
+namespace glassdnn::graph::network {
+namespace {
+
+using enum Operator;
+using Pass = Convolution::Pass;
+
+class Backward : PassBuilder {
+ public:
+  Backward(const Network& network, const Setting& setting)
+      : PassBuilder(network, setting), gradients_(network.tensor_count()) {}
+
+  Graph build() {
+    const std::vector<Layer>& layers = network().layers();
+    // Frozen norms come first, so that nothing parts them from their data gradients.
+    for (const Layer& layer : layers) {
+      const auto* norm = std::get_if<BatchNormLayer>(&layer);
+      if (norm == nullptr || norm->is_training) continue;
+      NormFinalizeNode& node = frozen_[norm->y] = finalizer_of(*norm);
+      node.inverse_deviation = wide_temporary(norm->scale);
+      graph().add(node);
+    }
+    for (auto layer = layers.rbegin(); layer != layers.rend(); ++layer) {
+      const Operands operands = operands_of(*layer);
+      if (!network().has_gradient(operands.y)) continue;
+      std::visit([this](const auto& typed) { add(typed); }, *layer);
+    }
+    for (const Layer& layer : layers) {
+      for (const TensorId id : operands_of(layer).sources) {
+        if (network().is_input(id) && network().has_gradient(id) && !gradients_[id].present())
+          graph().assign(stored_gradient(id), gradient(id));
+      }
+    }
+    return graph().finish();
+  }
+
+ private:
+  Value stored_gradient(TensorId id) const {
+    Value value = stored(id);
+    value.uid = gradient_uid(network(), id);
+    return value;
+  }
+
+  // Where the gradient of a parameter goes, whether or not it is wanted.
+  Value place_for(TensorId parameter) {
+    return network().has_gradient(parameter) ? stored_gradient(parameter)
+                                             : wide_temporary(parameter);
+  }
+
+  // The first reader's term comes last, and so gets the epilogue. In a residual block that is the
+  // main branch's, which is seldom strided.
+  Value gradient(TensorId id) {
+    Value& sum = gradients_[id];
+    if (sum.present()) return sum;
+    const Declaration& declared = network().declared(id);
+    if (declared.is_output && declared.has_gradient) sum = stored_gradient(id);
+    const std::vector<const Layer*>& readers = network().readers(id);
+    for (auto reader = readers.rbegin(); reader != readers.rend(); ++reader) {
+      if (!network().has_gradient(operands_of(**reader).y)) continue;
+      const Value term = std::visit([this](const auto& typed) { return term_of(typed); }, **reader);
+      sum = sum.present() ? compute(temporary(id), kAdd, {sum, term}) : term;
+    }
+    return sum;
+  }
+
+  // A gradient, and whether a kernel that is still open computes it and can sum it too.
+  struct Summable {
+    Value dy;
+    bool is_fused;
+  };
+
+  Summable gradient_to_sum(TensorId id) {
+    last_data_gradient_ = nullptr;
+    const Value dy = gradient(id);
+    return {dy, last_data_gradient_ != nullptr &&
+                    fuses_totals(*last_data_gradient_, Pass::kDataGradient)};
+  }
+
+  // What each kind of layer adds to the gradient of its source.
+
+  Value term_of(const ConvolutionLayer& layer) {
+    ConvolutionNode node = node_of(layer, Pass::kDataGradient);
+    node.y = gradient(layer.y);
+    node.x = temporary(layer.x);
+    graph().add(node);
+    last_data_gradient_ = &layer;
+    return node.x;
+  }
+
+  Value term_of(const BatchNormLayer& layer) {
+    if (layer.is_training) return norm_terms_.at(layer.y);
+    return compute(temporary(layer.x), kMul,
+                   {gradient(layer.y), frozen_.at(layer.y).equivalent_scale});
+  }
+
+  Value term_of(const AddLayer& layer) { return gradient(layer.y); }
+
+  // The kinks go as in PyTorch, where ReLU also passes the gradient of a NaN.
+  Value term_of(const ActivationLayer& layer) {
+    using Function = ActivationLayer::Function;
+    const Value dy = gradient(layer.y), dx = temporary(layer.x);
+    const Value x = network().training_norm_of(layer.x) != nullptr
+                        ? normalized(layer.x)
+                        : stored(layer.result_gives_slope() ? layer.y : layer.x);
+    const auto with = [&](Operator operation, const Value& first, double second) {
+      return compute(wide_temporary(layer.x), operation, {first, number(second, dx)});
+    };
+    const Value zero = number(0, dx);
+    switch (layer.function) {
+      case Function::kRelu:
+        return compute(dx, kSelect, {zero, dy, with(kLessEqual, x, 0)});
+      case Function::kRelu6:
+        return compute(dx, kReluGradient, {dy, x, zero, number(6, dx), zero});
+      case Function::kLeakyRelu:
+        return compute(dx, kSelect, {dy, with(kMul, dy, layer.slope), with(kGreater, x, 0)});
+      case Function::kSilu:
+        return compute(dx, kSwishGradient, {dy, x, number(1, dx)});
+      case Function::kGelu:
+        return compute(dx, kGeluGradient, {dy, x});
+      case Function::kGeluTanh:
+        return compute(dx, kGeluTanhGradient, {dy, x});
+      case Function::kHardSwish:
+        break;
+    }
+    const Value slope = with(kAdd, with(kMul, x, 1.0 / 3), 0.5);
+    const Value middle = compute(wide_temporary(layer.x), kMul, {dy, slope});
+    const Value above = compute(wide_temporary(layer.x), kSelect, {middle, dy, with(kLess, x, 3)});
+    return compute(dx, kSelect, {zero, above, with(kLessEqual, x, -3)});
+  }
+
+  // A training-mode norm's result, computed again. Each use has nodes of its own, so that none of
+  // them must be stored. Equal ones in one kernel are merged there.
+  Value normalized(TensorId id) {
+    const BatchNormLayer& layer = *network().training_norm_of(id);
+    NormNode node = node_of(layer, NormNode::Pass::kInference, stored(layer.x));
+    node.mean = stored(layer.mean);
+    node.inverse_deviation = stored(layer.inverse_deviation);
+    node.y = wide_temporary(id);
+    graph().add(node);
+    return normalized_[id] = node.y;
+  }
+
+  // The gradients of each kind of layer's parameters.
+
+  void add(const ActivationLayer& /*layer*/) {}
+  void add(const AddLayer& /*layer*/) {}
+
+  void add(const ConvolutionLayer& layer) {
+    if (network().has_gradient(layer.bias)) {
+      if (network().norm_after(layer) != nullptr) {
+        graph().assign(stored_gradient(layer.bias), constant(0));
+      } else {
+        add_bias_gradient(layer.bias, layer.y);
+      }
+    }
+    gradient(layer.y);
+    if (!network().has_gradient(layer.w)) return;
+    const ActivationLayer* prologue = network().prologue_of(layer);
+    if (prologue == nullptr) return add_filter_gradient(layer, stored(layer.x));
+    if (network().has_gradient(layer.x)) {
+      awaits_source_[prologue->x] = &layer;
+    } else {
+      add_filter_gradient(layer, activate(temporary(layer.x), *prologue, normalized(prologue->x)));
+    }
+  }
+
+  void add_bias_gradient(TensorId bias, TensorId y) {
+    const auto [dy, is_fused] = gradient_to_sum(y);
+    graph().add(ReductionNode{.x = is_fused ? widened(dy) : dy,
+                              .y = stored_gradient(bias),
+                              .precision = compute_type_of(dy.type())});
+  }
+
+  void add_filter_gradient(const ConvolutionLayer& layer, const Value& x) {
+    ConvolutionNode node = node_of(layer, Pass::kFilterGradient);
+    node.x = x;
+    node.y = gradient(layer.y);
+    node.w = stored_gradient(layer.w);
+    graph().add(std::move(node));
+  }
+
+  void add(const BatchNormLayer& layer) {
+    if (!layer.is_training && !network().has_gradient(layer.scale)) {
+      if (network().has_gradient(layer.bias)) add_bias_gradient(layer.bias, layer.y);
+      return;
+    }
+    const auto [dy, is_fused] = gradient_to_sum(layer.y);
+    const Value terms = is_fused ? widened(dy) : Value();
+    const auto waiting = awaits_source_.find(layer.y);
+    Value source;
+    if (waiting != awaits_source_.end()) {
+      const ConvolutionLayer& next = *waiting->second;
+      source = activate(temporary(next.x), *network().prologue_of(next), normalized_.at(layer.y));
+    }
+    norm_terms_[layer.y] = is_fused ? add_divided(layer, dy, terms) : add_whole(layer, dy);
+    if (source.present()) add_filter_gradient(*waiting->second, source);
+  }
+
+  // A frozen norm's parameters have the same gradients, with its running statistics.
+  void set_statistics(const BatchNormLayer& layer, auto& node) {
+    node.mean = stored(layer.is_training ? layer.mean : layer.running_mean);
+    node.inverse_deviation =
+        layer.is_training ? stored(layer.inverse_deviation) : frozen_.at(layer.y).inverse_deviation;
+    node.scale_gradient = place_for(layer.scale);
+    node.bias_gradient = place_for(layer.bias);
+  }
+
+  // These two return the gradient of a training-mode norm's source.
+  Value add_whole(const BatchNormLayer& layer, const Value& dy) {
+    NormNode node = node_of(layer, NormNode::Pass::kBackward, stored(layer.x));
+    set_statistics(layer, node);
+    node.dy = dy;
+    node.dx = temporary(layer.x);
+    graph().add(node);
+    return node.dx;
+  }
+
+  Value add_divided(const BatchNormLayer& layer, const Value& dy, const Value& terms) {
+    NormWeightGradientNode node{.x = stored(layer.x),
+                                .dy = terms,
+                                .scale = stored(layer.scale),
+                                .dy_factor = wide_temporary(layer.scale),
+                                .x_factor = wide_temporary(layer.scale),
+                                .term = wide_temporary(layer.scale)};
+    set_statistics(layer, node);
+    graph().add(node);
+    const auto part = [&](Operator operation, const Value& first, const Value& second) {
+      return compute(wide_temporary(layer.x), operation, {first, second});
+    };
+    const Value rest = part(kAdd, part(kMul, node.x, node.x_factor), node.term);
+    return compute(temporary(layer.x), kAdd, {part(kMul, dy, node.dy_factor), rest});
+  }
+
+  std::vector<Value> gradients_;
+  const ConvolutionLayer* last_data_gradient_ = nullptr;
+  // These go by the norm's result.
+  std::map<TensorId, NormFinalizeNode> frozen_;
+  std::map<TensorId, Value> normalized_, norm_terms_;
+  // A filter gradient whose source the data gradient's epilogue is yet to compute again.
+  std::map<TensorId, const ConvolutionLayer*> awaits_source_;
+};
+
+}  // namespace
+
+Graph backward_pass(const Network& network, const Setting& setting) {
+  return Backward(network, setting).build();
+}
+
+}  // namespace glassdnn::graph::network

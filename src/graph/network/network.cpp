@@ -1,0 +1,174 @@
+#include "graph/network/network.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace glassdnn::graph::network {
+namespace {
+
+void require_all_or_none(bool all, std::initializer_list<TensorId> ids, std::string_view what) {
+  for (const TensorId id : ids) {
+    GLASSDNN_REQUIRE((id != kAbsent) == all, "{} {}", what, all ? "are needed" : "are not used");
+  }
+}
+
+void check(const ConvolutionLayer& layer) {
+  GLASSDNN_REQUIRE(layer.w != kAbsent, "a convolution needs a filter");
+}
+
+void check(const BatchNormLayer& layer) {
+  const bool has_running = !layer.is_training || layer.running_mean != kAbsent;
+  require_all_or_none(true, {layer.scale, layer.bias}, "a norm's scale and bias");
+  require_all_or_none(has_running, {layer.running_mean, layer.running_variance},
+                      "a norm's two running statistics");
+  require_all_or_none(layer.is_training, {layer.mean, layer.inverse_deviation},
+                      "the batch's two statistics");
+  require_all_or_none(layer.is_training && has_running,
+                      {layer.new_running_mean, layer.new_running_variance},
+                      "the two new running statistics");
+}
+
+void check(const ActivationLayer& layer) {
+  GLASSDNN_REQUIRE(layer.slope == 0 || layer.function == ActivationLayer::Function::kLeakyRelu,
+                   "{} has no slope", name_of(layer.function));
+}
+
+void check(const AddLayer& /*layer*/) {}
+
+}  // namespace
+
+Operands operands_of(const Layer& layer) {
+  return std::visit([](const auto& typed) { return typed.operands(); }, layer);
+}
+
+Network::Network(std::vector<Declaration> tensors, std::vector<Layer> layers)
+    : layers_(std::move(layers)) {
+  if (std::ssize(layers_) > kMaxLayers || std::ssize(tensors) > kMaxTensors) {
+    fail(Status::kNotSupported, "a network has at most {} layers and {} tensors, not {} and {}",
+         kMaxLayers, kMaxTensors, layers_.size(), tensors.size());
+  }
+  for (const Declaration& declared : tensors) tensors_.push_back({declared});
+  for (const Layer& layer : layers_) link(layer);
+  for (TensorId id = 0; id < tensor_count(); ++id) {
+    GLASSDNN_REQUIRE(!is_integer(declared(id).type), "tensor {} has an integer type", id);
+    GLASSDNN_REQUIRE(!is_input(id) || !declared(id).is_output, "no layer writes output {}", id);
+  }
+  trace_gradients();
+  for (const Layer& layer : layers_) {
+    if (has_gradient(operands_of(layer).y))
+      std::visit([this](const auto& typed) { save_for(typed); }, layer);
+  }
+}
+
+Network::Entry& Network::entry(TensorId id) {
+  GLASSDNN_REQUIRE(id >= 0 && id < tensor_count(), "a layer names tensor {}, but there are {}", id,
+                   tensor_count());
+  return tensors_[id];
+}
+
+void Network::link(const Layer& layer) {
+  std::visit([](const auto& typed) { check(typed); }, layer);
+  const auto [sources, y, parameters, buffers, side_results] = operands_of(layer);
+  const auto claim = [&](TensorId id) -> Entry& {
+    Entry& tensor = entry(id);
+    GLASSDNN_REQUIRE(tensor.writer == nullptr && tensor.readers.empty(),
+                     "tensor {} is a layer's own, but is already in use", id);
+    return tensor;
+  };
+  for (const TensorId id : sources) {
+    Entry& source = entry(id);
+    const bool flows =
+        source.writer != nullptr
+            ? operands_of(*source.writer).y == id
+            : source.readers.empty() ||
+                  std::ranges::count(operands_of(*source.readers.front()).sources, id) > 0;
+    GLASSDNN_REQUIRE(flows, "tensor {} is a layer's own, but is read as data", id);
+    GLASSDNN_REQUIRE(source.declared.type == entry(y).declared.type,
+                     "tensor {} and its layer's result differ in type", id);
+    source.readers.push_back(&layer);
+  }
+  for (const auto& inputs : {parameters, buffers}) {
+    for (const TensorId id : inputs) {
+      if (id != kAbsent) claim(id).readers.push_back(&layer);
+    }
+  }
+  claim(y).writer = &layer;
+  for (const TensorId id : side_results) {
+    if (id != kAbsent) claim(id).writer = &layer;
+  }
+}
+
+// A gradient flows through what lies between an input that wants one and an output that brings one.
+void Network::trace_gradients() {
+  const auto differentiable = [](const Layer& layer) {
+    auto [inputs, y, parameters, buffers, side_results] = operands_of(layer);
+    std::ranges::remove_copy(parameters, std::back_inserter(inputs), kAbsent);
+    return std::pair(inputs, y);
+  };
+  std::vector<bool> depends(tensors_.size());
+  for (const Layer& layer : layers_) {
+    const auto [inputs, y] = differentiable(layer);
+    for (const TensorId id : inputs) {
+      if (is_input(id)) depends[id] = declared(id).has_gradient;
+      if (depends[id]) depends[y] = true;
+    }
+  }
+  for (size_t index = layers_.size(); index-- > 0;) {
+    const auto [inputs, y] = differentiable(layers_[index]);
+    if (declared(y).is_output && declared(y).has_gradient) tensors_[y].has_gradient = depends[y];
+    if (!has_gradient(y)) continue;
+    for (const TensorId id : inputs) tensors_[id].has_gradient = depends[id];
+  }
+}
+
+const BatchNormLayer* Network::training_norm_of(TensorId id) const {
+  const auto* norm = writer<BatchNormLayer>(id);
+  return norm != nullptr && norm->is_training ? norm : nullptr;
+}
+
+const BatchNormLayer* Network::norm_after(const ConvolutionLayer& convolution) const {
+  if (!has_one_use(convolution.y)) return nullptr;
+  return training_norm_of(operands_of(*readers(convolution.y).front()).y);
+}
+
+// Only the kernels of dense 16-bit layers have a prologue. For others it would be one more pass.
+const ActivationLayer* Network::prologue_of(const ConvolutionLayer& convolution) const {
+  const auto* activation = writer<ActivationLayer>(convolution.x);
+  const bool fuses = convolution.groups == 1 && is_half(declared(convolution.x).type) &&
+                     activation != nullptr && has_one_use(activation->y) &&
+                     has_one_use(activation->x) && training_norm_of(activation->x) != nullptr;
+  return fuses ? activation : nullptr;
+}
+
+void Network::save(std::initializer_list<TensorId> ids) {
+  for (const TensorId id : ids) tensors_[id].is_saved = true;
+}
+
+void Network::save_to_repeat(const BatchNormLayer& norm) {
+  save({norm.x, norm.scale, norm.bias, norm.mean, norm.inverse_deviation});
+}
+
+void Network::save_for(const ConvolutionLayer& layer) {
+  if (has_gradient(layer.x)) save({layer.w});
+  if (!has_gradient(layer.w)) return;
+  if (const ActivationLayer* prologue = prologue_of(layer)) {
+    save_to_repeat(*training_norm_of(prologue->x));
+  } else {
+    save({layer.x});
+  }
+}
+
+void Network::save_for(const BatchNormLayer& layer) {
+  if (layer.is_training) return save({layer.x, layer.scale, layer.mean, layer.inverse_deviation});
+  save({layer.scale, layer.bias, layer.running_mean, layer.running_variance});
+  if (has_gradient(layer.scale)) save({layer.x});
+}
+
+// A norm's gradient reads its input anyway, and the next convolution's reads the result.
+void Network::save_for(const ActivationLayer& layer) {
+  if (const BatchNormLayer* norm = training_norm_of(layer.x)) return save_to_repeat(*norm);
+  save({layer.result_gives_slope() ? layer.y : layer.x});
+}
+
+}  // namespace glassdnn::graph::network

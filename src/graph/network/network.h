@@ -1,0 +1,148 @@
+// A framework's layers, before their extents are known. passes.h turns them into graphs.
+#pragma once
+
+#include <variant>
+#include <vector>
+
+#include "base/data_type.h"
+#include "base/dims.h"
+
+namespace glassdnn::graph::network {
+
+// A place in the network's list of tensors.
+using TensorId = int;
+constexpr TensorId kAbsent = -1;
+
+// Absent operands are among them.
+struct Operands {
+  // What flows from layer to layer. `y` is the only result that other layers may read.
+  std::vector<TensorId> sources;
+  TensorId y = kAbsent;
+  // Inputs of the network that no other layer reads. Only parameters have gradients.
+  std::vector<TensorId> parameters, buffers;
+  std::vector<TensorId> side_results;
+};
+
+struct ConvolutionLayer {
+  TensorId x = kAbsent, w = kAbsent, bias = kAbsent, y = kAbsent;
+  Dims stride, pad, dilation;
+  int64_t groups = 1;
+
+  Operands operands() const { return {{x}, y, {w, bias}}; }
+};
+
+// Training gives the batch's statistics, and new running ones if there are old ones. Otherwise the
+// norm is frozen: it applies the running ones.
+struct BatchNormLayer {
+  bool is_training = true;
+  TensorId x = kAbsent, scale = kAbsent, bias = kAbsent, y = kAbsent;
+  TensorId running_mean = kAbsent, running_variance = kAbsent;
+  TensorId mean = kAbsent, inverse_deviation = kAbsent;
+  TensorId new_running_mean = kAbsent, new_running_variance = kAbsent;
+  double epsilon = 0, momentum = 0;
+
+  Operands operands() const {
+    return {{x},
+            y,
+            {scale, bias},
+            {running_mean, running_variance},
+            {mean, inverse_deviation, new_running_mean, new_running_variance}};
+  }
+};
+
+struct ActivationLayer {
+  enum class Function : uint8_t { kRelu, kRelu6, kLeakyRelu, kSilu, kGelu, kGeluTanh, kHardSwish };
+
+  Function function = Function::kRelu;
+  TensorId x = kAbsent, y = kAbsent;
+  double slope = 0;  // Of the leaky ReLU.
+
+  // Whether y can stand in for x in the gradient.
+  bool result_gives_slope() const { return function <= Function::kLeakyRelu && slope >= 0; }
+  Operands operands() const { return {{x}, y}; }
+};
+
+constexpr std::array<std::string_view, 7> names_of(ActivationLayer::Function) {
+  return {"relu", "relu6", "leaky_relu", "silu", "gelu", "gelu_tanh", "hard_swish"};
+}
+
+struct AddLayer {
+  TensorId a = kAbsent, b = kAbsent, y = kAbsent;
+
+  Operands operands() const { return {{a, b}, y}; }
+};
+
+using Layer = std::variant<ConvolutionLayer, BatchNormLayer, ActivationLayer, AddLayer>;
+
+Operands operands_of(const Layer& layer);
+
+// A tensor that no layer writes is an input.
+struct Declaration {
+  DataType type = DataType::kFloat32;
+  bool is_output = false;
+  // The caller wants this input's gradient, or brings this output's.
+  bool has_gradient = false;
+};
+
+// It also decides what the forward pass keeps for the backward pass. That depends on no extent, so
+// a framework can trace it once for all batch sizes, and fewer gradients never need more.
+class Network {
+ public:
+  static constexpr int kMaxLayers = 512;
+  static constexpr int kMaxTensors = 10 * kMaxLayers;
+
+  // Each layer comes after those that it reads. Throws unless they fit together.
+  Network(std::vector<Declaration> tensors, std::vector<Layer> layers);
+  // It points into itself.
+  Network(const Network&) = delete;
+  Network& operator=(const Network&) = delete;
+
+  int tensor_count() const { return static_cast<int>(tensors_.size()); }
+  const std::vector<Layer>& layers() const { return layers_; }
+
+  const Declaration& declared(TensorId id) const { return tensors_[id].declared; }
+  bool is_input(TensorId id) const { return tensors_[id].writer == nullptr; }
+  // A layer is listed once for each time that it reads the tensor.
+  const std::vector<const Layer*>& readers(TensorId id) const { return tensors_[id].readers; }
+  // Whether a wanted gradient flows through the tensor.
+  bool has_gradient(TensorId id) const { return id != kAbsent && tensors_[id].has_gradient; }
+  // Whether the backward pass reads it.
+  bool is_saved(TensorId id) const { return tensors_[id].is_saved; }
+
+  // Null unless there is one, and of that kind.
+  template <class Kind>
+  const Kind* writer(TensorId id) const {
+    return std::get_if<Kind>(tensors_[id].writer);
+  }
+  // The training-mode norm that gives a tensor, which is then cheap to compute again.
+  const BatchNormLayer* training_norm_of(TensorId id) const;
+  // The training-mode norm that alone reads the convolution's result. It cancels any bias.
+  const BatchNormLayer* norm_after(const ConvolutionLayer& convolution) const;
+  // The activation of a norm that the convolution applies as it loads. Its result is never saved.
+  const ActivationLayer* prologue_of(const ConvolutionLayer& convolution) const;
+
+ private:
+  struct Entry {
+    Declaration declared;
+    const Layer* writer = nullptr;
+    std::vector<const Layer*> readers;
+    bool has_gradient = false, is_saved = false;
+  };
+
+  bool has_one_use(TensorId id) const { return !declared(id).is_output && readers(id).size() == 1; }
+  Entry& entry(TensorId id);
+  void link(const Layer& layer);
+  void trace_gradients();
+
+  void save(std::initializer_list<TensorId> ids);
+  void save_to_repeat(const BatchNormLayer& norm);
+  void save_for(const ConvolutionLayer& layer);
+  void save_for(const BatchNormLayer& layer);
+  void save_for(const ActivationLayer& layer);
+  void save_for(const AddLayer& /*layer*/) {}
+
+  std::vector<Entry> tensors_;
+  std::vector<Layer> layers_;
+};
+
+}  // namespace glassdnn::graph::network

@@ -1,0 +1,136 @@
+#include "graph/network/pass_builder.h"
+
+#include <cmath>
+
+#include "base/error.h"
+#include "graph/lowering.h"
+#include "plan/selection.h"
+#include "problem/broadcast.h"
+
+namespace glassdnn::graph::network {
+
+using enum Operator;
+
+// Pointwise nodes would broadcast what does not fit. A convolution checks its own extents.
+PassBuilder::PassBuilder(const Network& network, const Setting& setting)
+    : network_(&network), setting_(setting) {
+  for (const Layer& layer : network.layers()) {
+    const auto require = [&](const std::vector<TensorId>& ids, const Dims& dims) {
+      for (const TensorId id : ids) {
+        GLASSDNN_REQUIRE(id == kAbsent || setting.dims[id] == dims,
+                         "tensor {} is {}, but its layer needs {}", id, to_string(setting.dims[id]),
+                         to_string(dims));
+      }
+    };
+    const auto [sources, y, parameters, buffers, side_results] = operands_of(layer);
+    const Dims channels = per_channel_dims(stored(y).tensor);
+    if (const auto* convolution = std::get_if<ConvolutionLayer>(&layer)) {
+      require({convolution->bias}, channels);
+      continue;
+    }
+    require(sources, setting.dims[y]);
+    for (const auto& ids : {parameters, buffers, side_results}) require(ids, channels);
+  }
+}
+
+Value PassBuilder::stored(TensorId id) const {
+  if (id == kAbsent) return {};
+  return {.uid = id,
+          .tensor = Tensor::channels_last(network_->declared(id).type, setting_.dims[id])};
+}
+
+Value PassBuilder::temporary(TensorId id) {
+  return id == kAbsent ? Value() : graph_.temporary(stored(id).tensor);
+}
+
+Value PassBuilder::wide_temporary(TensorId id) {
+  if (id == kAbsent) return {};
+  const Value model = stored(id);
+  return graph_.temporary_like(model, compute_type_of(model.type()));
+}
+
+Value PassBuilder::compute(const Value& y, Operator operation, const std::vector<Value>& inputs) {
+  graph_.add(PointwiseNode{operation, inputs, y, compute_type_of(y.type())});
+  return y;
+}
+
+Value PassBuilder::activate(const Value& y, const ActivationLayer& layer, const Value& x) {
+  using enum ActivationLayer::Function;
+  const auto clamp = [&](const Value& result, const Value& input, double upper) {
+    return compute(result, kReluNan,
+                   {input, number(0, x), number(upper, x), number(layer.slope, x)});
+  };
+  switch (layer.function) {
+    case ActivationLayer::Function::kRelu:
+    case kLeakyRelu:
+      return clamp(y, x, HUGE_VAL);
+    case kRelu6:
+      return clamp(y, x, 6);
+    case kSilu:
+      return compute(y, kSwish, {x, number(1, x)});
+    case ActivationLayer::Function::kGelu:
+      return compute(y, Operator::kGelu, {x});
+    case ActivationLayer::Function::kGeluTanh:
+      return compute(y, Operator::kGeluTanh, {x});
+    case kHardSwish:
+      break;
+  }
+  const Value shifted = compute(wide_temporary(layer.y), kAdd, {x, number(3, x)});
+  const Value gate = compute(wide_temporary(layer.y), kMul,
+                             {clamp(wide_temporary(layer.y), shifted, 6), number(1.0 / 6, x)});
+  return compute(y, kMul, {x, gate});
+}
+
+Value PassBuilder::widened(const Value& x) {
+  return compute(graph_.temporary_like(x, compute_type_of(x.type())), kConvert, {x});
+}
+
+ConvolutionNode PassBuilder::node_of(const ConvolutionLayer& layer, Convolution::Pass pass) const {
+  return {.pass = pass,
+          .x = stored(layer.x),
+          .w = stored(layer.w),
+          .y = stored(layer.y),
+          .stride = layer.stride,
+          .pad = layer.pad,
+          .pad_end = layer.pad,
+          .dilation = layer.dilation,
+          .precision = compute_type_of(network_->declared(layer.y).type),
+          .allows_tf32 = setting_.allows_tf32};
+}
+
+// Plain fp32 sums lose a variance to cancellation, but less than 16 bits or TF32 lose to rounding.
+bool PassBuilder::fuses_totals(const ConvolutionLayer& layer, Convolution::Pass pass) const {
+  ConvolutionNode node = node_of(layer, pass);
+  const Value& result = *node.ports().outputs.front();
+  const bool is_tf32 = result.type() == DataType::kFloat32 && setting_.allows_tf32;
+  if (!is_half(result.type()) && !is_tf32) return false;
+  const Tensor total = Tensor::channels_last(DataType::kFloat32, per_channel_dims(result.tensor));
+  const StatisticsNode sums{result, {.uid = -1, .tensor = total}, {.uid = -2, .tensor = total}};
+  const Program probe = lower({node, sums});
+  return !rank_candidates(probe.main_problem(), *setting_.device).front().variant.separates_totals;
+}
+
+NormNode PassBuilder::node_of(const BatchNormLayer& layer, NormNode::Pass pass,
+                              const Value& x) const {
+  return {.mode = NormNode::Mode::kBatch,
+          .pass = pass,
+          .x = x,
+          .scale = stored(layer.scale),
+          .bias = pass == NormNode::Pass::kBackward ? Value() : stored(layer.bias),
+          .epsilon = constant(layer.epsilon, DataType::kFloat64),
+          .momentum = constant(layer.momentum, DataType::kFloat64)};
+}
+
+NormFinalizeNode PassBuilder::finalizer_of(const BatchNormLayer& layer) {
+  return {.is_training = layer.is_training,
+          .scale = stored(layer.scale),
+          .bias = stored(layer.bias),
+          .epsilon = constant(layer.epsilon, DataType::kFloat64),
+          .momentum = constant(layer.momentum, DataType::kFloat64),
+          .running_mean = stored(layer.running_mean),
+          .running_variance = stored(layer.running_variance),
+          .equivalent_scale = wide_temporary(layer.scale),
+          .equivalent_bias = wide_temporary(layer.scale)};
+}
+
+}  // namespace glassdnn::graph::network
