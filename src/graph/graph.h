@@ -197,7 +197,8 @@ struct NormNode {
   Mode mode = Mode::kLayer;
   Pass pass = Pass::kInference;
   Value x, scale, bias, epsilon, mean, inverse_deviation, y;
-  // new = (1 - momentum) * old + momentum * the batch's, with the unbiased variance.
+  // new = (1 - momentum) * old + momentum * the batch's, with the unbiased variance. A constant
+  // momentum of 1 needs no old ones.
   Value momentum, running_mean, running_variance, new_running_mean, new_running_variance;
   Value dy, dx, scale_gradient, bias_gradient;
 

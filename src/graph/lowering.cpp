@@ -122,8 +122,9 @@ void add_batch_norm(const NormNode& node, ProgramBuilder& program) {
   // The problem updates the running statistics in place.
   if (node.new_running_mean.present()) {
     const std::vector old{program.read(node.running_mean), program.read(node.running_variance)};
-    program.copy(old, {bind(BatchNorm::kRunningMean, node.new_running_mean, false),
-                       bind(BatchNorm::kRunningVariance, node.new_running_variance, false)});
+    const std::vector updated{bind(BatchNorm::kRunningMean, node.new_running_mean, false),
+                              bind(BatchNorm::kRunningVariance, node.new_running_variance, false)};
+    if (node.running_mean.present()) program.copy(old, updated);
     draft.set_scalar(BatchNorm::kMomentum, node.momentum);
   }
   draft.step.scalars[BatchNorm::kAlpha] = draft.step.scalars[BatchNorm::kParameterAlpha] = 1;

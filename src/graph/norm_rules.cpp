@@ -75,7 +75,7 @@ template <class Norm>
 void update_running_statistics(const Norm& node, const Value& mean, const Value& variance,
                                const Value& count, Rewriter& graph) {
   const auto update = [&](const Value& updated, const Value& old, const Value& batch) {
-    if (!updated.present()) return;
+    if (!updated.present() || !old.present()) return graph.assign(updated, batch);
     const Value momentum = repeated_like(node.momentum, batch, graph);
     const Value kept = graph.apply(kMul, {old, graph.apply(kSub, {constant(1), momentum})});
     graph.assign(updated, graph.apply(kAdd, {kept, graph.apply(kMul, {batch, momentum})}));
@@ -216,6 +216,7 @@ bool is_plain_batch_norm(const NormNode& node) {
     return is_per_channel(node.scale_gradient) && is_per_channel(node.bias_gradient);
   }
   return is_per_channel(node.bias) && node.mean.present() == node.inverse_deviation.present() &&
+         node.running_mean.present() == node.running_variance.present() &&
          node.new_running_mean.present() == node.new_running_variance.present();
 }
 
@@ -274,6 +275,11 @@ void legalize(const NormFinalizeNode& node, Rewriter& graph) {
     variance = graph.apply(
         kSub, {graph.apply(kDiv, {node.square_sum, node.count}), graph.apply(kMul, {mean, mean})});
     variance = graph.apply(kMaxNan, {variance, constant(0)});
+    // With these first, each of two steps has four results.
+    update_running_statistics(node, mean, variance, repeated_like(node.count, mean, graph), graph);
+  } else {
+    graph.assign(node.new_running_mean, mean);
+    graph.assign(node.new_running_variance, variance);
   }
   const Value inverse = graph.apply(kRsqrt, {graph.apply(kAdd, {variance, node.epsilon})});
   const Value factor = graph.apply(kMul, {node.scale, inverse});
@@ -282,12 +288,6 @@ void legalize(const NormFinalizeNode& node, Rewriter& graph) {
                graph.apply(kSub, {node.bias, graph.apply(kMul, {mean, factor})}));
   graph.assign(node.mean, mean);
   graph.assign(node.inverse_deviation, inverse);
-  if (node.is_training) {
-    update_running_statistics(node, mean, variance, repeated_like(node.count, mean, graph), graph);
-  } else {
-    graph.assign(node.new_running_mean, mean);
-    graph.assign(node.new_running_variance, variance);
-  }
 }
 
 void legalize(const NormWeightGradientNode& node, Rewriter& graph) {

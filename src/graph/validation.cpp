@@ -69,7 +69,7 @@ void require_four_axes(const Value& value) {
 }
 
 void require_running_statistics(const Value& momentum, const Value& old, const Value& updated) {
-  if (!updated.present()) return;
+  if (!updated.present() || (momentum.is_constant() && momentum.number == 1)) return;
   require_present("updating a running statistic", "its old value and the averaging factor",
                   {&momentum, &old});
 }

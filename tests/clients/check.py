@@ -15,6 +15,7 @@ CHECKS = {
     "torch": [
         SHARED / "pytorch_checks.py",
         SHARED / "pytorch_attention_checks.py",
+        SHARED / "pytorch_compile_checks.py",
         SHARED / "rnn_pytorch_checks.py",
         HERE / "torch_checks.py",
         HERE / "torch_varlen_checks.py",

@@ -66,11 +66,15 @@ def train_on_both(command, env):
 
 @contextmanager
 def served(*problems):
-    """Requires that glassdnn runs each kind of problem inside the block."""
+    """Requires that glassdnn runs each kind of problem inside the block.
+
+    It gives a list, which holds the calls' lines afterwards.
+    """
     log = Path(os.environ["GLASSDNN_LOG_FILE"])
     start = log.stat().st_size
-    yield
-    calls = [line for line in log.read_bytes()[start:].decode().splitlines() if "engine=" in line]
+    calls = []
+    yield calls
+    calls += [line for line in log.read_bytes()[start:].decode().splitlines() if "engine=" in line]
     assert calls, "glassdnn served no call"
     for problem in problems:
         assert any(f"| {problem} " in call for call in calls), f"no {problem} in {calls}"

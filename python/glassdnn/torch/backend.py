@@ -62,7 +62,8 @@ def _replace(region: Region, module: GraphModule) -> None:
     graph, call = module.graph, region.call()
     log.debug("fused %d layers: %s", len(region.nodes), " ".join(n.name for n in region.nodes))
     with graph.inserting_before(region.nodes[-1]):
-        results = graph.call_function(run_network, (call.description, call.formats, *call.inputs))
+        arguments = call.description, call.formats, call.inputs, call.running, call.momenta
+        results = graph.call_function(run_network, arguments)
         results.meta["example_value"] = tuple(node.meta["example_value"] for node in call.outputs)
         for index, node in enumerate(call.outputs):
             result = graph.call_function(operator.getitem, (results, index))

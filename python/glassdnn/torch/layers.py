@@ -25,6 +25,8 @@ class Layer:
     sources: dict[str, Node]
     parameters: dict[str, Node | None] = field(default_factory=dict)
     is_in_place: bool = False
+    # By the key of a batch's statistic: the running one that moves toward it, and how far.
+    updates: dict[str, tuple[Node, float]] = field(default_factory=dict)
 
 
 def example_of(node: Node) -> Any:
@@ -105,14 +107,18 @@ def _batch_norm(
         raise DeclinedError("it lacks a scale or a bias")
     if (running_mean is None) != (running_var is None):
         raise DeclinedError("it has only one running statistic")
-    settings = {
-        "kind": "batch_norm",
-        "is_training": bool(_number(training)),
-        "momentum": float(_number(momentum)),
-        "epsilon": float(_number(eps)),
-    }
-    statistics = {"running_mean": running_mean, "running_variance": running_var}
-    return Layer(settings, {"x": input}, {"scale": weight, "bias": bias, **statistics})
+    is_training = bool(_number(training))
+    settings = {"kind": "batch_norm", "is_training": is_training, "epsilon": float(_number(eps))}
+    layer = Layer(settings, {"x": input}, {"scale": weight, "bias": bias})
+    if not is_training:
+        layer.parameters |= {"running_mean": running_mean, "running_variance": running_var}
+    elif running_mean is not None and running_var is not None:
+        share = float(_number(momentum))
+        layer.updates = {
+            "batch_mean": (running_mean, share),
+            "batch_variance": (running_var, share),
+        }
+    return layer
 
 
 def _activation(function: str, always_in_place: bool = False) -> Callable[..., Layer]:

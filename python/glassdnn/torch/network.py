@@ -19,7 +19,7 @@ TYPE_NAMES = {
 _TYPES = {name: dtype for dtype, name in TYPE_NAMES.items()}
 _SOURCES = ("x", "a", "b")
 _RUNNING = ("running_mean", "running_variance")
-_SIDE_RESULTS = ("mean", "inverse_deviation", "new_running_mean", "new_running_variance")
+_SIDE_RESULTS = ("mean", "inverse_deviation", "batch_mean", "batch_variance")
 _PER_CHANNEL = ("scale", "bias", *_RUNNING, *_SIDE_RESULTS)
 
 # Extents are symbols while PyTorch traces with changing sizes.
@@ -27,7 +27,7 @@ Shape = tuple[Any, ...]
 
 
 class Network:
-    """Every list of IDs is in ascending order, unless it says otherwise."""
+    """Every list of IDs is in ascending order."""
 
     def __init__(self, description: str) -> None:
         self.description = description
@@ -43,14 +43,8 @@ class Network:
         self.inputs = sorted(set(range(len(self._tensors))) - written)
         self.sources = sorted(self._ids(*_SOURCES) - written)
         self.outputs = sorted(given & self._ids("y"))
-        # Pairs of an old running statistic and its new value.
-        self.updates = [
-            (layer[key], layer[f"new_{key}"])
-            for layer in self._layers
-            for key in _RUNNING
-            if f"new_{key}" in layer
-        ]
-        self.frozen_statistics = self._ids(*_RUNNING) - {old for old, _ in self.updates}
+        self.batch_statistics = sorted(given - self._ids("y"))
+        self.frozen_statistics = self._ids(*_RUNNING)
         self.saved = sorted(self.handle.saved)
         # All that the forward pass writes.
         self.results = sorted(given | (self.handle.saved & written))

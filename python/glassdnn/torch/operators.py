@@ -15,7 +15,11 @@ _ALIGNMENT = 16
 
 
 def run_network(
-    description: str, formats: Sequence[torch.memory_format], *inputs: Tensor
+    description: str,
+    formats: Sequence[torch.memory_format],
+    inputs: Sequence[Tensor],
+    running: Sequence[Tensor],
+    momenta: Sequence[float],
 ) -> tuple[Tensor, ...]:
     """Stands for a region in Dynamo's graph. It runs only while AOTAutograd traces that.
 
@@ -34,14 +38,16 @@ def run_network(
     ]
     results = _Differentiable.apply(network, *converted)
     outputs, statistics = results[: len(formats)], results[len(formats) :]
-    if statistics:
-        with torch.no_grad():
-            torch._foreach_copy_([given[old] for old, _ in network.updates], statistics)
+    with torch.no_grad():
+        for momentum in dict.fromkeys(momenta):
+            chosen = [index for index, own in enumerate(momenta) if own == momentum]
+            old, new = ([each[index] for index in chosen] for each in (running, statistics))
+            torch._foreach_lerp_(old, new, momentum)
     return tuple(y.clone(memory_format=own) for y, own in zip(outputs, formats, strict=True))
 
 
 class _Differentiable(torch.autograd.Function):  # type: ignore[misc]
-    """Gives the outputs, and then the new running statistics."""
+    """Gives the outputs, and then the batch's statistics."""
 
     @staticmethod
     def forward(context: Any, network: Network, *inputs: Tensor) -> tuple[Tensor, ...]:
@@ -49,7 +55,7 @@ class _Differentiable(torch.autograd.Function):  # type: ignore[misc]
         context.network, context.extents = network, network.source_extents(tensors)
         results = torch.ops.glassdnn.forward(network.description, inputs)
         tensors |= zip(network.results, results, strict=True)
-        returned = [*network.outputs, *(new for _, new in network.updates)]
+        returned = [*network.outputs, *network.batch_statistics]
         context.save_for_backward(*(tensors[id_] for id_ in network.saved))
         context.mark_non_differentiable(
             *(tensors[id_] for id_ in returned if id_ not in network.differentiable_outputs)

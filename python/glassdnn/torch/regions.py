@@ -30,6 +30,8 @@ class Call:
     description: str
     formats: tuple[torch.memory_format, ...]
     inputs: list[Node]
+    running: list[Node]
+    momenta: list[float]
     outputs: list[Node]
 
 
@@ -50,7 +52,8 @@ class Region:
     def add(self, node: Node, layer: Layer) -> None:
         """Raises DeclinedError unless the layer can join."""
         result, sources = example_of(node), list(layer.sources.values())
-        parameters = list(filter(None, layer.parameters.values()))
+        running = [buffer for buffer, _ in layer.updates.values()]
+        parameters = [*filter(None, layer.parameters.values()), *running]
         is_convolution = layer.settings["kind"] == "convolution"
         if not is_convolution and not self._layers.keys() & set(sources):
             raise DeclinedError("it continues no run of layers")
@@ -69,7 +72,7 @@ class Region:
         if self._layers:
             self._require_room(result, sources, parameters)
         self._layers[node] = layer
-        self._updated |= {_storage_of(each) for each in _updates_of(layer).values()}
+        self._updated |= set(map(_storage_of, running))
 
     def _require_room(self, result: Any, sources: list[Node], parameters: list[Node]) -> None:
         first = example_of(next(iter(self._layers)))
@@ -96,7 +99,7 @@ class Region:
             inputs.append(node)
             return declare(dtype)
 
-        layers = []
+        layers, running, momenta = [], [], []
         for node, layer in self._layers.items():
             dtype, entry = example_of(node).dtype, dict(layer.settings)
             for key, source in layer.sources.items():
@@ -112,11 +115,14 @@ class Region:
             if entry.get("is_training"):
                 wide = torch.promote_types(dtype, torch.float32)
                 entry |= {"mean": declare(wide), "inverse_deviation": declare(wide)}
-            for key, buffer in _updates_of(layer).items():
-                entry[f"new_{key}"] = declare(example_of(buffer).dtype, is_output=True)
+            for key, (buffer, momentum) in layer.updates.items():
+                entry[key] = declare(example_of(buffer).dtype, is_output=True)
+                running.append(buffer)
+                momenta.append(momentum)
             layers.append(entry)
         description = json.dumps({"tensors": tensors, "layers": layers})
-        return Call(description, tuple(map(_format_of, outputs)), inputs, outputs)
+        formats = tuple(map(_format_of, outputs))
+        return Call(description, formats, inputs, running, momenta, outputs)
 
 
 def regions_of(graph: Graph) -> list[Region]:
@@ -194,9 +200,3 @@ def _have_same_extents(first: Any, second: Any) -> bool:
 
 def _storage_of(node: Node) -> StorageWeakRef:
     return StorageWeakRef(example_of(node).untyped_storage())
-
-
-def _updates_of(layer: Layer) -> dict[str, Node]:
-    """The running statistics that the layer changes."""
-    keys = ("running_mean", "running_variance") if layer.settings.get("is_training") else ()
-    return {key: buffer for key in keys if (buffer := layer.parameters[key]) is not None}

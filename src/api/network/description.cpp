@@ -57,10 +57,9 @@ Layer layer_of(const Json& json) {
                           .running_variance = optional("running_variance"),
                           .mean = optional("mean"),
                           .inverse_deviation = optional("inverse_deviation"),
-                          .new_running_mean = optional("new_running_mean"),
-                          .new_running_variance = optional("new_running_variance"),
-                          .epsilon = json.at("epsilon"),
-                          .momentum = json.at("momentum")};
+                          .batch_mean = optional("batch_mean"),
+                          .batch_variance = optional("batch_variance"),
+                          .epsilon = json.at("epsilon")};
   }
   if (kind == "activation") {
     return ActivationLayer{.function = enum_at<ActivationLayer::Function>(json, "function"),

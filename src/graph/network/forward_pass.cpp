@@ -65,23 +65,19 @@ class Forward : PassBuilder {
     add_with_statistics(layer, std::move(node));
   }
 
-  // A convolution leaves out the bias that its norm would cancel. Only the running mean shows it.
+  // A convolution leaves out the bias that its norm would cancel. Only the batch's mean shows it.
   void add_with_statistics(const BatchNormLayer& layer, auto node) {
     const auto* source = network().writer<ConvolutionLayer>(layer.x);
-    const bool lacks_bias = layer.new_running_mean != kAbsent && source != nullptr &&
+    const bool lacks_bias = layer.batch_mean != kAbsent && source != nullptr &&
                             source->bias != kAbsent && network().norm_after(*source) != nullptr;
-    const Value running_mean = value(layer.new_running_mean);
     node.mean = value(layer.mean);
     node.inverse_deviation = value(layer.inverse_deviation);
-    node.running_mean = stored(layer.running_mean);
-    node.running_variance = stored(layer.running_variance);
-    node.new_running_mean = lacks_bias ? wide_temporary(layer.new_running_mean) : running_mean;
-    node.new_running_variance = value(layer.new_running_variance);
+    node.momentum = constant(1);
+    node.new_running_mean = lacks_bias ? wide_temporary(layer.batch_mean) : value(layer.batch_mean);
+    node.new_running_variance = value(layer.batch_variance);
     graph().add(node);
-    if (!lacks_bias) return;
-    const Value share = compute(wide_temporary(layer.new_running_mean), kMul,
-                                {stored(source->bias), node.momentum});
-    compute(running_mean, kAdd, {node.new_running_mean, share});
+    if (lacks_bias)
+      compute(value(layer.batch_mean), kAdd, {node.new_running_mean, stored(source->bias)});
   }
 
   void add(const BatchNormLayer& layer) {

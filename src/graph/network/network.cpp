@@ -18,15 +18,13 @@ void check(const ConvolutionLayer& layer) {
 }
 
 void check(const BatchNormLayer& layer) {
-  const bool has_running = !layer.is_training || layer.running_mean != kAbsent;
   require_all_or_none(true, {layer.scale, layer.bias}, "a norm's scale and bias");
-  require_all_or_none(has_running, {layer.running_mean, layer.running_variance},
-                      "a norm's two running statistics");
+  require_all_or_none(!layer.is_training, {layer.running_mean, layer.running_variance},
+                      "the running mean and variance");
   require_all_or_none(layer.is_training, {layer.mean, layer.inverse_deviation},
-                      "the batch's two statistics");
-  require_all_or_none(layer.is_training && has_running,
-                      {layer.new_running_mean, layer.new_running_variance},
-                      "the two new running statistics");
+                      "the mean and the inverse deviation");
+  require_all_or_none(layer.is_training && layer.batch_mean != kAbsent,
+                      {layer.batch_mean, layer.batch_variance}, "the batch's mean and variance");
 }
 
 void check(const ActivationLayer& layer) {

@@ -31,22 +31,23 @@ struct ConvolutionLayer {
   Operands operands() const { return {{x}, y, {w, bias}}; }
 };
 
-// Training gives the batch's statistics, and new running ones if there are old ones. Otherwise the
-// norm is frozen: it applies the running ones.
+// A frozen norm applies the running statistics. One that trains leaves them to its caller, since a
+// checkpoint repeats the forward pass after they have changed.
 struct BatchNormLayer {
   bool is_training = true;
   TensorId x = kAbsent, scale = kAbsent, bias = kAbsent, y = kAbsent;
   TensorId running_mean = kAbsent, running_variance = kAbsent;
   TensorId mean = kAbsent, inverse_deviation = kAbsent;
-  TensorId new_running_mean = kAbsent, new_running_variance = kAbsent;
-  double epsilon = 0, momentum = 0;
+  // Optional: what the running statistics are to move toward. This variance is unbiased.
+  TensorId batch_mean = kAbsent, batch_variance = kAbsent;
+  double epsilon = 0;
 
   Operands operands() const {
     return {{x},
             y,
             {scale, bias},
             {running_mean, running_variance},
-            {mean, inverse_deviation, new_running_mean, new_running_variance}};
+            {mean, inverse_deviation, batch_mean, batch_variance}};
   }
 };
 
@@ -89,7 +90,7 @@ struct Declaration {
 class Network {
  public:
   static constexpr int kMaxLayers = 512;
-  static constexpr int kMaxTensors = 10 * kMaxLayers;
+  static constexpr int kMaxTensors = 8 * kMaxLayers;
 
   // Each layer comes after those that it reads. Throws unless they fit together.
   Network(std::vector<Declaration> tensors, std::vector<Layer> layers);

@@ -117,8 +117,7 @@ NormNode PassBuilder::node_of(const BatchNormLayer& layer, NormNode::Pass pass,
           .x = x,
           .scale = stored(layer.scale),
           .bias = pass == NormNode::Pass::kBackward ? Value() : stored(layer.bias),
-          .epsilon = constant(layer.epsilon, DataType::kFloat64),
-          .momentum = constant(layer.momentum, DataType::kFloat64)};
+          .epsilon = constant(layer.epsilon, DataType::kFloat64)};
 }
 
 NormFinalizeNode PassBuilder::finalizer_of(const BatchNormLayer& layer) {
@@ -126,7 +125,6 @@ NormFinalizeNode PassBuilder::finalizer_of(const BatchNormLayer& layer) {
           .scale = stored(layer.scale),
           .bias = stored(layer.bias),
           .epsilon = constant(layer.epsilon, DataType::kFloat64),
-          .momentum = constant(layer.momentum, DataType::kFloat64),
           .running_mean = stored(layer.running_mean),
           .running_variance = stored(layer.running_variance),
           .equivalent_scale = wide_temporary(layer.scale),

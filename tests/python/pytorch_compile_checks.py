@@ -1,0 +1,398 @@
+"""torch.compile's backend against float64 autograd, on the device that GLASSDNN_DEVICE names."""
+
+import copy
+import logging
+import os
+import re
+from contextlib import nullcontext
+from importlib.metadata import EntryPoint
+
+import pytest
+import torch
+from harness import ROOT, served
+from random_networks import ACTIVATIONS, RandomNetwork, varied
+from torch import nn
+from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
+from torch_reference import assert_close, exact
+
+DEVICE = os.environ["GLASSDNN_DEVICE"]
+TARGET = re.search(
+    r'torch_dynamo_backends\]\nglassdnn = "(.*)"', (ROOT / "pyproject.toml").read_text()
+)[1]
+BACKEND = EntryPoint("glassdnn", TARGET, "torch_dynamo_backends").load()
+INDUCTOR = torch._TorchCompileInductorWrapper.__call__
+PASSES = ("conv fwd", "conv dgrad", "conv wgrad")
+# The CPU device computes in fp32 where TF32 is allowed, so it shows divided norms sharply.
+TOLERANCE = {"fp64": 1e-11, "fp32": 3e-5, "tf32": 3e-5 if DEVICE == "cpu" else 3e-2}
+HALF = {"fp16": torch.float16, "bf16": torch.bfloat16}
+
+
+@pytest.fixture(autouse=True)
+def _fresh(monkeypatch):
+    """Inductor takes many seconds for a graph, so most checks only trace and partition as it does."""
+    torch.manual_seed(0)
+    torch._dynamo.reset()
+    tracer = torch._dynamo.lookup_backend("aot_eager_decomp_partition")
+    monkeypatch.setattr(torch._TorchCompileInductorWrapper, "__call__", staticmethod(tracer))
+
+
+@pytest.fixture
+def _inductor(monkeypatch):
+    monkeypatch.setattr(torch._TorchCompileInductorWrapper, "__call__", INDUCTOR)
+
+
+@pytest.fixture
+def log():
+    """The backend's messages so far, one to a line."""
+    logger, handler, lines = logging.getLogger("glassdnn.torch"), logging.Handler(), []
+    handler.emit = lambda record: lines.append(record.getMessage())
+    logger.setLevel(logging.DEBUG)
+    logger.addHandler(handler)
+    yield lambda: "\n".join(lines)
+    logger.removeHandler(handler)
+
+
+def compiled(model, **options):
+    return torch.compile(model, backend=BACKEND, **options)
+
+
+class Bottleneck(nn.Module):
+    def __init__(self, inputs, outputs, stride=1, activation=nn.ReLU, groups=1):
+        super().__init__()
+        self.main = nn.Sequential(
+            *unit(inputs, 8, 1, activation=activation),
+            *unit(8, 8, 3, stride, activation, groups),
+            *unit(8, outputs, 1)[:2],
+        )
+        self.shortcut = nn.Sequential(*unit(inputs, outputs, 1, stride)[: 2 * (inputs != outputs)])
+        self.activation = activation()
+
+    def forward(self, x):
+        y = self.main(x)
+        y += self.shortcut(x)
+        return self.activation(y)
+
+
+def unit(inputs, outputs, taps, stride=1, activation=nn.ReLU, groups=1):
+    convolution = nn.Conv2d(inputs, outputs, taps, stride, taps // 2, groups=groups, bias=False)
+    return convolution, nn.BatchNorm2d(outputs), activation()
+
+
+def resnet(activation=nn.ReLU, groups=1):
+    blocks = (Bottleneck(8, 16, 2, activation, groups), Bottleneck(16, 16, 1, activation, groups))
+    return varied(nn.Sequential(*unit(3, 8, 3, activation=activation), *blocks))
+
+
+def images(batch=4, channels=3):
+    return torch.randn(batch, channels, 12, 11, requires_grad=True)
+
+
+def step(model, x, precision, run=None):
+    """By name: outputs, gradients and buffers after a step of a copy of the model."""
+    dtype = torch.float64 if precision == "fp64" else torch.float32
+    model = copy.deepcopy(model).to(DEVICE, dtype)
+    x = x.detach().to(DEVICE, dtype).requires_grad_(x.requires_grad)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(torch.backends.cudnn, "allow_tf32", precision == "tf32")
+        with torch.autocast(DEVICE, HALF[precision]) if precision in HALF else nullcontext():
+            outputs = (run(model) if run else model)(x)
+        outputs = outputs if isinstance(outputs, tuple) else (outputs,)
+        dice = torch.Generator().manual_seed(1)
+        terms = [y * torch.randn(y.shape, generator=dice).to(DEVICE) for y in outputs]
+        if losses := [term.sum() for term in terms if term.requires_grad]:
+            sum(losses).backward()
+    results = {f"output {index}": y for index, y in enumerate(outputs)}
+    results |= {name: each.grad for name, each in [("input", x), *model.named_parameters()]}
+    return results | dict(model.named_buffers())
+
+
+def errors(results, truth):
+    """A gradient that is 0 but for rounding, as a bias's before a norm, counts against the others."""
+    assert {name for name in results if results[name] is None} == {
+        name for name in truth if truth[name] is None
+    }
+    sizes = {name: float(exact(y)[0].norm()) for name, y in truth.items() if y is not None}
+    least = max(sizes.values()) * 1e-2
+    return {
+        name: float(torch.sub(*exact(results[name], truth[name])).norm()) / max(size, least)
+        for name, size in sizes.items()
+    }
+
+
+def assert_right(model, x, precision="tf32", run=compiled, problems=PASSES):
+    with served(*problems):
+        results = step(model, x, precision, run)
+    truth, eager = step(model, x, "fp64"), step(model, x, precision)
+    for name in (name for name in results if name.startswith("output")):
+        for aspect in (torch.Tensor.stride, lambda y: y.dtype, lambda y: y.requires_grad):
+            assert aspect(results[name]) == aspect(eager[name]), name
+    ours = errors(results, truth)
+    limit = TOLERANCE.get(precision) or 1.5 * max(errors(eager, truth).values())
+    assert {name: error for name, error in ours.items() if not error <= limit} == {}
+
+
+@pytest.mark.usefixtures("_inductor")
+def test_a_classifier_through_inductor(log):
+    head = nn.MaxPool2d(2), Bottleneck(16, 16), nn.AdaptiveAvgPool2d(1), nn.Flatten()
+    assert_right(nn.Sequential(resnet(), *head, nn.Linear(16, 5)), images())
+    assert re.findall(r"fused (\d+)", log()) == ["10", "25"]
+
+
+@pytest.mark.parametrize("precision", ["fp64", "fp32", "tf32"])
+@pytest.mark.parametrize("groups", [1, 8])
+def test_residual_blocks(groups, precision):
+    assert_right(resnet(groups=groups), images(), precision)
+
+
+@pytest.mark.parametrize("precision", HALF)
+def test_autocast_is_as_exact_as_eager_pytorchs(precision):
+    assert_right(resnet(nn.SiLU), images(), precision)
+
+
+@pytest.mark.parametrize("name", ACTIVATIONS)
+def test_activations(name):
+    """After a norm, a sum and a bias, each of which gives the gradient another way."""
+    activation = ACTIVATIONS[name]
+    layers = Bottleneck(16, 16, 1, activation), nn.Conv2d(16, 8, 3), activation()
+    assert_right(
+        varied(nn.Sequential(*layers)), (3 * images(channels=16)).detach().requires_grad_()
+    )
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("GLASSDNN_TEST_RANDOM") or 12)))
+def test_random_networks(seed):
+    model = RandomNetwork(seed)
+    assert_right(model, model.example(), ["tf32", "fp64"][seed % 3 == 0], problems=["conv fwd"])
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("GLASSDNN_TEST_RANDOM") or 6)))
+def test_random_networks_under_autocast(seed):
+    """A kink would make the errors a matter of luck."""
+    model = RandomNetwork(seed, ["silu", "gelu"])
+    assert_right(model, model.example(), "fp16", problems=["conv fwd"])
+
+
+@pytest.mark.parametrize("trains_norms", [False, True])
+def test_frozen_norms(trains_norms):
+    model = resnet().eval()
+    for parameter in model.parameters():
+        parameter.requires_grad_(trains_norms or parameter.dim() > 1)
+    assert_right(model, images())
+
+
+@pytest.mark.parametrize("is_training", [False, True])
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_without_gradients(mode, is_training):
+    with mode():
+        assert_right(resnet().train(is_training), images().detach(), problems=["conv fwd"])
+
+
+def test_a_model_in_16_bits_throughout():
+    model, x = resnet(nn.SiLU).half(), images().detach().half()
+    expected = copy.deepcopy(model).double()(x.double())
+    with served("conv fwd"):
+        y = compiled(model.to(DEVICE))(x.to(DEVICE))
+    assert_close([y], [expected], 2**-8)
+
+
+def test_channels_last_stays_channels_last():
+    last = torch.channels_last
+    assert_right(resnet().to(memory_format=last), images().contiguous(memory_format=last))
+
+
+def test_a_bias_before_a_norm_costs_no_variance():
+    model = varied(nn.Sequential(nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.Conv2d(8, 8, 1)))
+    nn.init.constant_(model[0].bias, 1e4)
+    assert_right(model, images())
+
+
+def test_strict_fp32_keeps_the_variance_of_a_large_mean():
+    model = nn.Sequential(nn.Conv2d(3, 3, 1, groups=3, bias=False), nn.BatchNorm2d(3))
+    nn.init.ones_(model[0].weight)
+    x = images().detach() + 4096
+    assert errors(step(model, x, "fp32", compiled), step(model, x, "fp64"))["output 0"] < 1e-3
+
+
+class Calling(nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+        self.first, self.second = (varied(nn.Sequential(*unit(3, 3, 3))) for _ in range(2))
+
+    def forward(self, x):
+        return self.function(self, x)
+
+
+def overwrites_a_saved_result(model, x):
+    y = functional.relu6(model.first[0](x))
+    y *= 2
+    return y
+
+
+def overwrites_an_operand(model, x):
+    x = x.sin()
+    y = functional.silu(model.first[0](2 * x) + x)
+    x.mul_(3)
+    return y + x
+
+
+def reads_after_in_place(model, x):
+    y = model.first[0](x)
+    y.relu_()
+    return model.second(y) + y
+
+
+def trains_a_norm_after_freezing_it(model, x):
+    norm, y = model.first[1], model.first[0](x)
+    frozen = norm.running_mean.clone(), norm.running_var.clone(), norm.weight, norm.bias
+    return norm(model.second[0](functional.batch_norm(model.second[0](y), *frozen)))
+
+
+def hooks_a_result(model, x):
+    y = model.first(x)
+    z = model.second(y)
+    y.register_hook(lambda dy: 2 * dy)
+    return z
+
+
+def switches_gradients_off(model, x):
+    y = model.first(x)
+    with torch.no_grad():
+        z = model.second(y)
+    return y + z
+
+
+UNUSUAL = {
+    "shared layers": (lambda m, x: m.first(m.first(x)), "reads running statistics"),
+    "a view": (lambda m, x: m.first(x).view(4, -1), "ends at view"),
+    "a broadcast": (lambda m, x: x.mean(0) + m.first(x), "broadcasts"),
+    "a scaled sum": (lambda m, x: torch.add(m.first(x), m.second(x), alpha=2), "scales a term"),
+    "a sum with itself": (lambda m, x: (y := m.first(x)) + y, "fused 4"),
+    "an unused branch": (lambda m, x: (m.second(x), m.first(x))[1], "fused 6"),
+    "a detached branch": (lambda m, x: torch.mul(m.first(x), m.second(x).detach()), "fused 6"),
+    "a bare norm": (
+        lambda m, x: functional.batch_norm(m.first(x), None, None, training=True),
+        "lacks a scale",
+    ),
+    "no batch axis": (lambda m, x: m.second[0](m.first(x)[0]), "no batch axis"),
+    "a computed filter": (lambda m, x: functional.conv2d(x, m.first(x)), "compute its parameters"),
+    "a misaligned view": (
+        lambda m, x: m.first(x.flatten()[1:364].view(1, 11, 11, 3).permute(0, 3, 1, 2)),
+        "fused 3",
+    ),
+    "a saved result overwritten": (overwrites_a_saved_result, "fused 2"),
+    "an operand overwritten": (overwrites_an_operand, "fused 3"),
+    "a read after working in place": (reads_after_in_place, "overwrites"),
+    "a frozen norm that trains": (trains_a_norm_after_freezing_it, "fused 4"),
+    "gradients off": (switches_gradients_off, "fused 3"),
+    "checkpoints": (
+        lambda m, x: checkpoint(m.second[0], m.first(x), use_reentrant=False),
+        "fused 1",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", UNUSUAL)
+def test_unusual_programs(name, log):
+    function, message = UNUSUAL[name]
+    assert_right(Calling(function), images(), problems=["conv fwd"])
+    assert message in log()
+
+
+def test_a_hook_sees_the_whole_gradient():
+    model, x = Calling(hooks_a_result), images()
+    assert max(errors(step(model, x, "fp64", compiled), step(model, x, "fp64")).values()) < 1e-11
+
+
+def test_a_checkpoint_runs_its_layers_again():
+    """Under torch.compile, that updates the running statistics only once."""
+
+    def checkpointed(model):
+        return compiled(lambda x: checkpoint(model, x, use_reentrant=False), fullgraph=True)
+
+    def convolutions(run):
+        with served() as calls:
+            step(resnet(), images(), "tf32", run)
+        return sum("| conv fwd " in call for call in calls)
+
+    assert_right(resnet(), images(), run=checkpointed)
+    assert convolutions(checkpointed) == 2 * convolutions(compiled) == 16
+
+
+@pytest.mark.parametrize("dynamic", [None, True])
+def test_sizes_change_without_tracing_again(dynamic, log):
+    model = resnet().to(DEVICE, torch.float64)
+    reference, run = copy.deepcopy(model), compiled(model, dynamic=dynamic)
+    for shape in [(4, 3, 12, 11), (5, 3, 9, 14), (2, 3, 17, 8), (7, 3, 10, 13)]:
+        x = torch.randn(shape, dtype=torch.float64, device=DEVICE)
+        with served(*PASSES):
+            ours = torch.autograd.grad(run(x).square().sum(), model[0].weight)
+        theirs = torch.autograd.grad(reference(x).square().sum(), reference[0].weight)
+        assert_close([*ours, *model.buffers()], [*theirs, *reference.buffers()], 1e-11)
+    assert re.findall(r"fused (\d+)", log()) in (["25"], ["25", "25"])
+
+
+def test_loss_scaling_skips_a_step_that_overflows():
+    model, x = resnet().to(DEVICE), images().detach().to(DEVICE)
+    optimizer, run = torch.optim.SGD(model.parameters(), 0.1), compiled(model)
+    scaler = torch.amp.GradScaler(DEVICE, init_scale=2.0**27, backoff_factor=2.0**-17)
+    for overflows in (True, False):
+        before = model[0].weight.clone()
+        optimizer.zero_grad()
+        with served(*PASSES):
+            with torch.autocast(DEVICE, torch.float16):
+                loss = run(x).float().mean()
+            scaler.scale(loss).backward()
+        scaler.step(optimizer)
+        scaler.update()
+        assert torch.equal(model[0].weight, before) == overflows
+    assert model[0].weight.isfinite().all()
+
+
+def test_a_nan_reaches_the_loss():
+    x = images().detach()
+    x[0, 0, 0, 0] = torch.nan
+    assert step(resnet(), x, "tf32", compiled)["output 0"].isnan().all()
+
+
+def test_distributed_data_parallel_splits_the_graph(monkeypatch, log):
+    monkeypatch.setattr(torch.distributed, "_DEFAULT_FIRST_BUCKET_BYTES", 1024)
+    torch.distributed.init_process_group(
+        "gloo", store=torch.distributed.HashStore(), rank=0, world_size=1
+    )
+    try:
+        parallel = nn.parallel.DistributedDataParallel
+        assert_right(resnet(), images(), run=lambda m: compiled(parallel(m, bucket_cap_mb=0.002)))
+    finally:
+        torch.distributed.destroy_process_group()
+    assert log().count("fused") > 1
+
+
+def test_every_run_gives_the_same_bits():
+    model, x = resnet(), images()
+    first, second = (step(model, x, "bf16", compiled) for _ in range(2))
+    assert [name for name in first if not torch.equal(first[name], second[name])] == []
+
+
+def test_the_cpu_is_left_to_inductor_unless_it_is_asked_for(monkeypatch, log):
+    monkeypatch.delenv("GLASSDNN_DEVICE")
+    model, x = resnet(), images()
+    assert_close([compiled(copy.deepcopy(model))(x)], [model(x)], 1e-5)
+    assert "is on the cpu device" in log()
+    assert "fused" not in log()
+
+
+@pytest.mark.real_gpu
+@pytest.mark.usefixtures("_inductor")
+def test_cuda_graphs():
+    model = resnet().cuda()
+    plain = copy.deepcopy(model)
+    runs = {model: compiled(model, mode="reduce-overhead"), plain: compiled(plain)}
+    for _ in range(4):
+        x, results = images().detach().cuda(), []
+        for each, run in runs.items():
+            each.zero_grad()
+            run(x).square().sum().backward()
+            results.append([each[0].weight.grad.clone(), *each.buffers()])
+        assert_close(*results, 0)
