@@ -2,7 +2,7 @@
 
 #include "graph/lowering.h"
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <cmath>
 
@@ -29,6 +29,11 @@ class Lowering : public testing::Test {
   Value relu(const Value& x, const Value& y) {
     return apply(Operator::kRelu, {x, constant(0), constant(HUGE_VAL), constant(0)}, y);
   }
+  void convolve(Convolution::Pass pass, const Value& x, const Value& y) {
+    graph.emplace_back(ConvolutionNode{
+        pass, x, stored({y.dims()[1], x.dims()[1], 1, 1}), y, {1, 1}, {0, 0}, {0, 0}, {1, 1}});
+  }
+  Value per_channel() { return stored({1, 8, 1, 1}, DataType::kFloat32); }
   Lines lines() const {
     Lines text;
     for (const Step& step : lower(graph).steps) text.push_back(to_string(step.problem));
@@ -83,15 +88,37 @@ TEST_F(Lowering, WhatReadsATotalIsALaterStep) {
 
 TEST_F(Lowering, AConvolutionWithABiasAndAnActivationIsTheLegacyProblem) {
   const Value sum = inner({2, 8, 4, 4});
-  graph.emplace_back(ConvolutionNode{.x = stored(sum.dims()),
-                                     .w = stored({8, 8, 1, 1}),
-                                     .y = sum,
-                                     .stride = {1, 1},
-                                     .pad = {0, 0},
-                                     .pad_end = {0, 0},
-                                     .dilation = {1, 1}});
+  convolve(Convolution::Pass::kForward, stored(sum.dims()), sum);
   relu(apply(Operator::kAdd, {sum, stored({1, 8, 1, 1})}), stored(sum.dims()));
   EXPECT_EQ(lines(), Lines{"conv fwd x=bf16:2x8x4x4 w=bf16:8x8x1x1 bias=bf16:1x8x1x1 act=relu"});
+}
+
+TEST_F(Lowering, ScaleBiasReluConvolutionAndStatisticsAreOneStep) {
+  const Value x = stored({2, 8, 4, 4}), y = stored(x.dims());
+  const Value scaled = apply(Operator::kMul, {x, per_channel()});
+  const Value factor = relu(apply(Operator::kAdd, {scaled, per_channel()}), inner(x.dims()));
+  convolve(Convolution::Pass::kForward, factor, y);
+  graph.emplace_back(StatisticsNode{y, per_channel(), per_channel()});
+  EXPECT_EQ(lines(),
+            Lines{"conv fwd x=bf16:2x8x4x4 w=bf16:8x8x1x1 "
+                  "f=t0=convert:bf16(sum);sum;t0;mul(t0,t0) out=fp32:1x8x1x1;fp32:1x8x1x1 "
+                  "pre=relu(add(mul(x0,x1),x2),0,inf,0) pre_in=fp32:1x8x1x1;fp32:1x8x1x1"});
+}
+
+TEST_F(Lowering, ADataGradientTakesRelusGradientAndTheNormsSums) {
+  const Value x = stored({2, 8, 4, 4}), sum = inner(x.dims()), masked = stored(x.dims());
+  const Value mean = per_channel(), inverse = per_channel(), scale = per_channel();
+  convolve(Convolution::Pass::kDataGradient, sum, stored(x.dims()));
+  const Value normal = apply(Operator::kMul, {apply(Operator::kSub, {x, mean}), inverse});
+  const Value y = apply(Operator::kAdd, {apply(Operator::kMul, {normal, scale}), per_channel()});
+  apply(Operator::kReluGradient, {sum, y, constant(0), constant(HUGE_VAL), constant(0)}, masked);
+  graph.emplace_back(NormWeightGradientNode{x, masked, mean, inverse, scale, per_channel(),
+                                            per_channel(), per_channel(), per_channel(),
+                                            per_channel()});
+  const Lines steps = lines();
+  EXPECT_THAT(steps.front(), testing::ContainsRegex("^conv dgrad .*relu_gradient.* out=fp32:1x8"));
+  EXPECT_THAT(std::span(steps).subspan(1),
+              testing::Each(testing::Not(testing::HasSubstr("2x8x4x4"))));
 }
 
 TEST_F(Lowering, BatchNormTakesItsSumAndItsRelu) {

@@ -31,7 +31,7 @@ def run_network(
     if torch.is_grad_enabled():
         wanted = [id_ for id_, tensor in given.items() if tensor.requires_grad]
         network = network.with_gradients({*wanted, *network.outputs})
-    copied = {*network.sources, *network.frozen_statistics}
+    copied = network.frozen_statistics
     converted = [
         tensor.to(network.types[id_], memory_format=_FORMATS[tensor.dim()], copy=id_ in copied)
         for id_, tensor in given.items()

@@ -175,7 +175,7 @@ class Backward : PassBuilder {
 
   void add_bias_gradient(TensorId bias, TensorId y) {
     const auto [dy, is_fused] = gradient_to_sum(y);
-    graph().add(ReductionNode{.x = is_fused ? widened(dy) : dy,
+    graph().add(ReductionNode{.x = is_fused ? terms_of(dy) : dy,
                               .y = stored_gradient(bias),
                               .precision = compute_type_of(dy.type())});
   }
@@ -194,7 +194,7 @@ class Backward : PassBuilder {
       return;
     }
     const auto [dy, is_fused] = gradient_to_sum(layer.y);
-    const Value terms = is_fused ? widened(dy) : Value();
+    const Value terms = is_fused ? terms_of(dy) : Value();
     const auto waiting = awaits_source_.find(layer.y);
     Value source;
     if (waiting != awaits_source_.end()) {

@@ -47,16 +47,14 @@ class Forward : PassBuilder {
     if (norm != nullptr && fuses_totals(layer, Pass::kForward)) add_statistics(*norm);
   }
 
-  // Of the rounded values, which are the ones that are normalized.
   void add_statistics(const BatchNormLayer& layer) {
-    Value& x = values_[layer.x];
-    if (x.is_virtual()) x = compute(temporary(layer.x), kConvert, {x});
+    const Value x = value(layer.x);
     NormFinalizeNode node = finalizer_of(layer);
     node.sum = wide_temporary(layer.mean);
     node.square_sum = wide_temporary(layer.mean);
     const int64_t count = x.tensor.elements() / x.dims()[1];
     node.count = constant(static_cast<double>(count), DataType::kFloat64);
-    graph().add(StatisticsNode{widened(x), node.sum, node.square_sum});
+    graph().add(StatisticsNode{terms_of(x), node.sum, node.square_sum});
     finalize(layer, std::move(node));
   }
 

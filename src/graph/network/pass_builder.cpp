@@ -81,8 +81,9 @@ Value PassBuilder::activate(const Value& y, const ActivationLayer& layer, const 
   return compute(y, kMul, {x, gate});
 }
 
-Value PassBuilder::widened(const Value& x) {
-  return compute(graph_.temporary_like(x, compute_type_of(x.type())), kConvert, {x});
+Value PassBuilder::terms_of(const Value& x) {
+  const Value rounded = compute(graph_.temporary_like(x, x.type()), kConvert, {x});
+  return compute(graph_.temporary_like(x, compute_type_of(x.type())), kConvert, {rounded});
 }
 
 ConvolutionNode PassBuilder::node_of(const ConvolutionLayer& layer, Convolution::Pass pass) const {

@@ -24,8 +24,9 @@ class PassBuilder {
   // These two return y.
   Value compute(const Value& y, Operator operation, const std::vector<Value>& inputs);
   Value activate(const Value& y, const ActivationLayer& layer, const Value& x);
-  // A virtual copy that a kernel can sum as it computes `x`.
-  Value widened(const Value& x);
+  // A virtual copy that a kernel can sum as it computes `x`. It is rounded as x will be, since a
+  // norm cancels exactly only what its sums have seen.
+  Value terms_of(const Value& x);
 
   // All three tensors are the stored ones.
   ConvolutionNode node_of(const ConvolutionLayer& layer, Convolution::Pass pass) const;
