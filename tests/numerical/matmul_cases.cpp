@@ -212,6 +212,27 @@ Cases prologues_and_totals() {
   return cases;
 }
 
+// What the torch.compile backend asks of a data gradient: ReLU's gradient and a norm's two sums,
+// with the activation computed again or with a residual's gradient.
+Cases gradients_of_norms() {
+  Cases cases;
+  for (const std::string_view type : {"bf16", "fp32"}) {
+    for (const std::string_view window : {"1x1:nhwc", "3x3:nhwc pad=1x1", "3x3:nhwc stride=2x2"}) {
+      for (const std::string_view fusion : {
+               "f=t0=sub(x0,x1);t1=add(mul(t0,x2),x3);t2=select(0,sum,less_equal(t1,0));"
+               "t2;relu_nan(t1,0,inf,0);mul(t2,t0);t2 in={0};{1};{1};{1} out={0};{1};{1}",
+               "f=t0=select(0,add(x0,sum),less_equal(x1,0));t0;mul(t0,sub(x2,x3));t0 "
+               "in={0};{0};{0};{1} out={1};{1}",
+           }) {
+        const std::string x = format("{}:5x136x19x18:nhwc", type);
+        add_line(cases, format("conv dgrad x={} w={}:64x136x{} tf32={:d} {}", x, type, window,
+                               type == "fp32", format(fmt::runtime(fusion), x, "fp32:1x136x1x1")));
+      }
+    }
+  }
+  return cases;
+}
+
 // More tiles than SMs, so that blocks claim them from the scheduler.
 Cases many_tiles() {
   Cases cases;
@@ -243,6 +264,8 @@ GLASSDNN_RUN_CASES(TunedMatmul, Gpu, tuned_products);
 GLASSDNN_RUN_CASES(SmallMatmul, Gpu, small_products);
 GLASSDNN_RUN_CASES(PrologueAndTotals, Cpu, prologues_and_totals);
 GLASSDNN_RUN_CASES(PrologueAndTotals, Gpu, prologues_and_totals);
+GLASSDNN_RUN_CASES(GradientsOfNorms, Cpu, gradients_of_norms);
+GLASSDNN_RUN_CASES(GradientsOfNorms, Gpu, gradients_of_norms);
 GLASSDNN_RUN_CASES(ManyTiles, Gpu, many_tiles);
 GLASSDNN_RUN_CASES(FusedConvolution, Cpu, fused_convolutions);
 GLASSDNN_RUN_CASES(FusedConvolution, Gpu, fused_convolutions);

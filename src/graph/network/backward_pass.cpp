@@ -21,13 +21,9 @@ class Backward : PassBuilder {
 
   Graph build() {
     const std::vector<Layer>& layers = network().layers();
-    // Frozen norms come first, so that nothing parts them from their data gradients.
+    // The norms' factors come first, so that nothing parts an epilogue from its data gradient.
     for (const Layer& layer : layers) {
-      const auto* norm = std::get_if<BatchNormLayer>(&layer);
-      if (norm == nullptr || norm->is_training) continue;
-      NormFinalizeNode& node = frozen_[norm->y] = finalizer_of(*norm);
-      node.inverse_deviation = wide_temporary(norm->scale);
-      graph().add(node);
+      if (const auto* norm = std::get_if<BatchNormLayer>(&layer)) add_factors(*norm);
     }
     for (auto layer = layers.rbegin(); layer != layers.rend(); ++layer) {
       const Operands operands = operands_of(*layer);
@@ -48,6 +44,23 @@ class Backward : PassBuilder {
     Value value = stored(id);
     value.uid = gradient_uid(network(), id);
     return value;
+  }
+
+  struct Factors {
+    Value inverse_deviation;
+    Value gain;  // That times the scale. Each vector costs an epilogue registers.
+  };
+
+  void add_factors(const BatchNormLayer& layer) {
+    if (layer.is_training) {
+      const Value inverse = stored(layer.inverse_deviation);
+      factors_[layer.y] = {inverse, compute(wide_temporary(layer.mean), kMul, {stored(layer.scale), inverse})};
+      return;
+    }
+    NormFinalizeNode node = finalizer_of(layer);
+    node.inverse_deviation = wide_temporary(layer.scale);
+    factors_[layer.y] = {node.inverse_deviation, node.equivalent_scale};
+    graph().add(std::move(node));
   }
 
   // Where the gradient of a parameter goes, whether or not it is wanted.
@@ -99,7 +112,7 @@ class Backward : PassBuilder {
   Value term_of(const BatchNormLayer& layer) {
     if (layer.is_training) return norm_terms_.at(layer.y);
     return compute(temporary(layer.x), kMul,
-                   {gradient(layer.y), frozen_.at(layer.y).equivalent_scale});
+                   {gradient(layer.y), factors_.at(layer.y).gain});
   }
 
   Value term_of(const AddLayer& layer) { return gradient(layer.y); }
@@ -141,12 +154,9 @@ class Backward : PassBuilder {
   // them must be stored. Equal ones in one kernel are merged there.
   Value normalized(TensorId id) {
     const BatchNormLayer& layer = *network().training_norm_of(id);
-    NormNode node = node_of(layer, NormNode::Pass::kInference, stored(layer.x));
-    node.mean = stored(layer.mean);
-    node.inverse_deviation = stored(layer.inverse_deviation);
-    node.y = wide_temporary(id);
-    graph().add(node);
-    return normalized_[id] = node.y;
+    const Value centred = compute(wide_temporary(id), kSub, {stored(layer.x), stored(layer.mean)});
+    const Value scaled = compute(wide_temporary(id), kMul, {centred, factors_.at(id).gain});
+    return normalized_[id] = compute(wide_temporary(id), kAdd, {scaled, stored(layer.bias)});
   }
 
   // The gradients of each kind of layer's parameters.
@@ -209,7 +219,7 @@ class Backward : PassBuilder {
   void set_statistics(const BatchNormLayer& layer, auto& node) {
     node.mean = stored(layer.is_training ? layer.mean : layer.running_mean);
     node.inverse_deviation =
-        layer.is_training ? stored(layer.inverse_deviation) : frozen_.at(layer.y).inverse_deviation;
+factors_.at(layer.y).inverse_deviation;
     node.scale_gradient = place_for(layer.scale);
     node.bias_gradient = place_for(layer.bias);
   }
@@ -243,7 +253,7 @@ class Backward : PassBuilder {
   std::vector<Value> gradients_;
   const ConvolutionLayer* last_data_gradient_ = nullptr;
   // These go by the norm's result.
-  std::map<TensorId, NormFinalizeNode> frozen_;
+  std::map<TensorId, Factors> factors_;
   std::map<TensorId, Value> normalized_, norm_terms_;
   // A filter gradient whose source the data gradient's epilogue is yet to compute again.
   std::map<TensorId, const ConvolutionLayer*> awaits_source_;
