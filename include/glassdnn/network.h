@@ -13,11 +13,6 @@ extern "C" {
 /* Threads may share one. */
 typedef struct glassdnnNetwork* glassdnnNetwork_t;
 
-typedef enum {
-  GLASSDNN_TENSOR_IS_SAVED = 1,     /* The backward pass reads it. */
-  GLASSDNN_TENSOR_HAS_GRADIENT = 2, /* A gradient that is wanted flows through it. */
-} glassdnnTensorRole_t;
-
 /* One pass over tensors that are dense, channels-last and aligned to 16 bytes. */
 typedef struct {
   int isBackward;
@@ -31,8 +26,8 @@ typedef struct {
 cudnnStatus_t glassdnnCreateNetwork(glassdnnNetwork_t* network, const char* description);
 cudnnStatus_t glassdnnDestroyNetwork(glassdnnNetwork_t network);
 
-/* For each tensor, the sum of its glassdnnTensorRole_t. */
-cudnnStatus_t glassdnnGetNetworkRoles(glassdnnNetwork_t network, int tensorCount, int* roles);
+/* JSON too, which lives as long as the network. */
+cudnnStatus_t glassdnnGetNetworkRoles(glassdnnNetwork_t network, const char** roles);
 
 /* Plans the pass for the handle's stream, unless the network already keeps that plan. */
 cudnnStatus_t glassdnnGetNetworkWorkspaceSize(cudnnHandle_t handle, glassdnnNetwork_t network,

@@ -10,7 +10,8 @@ const std::string kDescription = R"({
   "tensors": [{"type": "fp32"}, {"type": "fp32", "has_gradient": true}, {"type": "fp32"},
               {"type": "fp32", "is_output": true, "has_gradient": true}],
   "layers": [{"kind": "convolution", "x": 0, "w": 1, "y": 2,
-              "stride": [1, 1], "pad": [0, 0], "dilation": [1, 1], "groups": 1},
+              "stride": [1, 1], "pad": [0, 0], "dilation": [1, 1], "groups": 1,
+              "filter": [1, 1, 1, 1]},
              {"kind": "activation", "function": "relu", "x": 2, "y": 3}]})";
 
 class Networks : public testing::Test {
@@ -42,10 +43,9 @@ class Networks : public testing::Test {
 
 TEST_F(Networks, RunBothPasses) {
   EXPECT_OK(glassdnnCreateNetwork(&network, kDescription.c_str()));
-  constexpr int kSaved = GLASSDNN_TENSOR_IS_SAVED, kGradient = GLASSDNN_TENSOR_HAS_GRADIENT;
-  std::array<int, 4> roles{};
-  EXPECT_OK(glassdnnGetNetworkRoles(network, 4, roles.data()));
-  EXPECT_EQ(roles, (std::array{kSaved, kGradient, kGradient, kSaved | kGradient}));
+  const char* roles = nullptr;
+  EXPECT_OK(glassdnnGetNetworkRoles(network, &roles));
+  EXPECT_STREQ(roles, R"({"added":[],"differentiable":[1,2,3],"saved":[0,3]})");
   EXPECT_OK(run());
   expect_exact(y.read(), {2, 0, 6});
   pass.isBackward = 1;

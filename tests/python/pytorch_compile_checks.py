@@ -173,6 +173,63 @@ def test_random_networks_under_autocast(seed):
     assert_right(model, model.example(), "fp16", problems=["conv fwd"])
 
 
+@pytest.fixture
+def _folding(monkeypatch):
+    """Only large layers fold their norms."""
+    monkeypatch.setattr("glassdnn.torch.regions.expected_pixels", lambda _: 2**40)
+
+
+def expanding(activation=nn.ReLU):
+    """The 1x1 layers read a norm's activation, a residual sum, and a tensor that others read too."""
+    inverted = *unit(32, 128, 1, activation=activation), *unit(128, 8, 1)[:2]
+    blocks = Bottleneck(8, 32, 1, activation), Bottleneck(32, 32, 1, activation), *inverted
+    return varied(nn.Sequential(*blocks, nn.Conv2d(8, 32, 1), nn.BatchNorm2d(32)))
+
+
+# The covariance of an 8-channel source.
+FOLDED = "conv wgrad x={}:4x8x12x11:nhwc w={}:8x8x1x1"
+
+
+@pytest.mark.usefixtures("_folding")
+@pytest.mark.parametrize("name", ["relu", "relu6", "silu", "hard_swish"])
+def test_folded_norms(name):
+    problems = [
+        FOLDED.format("fp64", "fp64") + " f=sub(div(sum:fp64,s0:fp64),mul(x0:fp64,x1:fp64))"
+    ]
+    assert_right(expanding(ACTIVATIONS[name]), images(channels=8), "fp64", problems=problems)
+
+
+@pytest.mark.usefixtures("_folding")
+@pytest.mark.parametrize("precision", HALF)
+@pytest.mark.parametrize(("bias", "scale"), [(0, 1), (50, 1), (0, 1e-5)])
+def test_folded_norms_bear_large_means_and_small_scales(bias, scale, precision):
+    first = nn.Conv2d(8, 8, 3, padding=1), nn.BatchNorm2d(8), nn.SiLU()
+    model = varied(nn.Sequential(*first, *unit(8, 32, 1)[:2]))
+    model[1].bias.data += bias
+    model[4].weight.data *= scale
+    problems, x = [FOLDED.format(precision, "fp32")], images(channels=8)
+
+    def scaled(run):
+        return lambda x: run(x).float() / scale**0.75
+
+    with served(*problems):
+        ours = step(model, x, precision, lambda each: scaled(compiled(each)))
+    truth, eager = (step(model, x, each, scaled) for each in ("fp64", precision))
+    for name in ("output 0", "input", "3.weight", "4.weight", "4.running_var"):
+        distances = [torch.dist(*exact(each[name], truth[name])) for each in (ours, eager)]
+        assert distances[0] <= 1.5 * distances[1], name
+
+
+@pytest.mark.usefixtures("_folding")
+@pytest.mark.parametrize("seed", range(int(os.environ.get("GLASSDNN_TEST_RANDOM") or 6)))
+def test_folded_norms_with_some_parameters_frozen(seed):
+    model, x = expanding(), images(channels=8)
+    torch.manual_seed(seed)
+    for tensor in (x, *model.parameters()):
+        tensor.requires_grad_(bool(torch.rand([]) < [0.05, 0.5][seed % 2]))
+    assert_right(model, x, "fp64", problems=["conv fwd"])
+
+
 @pytest.mark.parametrize("trains_norms", [False, True])
 def test_frozen_norms(trains_norms):
     model = resnet().eval()

@@ -33,6 +33,8 @@ class Bottlenecks : public testing::Test {
     }
     tensors_[x].is_output = true;
     network_.emplace(tensors_, layers_);
+    for (const auto& [id, model, is_per_channel] : network_->additions())
+      dims_.push_back(is_per_channel ? Dims{1, dims_[model][1], 1, 1} : dims_[model]);
   }
 
   // Channels of the images that the backward pass reads.
@@ -53,22 +55,27 @@ class Bottlenecks : public testing::Test {
     Counts counts;
     for (size_t index = 0; index < candidates.size(); ++index) {
       const Problem& problem = program.steps[index].problem;
-      EXPECT_FALSE(candidates[index].variant.separates_totals) << to_string(problem);
+      if (to_string(problem).find(format("x{0}x{0}", kSide)) == std::string::npos) continue;
       if (const auto* convolution = std::get_if<Convolution>(&problem)) {
+        const bool sums_images = convolution->has_totals(convolution->result()) &&
+                                 convolution->pass != Convolution::Pass::kFilterGradient;
+        EXPECT_FALSE(sums_images && candidates[index].variant.separates_totals)
+            << to_string(problem);
         EXPECT_EQ(convolution->allows_tf32, tf32 && type_ == DataType::kFloat32);
         ++counts[format("{}{}{}", name_of(convolution->pass),
                         convolution->prologue.empty() ? "" : " prologue",
-                        convolution->has_totals(convolution->result()) ? " totals" : "")];
+                        sums_images ? " totals" : "")];
       } else if (const auto* pointwise = std::get_if<Pointwise>(&problem)) {
-        if (pointwise->outputs[0].elements() < kPixels) continue;
         for (const Tensor& output : pointwise->outputs) EXPECT_EQ(output.type(), type_);
         ++counts["pointwise"];
       } else {
-        ++counts[std::holds_alternative<BatchNorm>(problem) ? "norm" : to_string(problem)];
+        ++counts[std::holds_alternative<BatchNorm>(problem) ? "norm" : "reduction"];
       }
     }
     return counts;
   }
+
+  int64_t expected_pixels = kPixels;
 
  private:
   TensorId tensor(DataType type, Dims dims) {
@@ -80,7 +87,8 @@ class Bottlenecks : public testing::Test {
   TensorId unit(TensorId x, int64_t channels, int64_t taps) {
     const TensorId w = tensor(type_, {channels, dims_[x][1], taps, taps});
     const TensorId y = tensor(type_, {kBatch, channels, kSide, kSide});
-    layers_.emplace_back(ConvolutionLayer{x, w, kAbsent, y, {1, 1}, {taps / 2, taps / 2}, {1, 1}});
+    layers_.emplace_back(ConvolutionLayer{
+        x, w, kAbsent, y, {1, 1}, {taps / 2, taps / 2}, {1, 1}, 1, dims_[w], expected_pixels});
     const auto vector = [&] { return tensor(DataType::kFloat32, {1, channels, 1, 1}); };
     BatchNormLayer norm{is_training_, y, vector(), vector(), tensor(type_, dims_[y])};
     (is_training_ ? norm.mean : norm.running_mean) = vector();
@@ -120,6 +128,23 @@ TEST_F(Bottlenecks, OnHopperDataGradientsTakeTheSums) {
 TEST_F(Bottlenecks, ActivationsThatAreAppliedOnLoadingAreNotSaved) {
   build(DataType::kFloat16);
   EXPECT_EQ(saved_channels(), 512 + 2 * (128 + 128 + 512 + 512));
+}
+
+// What is left of the passes over the wide tensors is the mask and the sum at the network's end.
+TEST_F(Bottlenecks, LargeOnesFoldTheirLastNorms) {
+  expected_pixels = 10 * kPixels;
+  build(DataType::kFloat16);
+  EXPECT_EQ(saved_channels(), 512 + 2 * (128 + 128 + 128 + 512));
+  EXPECT_EQ(steps(forward_pass, kHopper), (Counts{{"fwd totals", 2},
+                                                  {"fwd prologue totals", 2},
+                                                  {"pointwise", 2},
+                                                  {"reduction", 2},
+                                                  {"wgrad", 2},
+                                                  {"fwd", 2}}));
+  EXPECT_EQ(
+      steps(backward_pass, kHopper),
+      (Counts{
+          {"dgrad", 3}, {"dgrad totals", 5}, {"wgrad", 6}, {"pointwise", 5}, {"reduction", 1}}));
 }
 
 TEST_F(Bottlenecks, NormsStayWholeWhereKernelsCannotSum) {

@@ -1,20 +1,22 @@
 """The calls of include/glassdnn/network.h."""
 
 import ctypes
+import json
 import os
 import threading
 import weakref
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from ctypes import POINTER, byref, c_char_p, c_int, c_int64, c_size_t, c_void_p
+from ctypes import addressof, byref, c_char_p, c_int, c_int64, c_size_t, c_void_p
 from functools import cache
+from typing import Any
 
 import torch
 
 from glassdnn.loading import nvrtc_environment, open_library
 from glassdnn.paths import GlassdnnError, library_path
 
-_IS_SAVED, _HAS_GRADIENT = 1, 2
+Extents = ctypes.Array[ctypes.Array[c_int64]]
 
 
 class _Pass(ctypes.Structure):
@@ -23,7 +25,7 @@ class _Pass(ctypes.Structure):
         ("allowsTf32", c_int),
         ("tensorCount", c_int),
         ("rank", c_int),
-        ("extents", POINTER(c_int64)),
+        ("extents", c_void_p),
     )
 
 
@@ -71,39 +73,40 @@ class _Handles(threading.local):
 _handles = _Handles()
 
 
-def extents_of(shapes: Sequence[Sequence[int]], rank: int) -> ctypes.Array[c_int64]:
+def extents_of(shapes: Sequence[tuple[int, ...]], rank: int) -> Extents:
     """As a pass takes them."""
     ones = (1,) * (rank - 2)
     full = [shape if len(shape) == rank else (1, *shape, *ones) for shape in shapes]
-    return (c_int64 * (len(full) * rank))(*(extent for shape in full for extent in shape))
+    return (c_int64 * rank * len(full))(*full)
 
 
 class NetworkHandle(_Owner):
-    def __init__(self, description: str, tensor_count: int) -> None:
+    def __init__(self, description: str) -> None:
         text = c_char_p(description.encode())
         super().__init__("glassdnnCreateNetwork", "glassdnnDestroyNetwork", text)
-        self._count = tensor_count
-        roles = (c_int * tensor_count)()
-        _call("glassdnnGetNetworkRoles", self.pointer, tensor_count, roles)
-        self.saved = {id_ for id_, role in enumerate(roles) if role & _IS_SAVED}
-        self.differentiable = {id_ for id_, role in enumerate(roles) if role & _HAS_GRADIENT}
+
+    def roles(self) -> Any:
+        text = c_char_p()
+        _call("glassdnnGetNetworkRoles", self.pointer, byref(text))
+        return json.loads(text.value or b"")
 
     def run(
         self,
-        extents: ctypes.Array[c_int64],
+        extents: Extents,
         tensors: Mapping[int, torch.Tensor],
         gradients: Mapping[int, torch.Tensor],
         device: torch.device,
     ) -> None:
         """The backward pass if there are gradients, and otherwise the forward pass."""
-        data = (c_void_p * (2 * self._count))()
-        for first, group in ((0, tensors), (self._count, gradients)):
+        data = (c_void_p * (2 * len(extents)))()
+        for first, group in ((0, tensors), (len(extents), gradients)):
             for id_, tensor in group.items():
                 data[first + id_] = tensor.data_ptr()
         # As PyTorch's own convolutions, each run looks at this.
         allows_tf32 = torch.backends.cudnn.conv.fp32_precision == "tf32"
-        rank = len(extents) // self._count
-        wanted = byref(_Pass(bool(gradients), allows_tf32, self._count, rank, extents))
+        wanted = byref(
+            _Pass(bool(gradients), allows_tf32, len(extents), len(extents[0]), addressof(extents))
+        )
         with torch.cuda.device(device) if device.type == "cuda" else nullcontext():
             handle, size = _handles.current(device), c_size_t()
             _call("glassdnnGetNetworkWorkspaceSize", handle, self.pointer, wanted, byref(size))

@@ -33,9 +33,11 @@ class Network:
         self.description = description
         document = json.loads(description)
         self._tensors, self._layers = document["tensors"], document["layers"]
-        self.types = [_TYPES[tensor["type"]] for tensor in self._tensors]
+        self.handle = library.NetworkHandle(description)
+        roles = self.handle.roles()
+        self._added, differentiable = roles["added"], set(roles["differentiable"])
+        self.types = [_TYPES[tensor["type"]] for tensor in (*self._tensors, *self._added)]
         self.rank = len(self._layers[0]["filter"])
-        self.handle = library.NetworkHandle(description, len(self._tensors))
 
         written = self._ids("y", *_SIDE_RESULTS)
         given = {id_ for id_ in written if self._tensors[id_]["is_output"]}
@@ -45,11 +47,11 @@ class Network:
         self.outputs = sorted(given & self._ids("y"))
         self.batch_statistics = sorted(given - self._ids("y"))
         self.frozen_statistics = self._ids(*_RUNNING)
-        self.saved = sorted(self.handle.saved)
+        self.saved = roles["saved"]
         # All that the forward pass writes.
-        self.results = sorted(given | (self.handle.saved & written))
-        self.differentiable_inputs = sorted(self.handle.differentiable - written)
-        self.differentiable_outputs = sorted(self.handle.differentiable & brought)
+        self.results = sorted(given.union(self.saved).difference(self.inputs))
+        self.differentiable_inputs = sorted(differentiable - written)
+        self.differentiable_outputs = sorted(differentiable & brought)
 
     def _ids(self, *keys: str) -> set[int]:
         return {layer[key] for layer in self._layers for key in keys if key in layer}
@@ -72,7 +74,10 @@ class Network:
                 shape = _convolved(shape, layer)
             shapes[layer["y"]] = shape
             shapes |= {layer[key]: (shape[1],) for key in _PER_CHANNEL if key in layer}
-        return [shapes[id_] for id_ in range(len(self._tensors))]
+        for id_, tensor in enumerate(self._added, len(self._tensors)):
+            model = shapes[tensor["model"]]
+            shapes[id_] = (model[1],) if tensor["is_per_channel"] else model
+        return [shapes[id_] for id_ in range(len(self.types))]
 
     def source_extents(self, inputs: Mapping[int, torch.Tensor]) -> list[Any]:
         return [extent for id_ in self.sources for extent in inputs[id_].shape]

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from glassdnn.torch.library import extents_of
+from glassdnn.torch.library import Extents, extents_of
 from glassdnn.torch.network import Network, Shape, network_of
 
 _FORMATS = {1: torch.contiguous_format, 4: torch.channels_last, 5: torch.channels_last_3d}
@@ -126,7 +126,7 @@ torch.library.custom_op("glassdnn::backward", _backward, mutates_args=()).regist
 
 
 @lru_cache(maxsize=4096)
-def _geometry(network: Network, source_extents: tuple[int, ...]) -> tuple[list[Shape], Any]:
+def _geometry(network: Network, source_extents: tuple[int, ...]) -> tuple[list[Shape], Extents]:
     shapes = network.shapes(source_extents)
     return shapes, extents_of(shapes, network.rank)
 

@@ -112,6 +112,8 @@ class Region:
                     own_type = dtype if is_cast else example_of(parameter).dtype
                     entry[key] = declare_input(parameter, own_type)
             entry["y"] = ids[node, dtype] = declare(dtype, node in outputs)
+            if entry["kind"] == "convolution":
+                entry["expected_pixels"] = expected_pixels(example_of(node))
             if entry.get("is_training"):
                 wide = torch.promote_types(dtype, torch.float32)
                 entry |= {"mean": declare(wide), "inverse_deviation": declare(wide)}
@@ -191,6 +193,12 @@ def _format_of(node: Node) -> torch.memory_format:
     if not value.is_contiguous(memory_format=memory_format):
         raise DeclinedError("its result is neither channels-first nor channels-last")
     return memory_format
+
+
+def expected_pixels(images: Any) -> int:
+    """Where sizes change, it goes by the present ones, and adds no guard."""
+    count = images.numel() // images.size(1)
+    return count if isinstance(count, int) else int(count.node.hint)
 
 
 def _have_same_extents(first: Any, second: Any) -> bool:

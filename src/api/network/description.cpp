@@ -45,7 +45,9 @@ Layer layer_of(const Json& json) {
                             .stride = dims_at(json, "stride"),
                             .pad = dims_at(json, "pad"),
                             .dilation = dims_at(json, "dilation"),
-                            .groups = id("groups")};
+                            .groups = id("groups"),
+                            .filter = dims_at(json, "filter"),
+                            .expected_pixels = json.value("expected_pixels", int64_t{0})};
   }
   if (kind == "batch_norm") {
     return BatchNormLayer{.is_training = json.at("is_training"),
@@ -90,6 +92,20 @@ Network read_network(std::string_view json) {
     fail(Status::kBadParam, "the network's description is malformed: {}", error.what());
   }
   return {std::move(tensors), std::move(layers)};
+}
+
+std::string write_roles(const Network& network) {
+  Json roles{{"added", Json::array()}, {"saved", Json::array()}, {"differentiable", Json::array()}};
+  for (TensorId id = 0; id < network.tensor_count(); ++id) {
+    if (network.is_saved(id)) roles["saved"].push_back(id);
+    if (network.has_gradient(id)) roles["differentiable"].push_back(id);
+  }
+  for (const auto& [id, model, is_per_channel] : network.additions()) {
+    roles["added"].push_back({{"type", name_of(network.declared(id).type)},
+                              {"model", model},
+                              {"is_per_channel", is_per_channel}});
+  }
+  return roles.dump();
 }
 
 }  // namespace glassdnn::api

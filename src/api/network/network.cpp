@@ -17,6 +17,7 @@ struct glassdnnNetwork {
   using Key = std::tuple<const glassdnn::Device*, bool, bool, std::vector<int64_t>>;
 
   const glassdnn::graph::network::Network network;
+  std::string roles = glassdnn::api::write_roles(network);
   std::vector<int64_t> uids;
   std::mutex mutex;
   std::map<Key, Plan> plans;
@@ -26,11 +27,6 @@ namespace glassdnn::api {
 namespace {
 
 using namespace graph::network;
-
-void require_count(const Network& network, int count) {
-  GLASSDNN_REQUIRE(count == network.tensor_count(), "tensorCount is {}, but the network has {}",
-                   count, network.tensor_count());
-}
 
 glassdnnNetwork::Plan new_plan(const Network& network, const glassdnnNetworkPass_t& pass,
                                Device& device) {
@@ -47,7 +43,9 @@ glassdnnNetwork::Plan new_plan(const Network& network, const glassdnnNetworkPass
 glassdnnNetwork::Plan plan_of(cudnnContext& handle, glassdnnNetwork& kept,
                               const glassdnnNetworkPass_t& pass) {
   constexpr size_t kMostPlans = 128;
-  require_count(kept.network, pass.tensorCount);
+  GLASSDNN_REQUIRE(pass.tensorCount == kept.network.tensor_count(),
+                   "tensorCount is {}, but the network has {}", pass.tensorCount,
+                   kept.network.tensor_count());
   GLASSDNN_REQUIRE(pass.rank >= 3 && pass.rank <= 5, "rank is {}, but must be from 3 to 5",
                    pass.rank);
   const std::span extents(non_null("extents", pass.extents),
@@ -81,16 +79,8 @@ cudnnStatus_t glassdnnCreateNetwork(glassdnnNetwork_t* network, const char* desc
 
 cudnnStatus_t glassdnnDestroyNetwork(glassdnnNetwork_t network) { return destroy(network); }
 
-cudnnStatus_t glassdnnGetNetworkRoles(glassdnnNetwork_t network, int tensorCount, int* roles) {
-  return guard(__func__, [&] {
-    const Network& layers = deref("network", network).network;
-    require_count(layers, tensorCount);
-    non_null("roles", roles);
-    for (TensorId id = 0; id < tensorCount; ++id) {
-      roles[id] = (layers.is_saved(id) ? GLASSDNN_TENSOR_IS_SAVED : 0) |
-                  (layers.has_gradient(id) ? GLASSDNN_TENSOR_HAS_GRADIENT : 0);
-    }
-  });
+cudnnStatus_t glassdnnGetNetworkRoles(glassdnnNetwork_t network, const char** roles) {
+  return guard(__func__, [&] { deref("roles", roles) = deref("network", network).roles.c_str(); });
 }
 
 cudnnStatus_t glassdnnGetNetworkWorkspaceSize(cudnnHandle_t handle, glassdnnNetwork_t network,

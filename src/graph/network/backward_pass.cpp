@@ -6,7 +6,7 @@
 #include <map>
 #include <utility>
 
-#include "graph/network/pass_builder.h"
+#include "graph/network/folded_norm.h"
 
 namespace glassdnn::graph::network {
 namespace {
@@ -40,12 +40,6 @@ class Backward : PassBuilder {
   }
 
  private:
-  Value stored_gradient(TensorId id) const {
-    Value value = stored(id);
-    value.uid = gradient_uid(network(), id);
-    return value;
-  }
-
   struct Factors {
     Value inverse_deviation;
     Value gain;  // That times the scale. Each vector costs an epilogue registers.
@@ -54,19 +48,14 @@ class Backward : PassBuilder {
   void add_factors(const BatchNormLayer& layer) {
     if (layer.is_training) {
       const Value inverse = stored(layer.inverse_deviation);
-      factors_[layer.y] = {inverse, compute(wide_temporary(layer.mean), kMul, {stored(layer.scale), inverse})};
+      factors_[layer.y] = {
+          inverse, compute(wide_temporary(layer.mean), kMul, {stored(layer.scale), inverse})};
       return;
     }
     NormFinalizeNode node = finalizer_of(layer);
     node.inverse_deviation = wide_temporary(layer.scale);
     factors_[layer.y] = {node.inverse_deviation, node.equivalent_scale};
     graph().add(std::move(node));
-  }
-
-  // Where the gradient of a parameter goes, whether or not it is wanted.
-  Value place_for(TensorId parameter) {
-    return network().has_gradient(parameter) ? stored_gradient(parameter)
-                                             : wide_temporary(parameter);
   }
 
   // The first reader's term comes last, and so gets the epilogue. In a residual block that is the
@@ -77,8 +66,14 @@ class Backward : PassBuilder {
     const Declaration& declared = network().declared(id);
     if (declared.is_output && declared.has_gradient) sum = stored_gradient(id);
     const std::vector<const Layer*>& readers = network().readers(id);
+    bool has_folded_term = false;
     for (auto reader = readers.rbegin(); reader != readers.rend(); ++reader) {
-      if (!network().has_gradient(operands_of(**reader).y)) continue;
+      const TensorId result = operands_of(**reader).y;
+      if (!network().has_gradient(result)) continue;
+      // Its bare sums have another unit, and may not fit their type.
+      if (has_folded_term && std::holds_alternative<ConvolutionLayer>(**reader))
+        sum = finished(sum);
+      has_folded_term |= network().fold_of(result) != nullptr;
       const Value term = std::visit([this](const auto& typed) { return term_of(typed); }, **reader);
       sum = sum.present() ? compute(temporary(id), kAdd, {sum, term}) : term;
     }
@@ -101,6 +96,10 @@ class Backward : PassBuilder {
   // What each kind of layer adds to the gradient of its source.
 
   Value term_of(const ConvolutionLayer& layer) {
+    if (const auto found = folded_.find(layer.y); found != folded_.end()) {
+      last_data_gradient_ = &layer;
+      return found->second.source_gradient();
+    }
     ConvolutionNode node = node_of(layer, Pass::kDataGradient);
     node.y = gradient(layer.y);
     node.x = temporary(layer.x);
@@ -111,8 +110,7 @@ class Backward : PassBuilder {
 
   Value term_of(const BatchNormLayer& layer) {
     if (layer.is_training) return norm_terms_.at(layer.y);
-    return compute(temporary(layer.x), kMul,
-                   {gradient(layer.y), factors_.at(layer.y).gain});
+    return compute(temporary(layer.x), kMul, {gradient(layer.y), factors_.at(layer.y).gain});
   }
 
   Value term_of(const AddLayer& layer) { return gradient(layer.y); }
@@ -121,7 +119,7 @@ class Backward : PassBuilder {
   Value term_of(const ActivationLayer& layer) {
     using Function = ActivationLayer::Function;
     const Value dy = gradient(layer.y), dx = temporary(layer.x);
-    const Value x = network().training_norm_of(layer.x) != nullptr
+    const Value x = network().repeatable_norm_of(layer.x) != nullptr
                         ? normalized(layer.x)
                         : stored(layer.result_gives_slope() ? layer.y : layer.x);
     const auto with = [&](Operator operation, const Value& first, double second) {
@@ -153,7 +151,7 @@ class Backward : PassBuilder {
   // A training-mode norm's result, computed again. Each use has nodes of its own, so that none of
   // them must be stored. Equal ones in one kernel are merged there.
   Value normalized(TensorId id) {
-    const BatchNormLayer& layer = *network().training_norm_of(id);
+    const BatchNormLayer& layer = *network().repeatable_norm_of(id);
     const Value centred = compute(wide_temporary(id), kSub, {stored(layer.x), stored(layer.mean)});
     const Value scaled = compute(wide_temporary(id), kMul, {centred, factors_.at(id).gain});
     return normalized_[id] = compute(wide_temporary(id), kAdd, {scaled, stored(layer.bias)});
@@ -169,9 +167,10 @@ class Backward : PassBuilder {
       if (network().norm_after(layer) != nullptr) {
         graph().assign(stored_gradient(layer.bias), constant(0));
       } else {
-        add_bias_gradient(layer.bias, layer.y);
+        add_sums(stored_gradient(layer.bias), layer.y);
       }
     }
+    if (network().fold_of(layer.y) != nullptr) return;
     gradient(layer.y);
     if (!network().has_gradient(layer.w)) return;
     const ActivationLayer* prologue = network().prologue_of(layer);
@@ -183,11 +182,11 @@ class Backward : PassBuilder {
     }
   }
 
-  void add_bias_gradient(TensorId bias, TensorId y) {
+  // Of y's gradient, by channel.
+  void add_sums(const Value& sums, TensorId y) {
     const auto [dy, is_fused] = gradient_to_sum(y);
-    graph().add(ReductionNode{.x = is_fused ? terms_of(dy) : dy,
-                              .y = stored_gradient(bias),
-                              .precision = compute_type_of(dy.type())});
+    graph().add(ReductionNode{
+        .x = is_fused ? terms_of(dy) : dy, .y = sums, .precision = compute_type_of(dy.type())});
   }
 
   void add_filter_gradient(const ConvolutionLayer& layer, const Value& x) {
@@ -199,8 +198,16 @@ class Backward : PassBuilder {
   }
 
   void add(const BatchNormLayer& layer) {
+    if (const Fold* fold = network().fold_of(layer.y)) {
+      const Value sums = wide_temporary(layer.mean);
+      add_sums(sums, layer.y);
+      graph().assign(place_for_gradient(layer.bias), sums);
+      folded_.try_emplace(layer.x, static_cast<PassBuilder&>(*this), *fold, gradient(layer.y),
+                          sums);
+      return;
+    }
     if (!layer.is_training && !network().has_gradient(layer.scale)) {
-      if (network().has_gradient(layer.bias)) add_bias_gradient(layer.bias, layer.y);
+      if (network().has_gradient(layer.bias)) add_sums(stored_gradient(layer.bias), layer.y);
       return;
     }
     const auto [dy, is_fused] = gradient_to_sum(layer.y);
@@ -218,10 +225,9 @@ class Backward : PassBuilder {
   // A frozen norm's parameters have the same gradients, with its running statistics.
   void set_statistics(const BatchNormLayer& layer, auto& node) {
     node.mean = stored(layer.is_training ? layer.mean : layer.running_mean);
-    node.inverse_deviation =
-factors_.at(layer.y).inverse_deviation;
-    node.scale_gradient = place_for(layer.scale);
-    node.bias_gradient = place_for(layer.bias);
+    node.inverse_deviation = factors_.at(layer.y).inverse_deviation;
+    node.scale_gradient = place_for_gradient(layer.scale);
+    node.bias_gradient = place_for_gradient(layer.bias);
   }
 
   // These two return the gradient of a training-mode norm's source.
@@ -252,6 +258,8 @@ factors_.at(layer.y).inverse_deviation;
 
   std::vector<Value> gradients_;
   const ConvolutionLayer* last_data_gradient_ = nullptr;
+  // By the convolution's result.
+  std::map<TensorId, FoldedBackward> folded_;
   // These go by the norm's result.
   std::map<TensorId, Factors> factors_;
   std::map<TensorId, Value> normalized_, norm_terms_;

@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "graph/network/pass_builder.h"
+#include "graph/network/folded_norm.h"
 
 namespace glassdnn::graph::network {
 namespace {
@@ -41,10 +41,18 @@ class Forward : PassBuilder {
     const bool adds_bias = layer.bias != kAbsent && norm == nullptr;
     ConvolutionNode node = node_of(layer, Pass::kForward);
     node.x = value(layer.x);
+    const Fold* fold = network().fold_of(layer.y);
+    if (fold != nullptr) {
+      const auto [centred, scale, bias] =
+          fold_forward(*this, *fold, [this](TensorId id) { return value(id); });
+      node.x = centred;
+      factors_[norm->y] = {scale, bias};
+    }
     node.y = adds_bias ? temporary(layer.y) : value(layer.y);
     graph().add(node);
     if (adds_bias) compute(value(layer.y), kAdd, {node.y, stored(layer.bias)});
-    if (norm != nullptr && fuses_totals(layer, Pass::kForward)) add_statistics(*norm);
+    if (norm != nullptr && fold == nullptr && fuses_totals(layer, Pass::kForward))
+      add_statistics(*norm);
   }
 
   void add_statistics(const BatchNormLayer& layer) {

@@ -14,7 +14,8 @@ void require_all_or_none(bool all, std::initializer_list<TensorId> ids, std::str
 }
 
 void check(const ConvolutionLayer& layer) {
-  GLASSDNN_REQUIRE(layer.w != kAbsent, "a convolution needs a filter");
+  GLASSDNN_REQUIRE(layer.w != kAbsent && layer.filter.size() > 2 && layer.filter[0] > 0,
+                   "a convolution cannot have a filter of {}", to_string(layer.filter));
 }
 
 void check(const BatchNormLayer& layer) {
@@ -53,6 +54,10 @@ Network::Network(std::vector<Declaration> tensors, std::vector<Layer> layers)
     GLASSDNN_REQUIRE(!is_input(id) || !declared(id).is_output, "no layer writes output {}", id);
   }
   trace_gradients();
+  for (const Layer& layer : layers_) {
+    if (const auto* convolution = std::get_if<ConvolutionLayer>(&layer))
+      consider_folding(*convolution);
+  }
   for (const Layer& layer : layers_) {
     if (has_gradient(operands_of(layer).y))
       std::visit([this](const auto& typed) { save_for(typed); }, layer);
@@ -120,6 +125,39 @@ void Network::trace_gradients() {
   }
 }
 
+// Folding trades five passes over y for seven over x, and some twenty small kernels. Those must be
+// cheap beside a pass: their products grow with the square of x's channels. fp32 is left out,
+// because TF32 would spoil the covariance.
+void Network::consider_folding(const ConvolutionLayer& layer) {
+  constexpr int64_t kLeastBytes = int64_t{128} << 20, kLeastExpansion = 4, kMostChannels = 256;
+  const DataType type = declared(layer.y).type;
+  const int64_t outputs = layer.filter[0], inputs = layer.filter[1];
+  const bool is_pointwise = layer.filter.from(2).all_equal(1) && layer.groups == 1 &&
+                            layer.stride.all_equal(1) && layer.pad.all_equal(0);
+  const bool gains = layer.expected_pixels >= kLeastBytes / (outputs * size_of(type)) &&
+                     outputs >= kLeastExpansion * inputs && inputs <= kMostChannels &&
+                     type != DataType::kFloat32;
+  const BatchNormLayer* norm = norm_after(layer);
+  if (norm == nullptr || !is_pointwise || !gains) return;
+  const auto add = [&](DataType own_type, TensorId model, bool is_per_channel) {
+    additions_.push_back({tensor_count(), model, is_per_channel});
+    tensors_.push_back({.declared = {own_type}, .writer = tensors_[layer.y].writer});
+    return tensor_count() - 1;
+  };
+  const DataType wide = compute_type_of(type);
+  folds_[layer.y] = folds_[norm->y] = {&layer, norm, add(type, layer.x, false),
+                                       add(wide, layer.x, true), add(wide, layer.w, false)};
+}
+
+const Fold* Network::fold_of(TensorId id) const {
+  const auto found = folds_.find(id);
+  return found == folds_.end() ? nullptr : &found->second;
+}
+
+const BatchNormLayer* Network::repeatable_norm_of(TensorId id) const {
+  return fold_of(id) == nullptr ? training_norm_of(id) : nullptr;
+}
+
 const BatchNormLayer* Network::training_norm_of(TensorId id) const {
   const auto* norm = writer<BatchNormLayer>(id);
   return norm != nullptr && norm->is_training ? norm : nullptr;
@@ -135,7 +173,8 @@ const ActivationLayer* Network::prologue_of(const ConvolutionLayer& convolution)
   const auto* activation = writer<ActivationLayer>(convolution.x);
   const bool fuses = convolution.groups == 1 && is_half(declared(convolution.x).type) &&
                      activation != nullptr && has_one_use(activation->y) &&
-                     has_one_use(activation->x) && training_norm_of(activation->x) != nullptr;
+                     has_one_use(activation->x) && repeatable_norm_of(activation->x) != nullptr &&
+                     fold_of(convolution.y) == nullptr;
   return fuses ? activation : nullptr;
 }
 
@@ -148,16 +187,21 @@ void Network::save_to_repeat(const BatchNormLayer& norm) {
 }
 
 void Network::save_for(const ConvolutionLayer& layer) {
+  if (fold_of(layer.y) != nullptr) return;
   if (has_gradient(layer.x)) save({layer.w});
   if (!has_gradient(layer.w)) return;
   if (const ActivationLayer* prologue = prologue_of(layer)) {
-    save_to_repeat(*training_norm_of(prologue->x));
+    save_to_repeat(*repeatable_norm_of(prologue->x));
   } else {
     save({layer.x});
   }
 }
 
 void Network::save_for(const BatchNormLayer& layer) {
+  if (const Fold* fold = fold_of(layer.y)) {
+    return save({fold->centred, fold->centred_mean, fold->spread, fold->convolution->w, layer.scale,
+                 layer.inverse_deviation});
+  }
   if (layer.is_training) return save({layer.x, layer.scale, layer.mean, layer.inverse_deviation});
   save({layer.scale, layer.bias, layer.running_mean, layer.running_variance});
   if (has_gradient(layer.scale)) save({layer.x});
@@ -165,7 +209,7 @@ void Network::save_for(const BatchNormLayer& layer) {
 
 // A norm's gradient reads its input anyway, and the next convolution's reads the result.
 void Network::save_for(const ActivationLayer& layer) {
-  if (const BatchNormLayer* norm = training_norm_of(layer.x)) return save_to_repeat(*norm);
+  if (const BatchNormLayer* norm = repeatable_norm_of(layer.x)) return save_to_repeat(*norm);
   save({layer.result_gives_slope() ? layer.y : layer.x});
 }
 

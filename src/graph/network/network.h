@@ -1,6 +1,7 @@
 // A framework's layers, before their extents are known. passes.h turns them into graphs.
 #pragma once
 
+#include <map>
 #include <variant>
 #include <vector>
 
@@ -27,6 +28,9 @@ struct ConvolutionLayer {
   TensorId x = kAbsent, w = kAbsent, bias = kAbsent, y = kAbsent;
   Dims stride, pad, dilation;
   int64_t groups = 1;
+  Dims filter;  // The extents of w.
+  // Of y, over the batch. It only chooses among ways to compute the layer.
+  int64_t expected_pixels = 0;
 
   Operands operands() const { return {{x}, y, {w, bias}}; }
 };
@@ -85,6 +89,21 @@ struct Declaration {
   bool has_gradient = false;
 };
 
+// A tensor that the network adds to those that its caller declared.
+struct Addition {
+  TensorId id = kAbsent, model = kAbsent;
+  // It has a value for each of the model's channels, or else the model's extents.
+  bool is_per_channel = false;
+};
+
+// A norm that is folded into its convolution: see folded_norm.h.
+struct Fold {
+  const ConvolutionLayer* convolution = nullptr;
+  const BatchNormLayer* norm = nullptr;
+  // x less a value near its mean, the mean of that, and the filter times its covariance.
+  TensorId centred = kAbsent, centred_mean = kAbsent, spread = kAbsent;
+};
+
 // It also decides what the forward pass keeps for the backward pass. That depends on no extent, so
 // a framework can trace it once for all batch sizes, and fewer gradients never need more.
 class Network {
@@ -98,7 +117,9 @@ class Network {
   Network(const Network&) = delete;
   Network& operator=(const Network&) = delete;
 
+  // The added ones come last.
   int tensor_count() const { return static_cast<int>(tensors_.size()); }
+  const std::vector<Addition>& additions() const { return additions_; }
   const std::vector<Layer>& layers() const { return layers_; }
 
   const Declaration& declared(TensorId id) const { return tensors_[id].declared; }
@@ -115,8 +136,11 @@ class Network {
   const Kind* writer(TensorId id) const {
     return std::get_if<Kind>(tensors_[id].writer);
   }
-  // The training-mode norm that gives a tensor, which is then cheap to compute again.
   const BatchNormLayer* training_norm_of(TensorId id) const;
+  // The same, unless it is folded. Its result is then cheap to compute again.
+  const BatchNormLayer* repeatable_norm_of(TensorId id) const;
+  // Of the convolution or the norm that gives a tensor.
+  const Fold* fold_of(TensorId id) const;
   // The training-mode norm that alone reads the convolution's result. It cancels any bias.
   const BatchNormLayer* norm_after(const ConvolutionLayer& convolution) const;
   // The activation of a norm that the convolution applies as it loads. Its result is never saved.
@@ -134,6 +158,7 @@ class Network {
   Entry& entry(TensorId id);
   void link(const Layer& layer);
   void trace_gradients();
+  void consider_folding(const ConvolutionLayer& layer);
 
   void save(std::initializer_list<TensorId> ids);
   void save_to_repeat(const BatchNormLayer& norm);
@@ -144,6 +169,8 @@ class Network {
 
   std::vector<Entry> tensors_;
   std::vector<Layer> layers_;
+  std::vector<Addition> additions_;
+  std::map<TensorId, Fold> folds_;
 };
 
 }  // namespace glassdnn::graph::network

@@ -11,21 +11,25 @@ namespace glassdnn::graph::network {
 
 using enum Operator;
 
-// Pointwise nodes would broadcast what does not fit. A convolution checks its own extents.
+// Pointwise nodes would broadcast what does not fit.
 PassBuilder::PassBuilder(const Network& network, const Setting& setting)
     : network_(&network), setting_(setting) {
+  const auto require = [&](const std::vector<TensorId>& ids, const Dims& dims) {
+    for (const TensorId id : ids) {
+      GLASSDNN_REQUIRE(id == kAbsent || setting.dims[id] == dims,
+                       "tensor {} is {}, but its layer needs {}", id, to_string(setting.dims[id]),
+                       to_string(dims));
+    }
+  };
+  for (const auto& [added, model, is_per_channel] : network.additions())
+    require({added}, is_per_channel ? per_channel_dims(stored(model).tensor) : setting.dims[model]);
   for (const Layer& layer : network.layers()) {
-    const auto require = [&](const std::vector<TensorId>& ids, const Dims& dims) {
-      for (const TensorId id : ids) {
-        GLASSDNN_REQUIRE(id == kAbsent || setting.dims[id] == dims,
-                         "tensor {} is {}, but its layer needs {}", id, to_string(setting.dims[id]),
-                         to_string(dims));
-      }
-    };
     const auto [sources, y, parameters, buffers, side_results] = operands_of(layer);
     const Dims channels = per_channel_dims(stored(y).tensor);
     if (const auto* convolution = std::get_if<ConvolutionLayer>(&layer)) {
+      require({convolution->w}, convolution->filter);
       require({convolution->bias}, channels);
+      validate(node_of(*convolution, Convolution::Pass::kForward));
       continue;
     }
     require(sources, setting.dims[y]);
@@ -47,6 +51,22 @@ Value PassBuilder::wide_temporary(TensorId id) {
   if (id == kAbsent) return {};
   const Value model = stored(id);
   return graph_.temporary_like(model, compute_type_of(model.type()));
+}
+
+Value PassBuilder::stored_gradient(TensorId id) const {
+  Value value = stored(id);
+  value.uid = gradient_uid(*network_, id);
+  return value;
+}
+
+Value PassBuilder::place_for_gradient(TensorId id) {
+  return network_->has_gradient(id) ? stored_gradient(id) : wide_temporary(id);
+}
+
+Value PassBuilder::finished(const Value& x) {
+  Value view = graph_.temporary(x.tensor);
+  graph_.add(ReshapeNode{x, view});
+  return view;
 }
 
 Value PassBuilder::compute(const Value& y, Operator operation, const std::vector<Value>& inputs) {
@@ -75,9 +95,9 @@ Value PassBuilder::activate(const Value& y, const ActivationLayer& layer, const 
     case kHardSwish:
       break;
   }
-  const Value shifted = compute(wide_temporary(layer.y), kAdd, {x, number(3, x)});
-  const Value gate = compute(wide_temporary(layer.y), kMul,
-                             {clamp(wide_temporary(layer.y), shifted, 6), number(1.0 / 6, x)});
+  const auto part = [&] { return graph_.temporary_like(y, compute_type_of(y.type())); };
+  const Value shifted = compute(part(), kAdd, {x, number(3, x)});
+  const Value gate = compute(part(), kMul, {clamp(part(), shifted, 6), number(1.0 / 6, x)});
   return compute(y, kMul, {x, gate});
 }
 

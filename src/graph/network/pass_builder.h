@@ -11,7 +11,7 @@ namespace glassdnn::graph::network {
 // convolution's kernel must be added before any node of other extents. A large intermediate has its
 // tensor's type, in case it must be stored. Within a kernel it keeps fp32's bits.
 class PassBuilder {
- protected:
+ public:
   // Throws unless the extents fit the layers.
   PassBuilder(const Network& network, const Setting& setting);
 
@@ -21,12 +21,20 @@ class PassBuilder {
   // In the type in which the tensor is computed.
   Value wide_temporary(TensorId id);
 
+  Value stored_gradient(TensorId id) const;
+  // Of a parameter, whether or not it is wanted.
+  Value place_for_gradient(TensorId id);
+
   // These two return y.
   Value compute(const Value& y, Operator operation, const std::vector<Value>& inputs);
   Value activate(const Value& y, const ActivationLayer& layer, const Value& x);
   // A virtual copy that a kernel can sum as it computes `x`. It is rounded as x will be, since a
   // norm cancels exactly only what its sums have seen.
   Value terms_of(const Value& x);
+
+  // The same value, but stored as it is. Where two convolutions meet in an epilogue, the first
+  // would otherwise store its bare sums.
+  Value finished(const Value& x);
 
   // All three tensors are the stored ones.
   ConvolutionNode node_of(const ConvolutionLayer& layer, Convolution::Pass pass) const;
