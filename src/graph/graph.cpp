@@ -181,7 +181,7 @@ Ports NormNode::ports() {
 
 Ports NormFinalizeNode::ports() {
   return {{&sum, &square_sum, &count, &scale, &bias, &epsilon, &momentum, &running_mean,
-           &running_variance},
+           &running_variance, &shift},
           {&equivalent_scale, &equivalent_bias, &mean, &inverse_deviation, &new_running_mean,
            &new_running_variance}};
 }

@@ -228,6 +228,7 @@ struct StatisticsNode {
 struct NormFinalizeNode {
   bool is_training = true;
   Value sum, square_sum, count, scale, bias, epsilon, momentum, running_mean, running_variance;
+  Value shift;  // Optional: the sums are those of x - shift.
   Value equivalent_scale, equivalent_bias;
   Value mean, inverse_deviation, new_running_mean, new_running_variance;
   DataType precision = DataType::kFloat32;

@@ -75,7 +75,8 @@ template <class Norm>
 void update_running_statistics(const Norm& node, const Value& mean, const Value& variance,
                                const Value& count, Rewriter& graph) {
   const auto update = [&](const Value& updated, const Value& old, const Value& batch) {
-    if (!updated.present() || !old.present()) return graph.assign(updated, batch);
+    if (!updated.present()) return;
+    if (!old.present()) return graph.assign(updated, batch);  // The momentum is 1.
     const Value momentum = repeated_like(node.momentum, batch, graph);
     const Value kept = graph.apply(kMul, {old, graph.apply(kSub, {constant(1), momentum})});
     graph.assign(updated, graph.apply(kAdd, {kept, graph.apply(kMul, {batch, momentum})}));
@@ -275,6 +276,7 @@ void legalize(const NormFinalizeNode& node, Rewriter& graph) {
     variance = graph.apply(
         kSub, {graph.apply(kDiv, {node.square_sum, node.count}), graph.apply(kMul, {mean, mean})});
     variance = graph.apply(kMaxNan, {variance, constant(0)});
+    if (node.shift.present()) mean = graph.apply(kAdd, {mean, node.shift});
     // With these first, each of two steps has four results.
     update_running_statistics(node, mean, variance, repeated_like(node.count, mean, graph), graph);
   } else {

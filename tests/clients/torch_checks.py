@@ -4,6 +4,7 @@ from functools import partial
 
 import pytest
 import torch
+from glassdnn.torch.backend import compile_graph
 from harness import served
 from pytorch_attention_checks import PASSES, attend, inputs, random
 from pytorch_checks import CTC_TOLERANCE
@@ -60,6 +61,23 @@ def test_dropout(mask, is_training):
     reference = partial(attention, kept=kept / 0.75, **options)
     expected = result_and_gradients(reference, exact(*tensors), *exact(dy))
     assert_close(actual, expected[: len(actual)], BF16_ATTENTION)
+
+
+def test_the_compile_backend_takes_cuda_tensors(monkeypatch):
+    """The mock's memory is the CPU device's. It cannot run Inductor's kernels."""
+    tracer = staticmethod(torch._dynamo.lookup_backend("aot_eager"))
+    monkeypatch.setattr(torch._TorchCompileInductorWrapper, "__call__", tracer)
+    monkeypatch.setattr("glassdnn.torch.regions.served_device_type", lambda: "cuda")
+    last = torch.channels_last
+    tensors = [torch.randn(8, 8, 5, 5).contiguous(memory_format=last) for _ in range(2)]
+
+    def layers(x, w):
+        return functional.conv2d(x, w, padding=2).relu()
+
+    with served("conv fwd") as calls, torch.cuda.stream(torch.cuda.Stream()):
+        y = torch.compile(layers, backend=compile_graph)(*(each.cuda() for each in tensors))
+    assert all("glassdnnRunNetwork" in call for call in calls)
+    assert_close([y], [layers(*exact(*tensors))], 1e-6)
 
 
 def test_ctc_loss():

@@ -9,6 +9,7 @@ from importlib.metadata import EntryPoint
 
 import pytest
 import torch
+from glassdnn.torch.library import RefusedError
 from harness import ROOT, served
 from random_networks import ACTIVATIONS, RandomNetwork, varied
 from torch import nn
@@ -23,7 +24,7 @@ TARGET = re.search(
 BACKEND = EntryPoint("glassdnn", TARGET, "torch_dynamo_backends").load()
 INDUCTOR = torch._TorchCompileInductorWrapper.__call__
 PASSES = ("conv fwd", "conv dgrad", "conv wgrad")
-# The CPU device computes in fp32 where TF32 is allowed, so it shows divided norms sharply.
+# The CPU device computes in fp32 where TF32 is allowed.
 TOLERANCE = {"fp64": 1e-11, "fp32": 3e-5, "tf32": 3e-5 if DEVICE == "cpu" else 3e-2}
 HALF = {"fp16": torch.float16, "bf16": torch.bfloat16}
 
@@ -127,9 +128,17 @@ def assert_right(model, x, precision="tf32", run=compiled, problems=PASSES):
     for name in (name for name in results if name.startswith("output")):
         for aspect in (torch.Tensor.stride, lambda y: y.dtype, lambda y: y.requires_grad):
             assert aspect(results[name]) == aspect(eager[name]), name
-    ours = errors(results, truth)
-    limit = TOLERANCE.get(precision) or 1.5 * max(errors(eager, truth).values())
-    assert {name: error for name, error in ours.items() if not error <= limit} == {}
+    if precision in TOLERANCE:
+        found = errors(results, truth).items()
+        assert {name: error for name, error in found if not error <= TOLERANCE[precision]} == {}
+        return
+    # On one input, the ratio of two roundings' worst errors is anything from a half to two.
+    ours = theirs = 0
+    for each in (torch.randn_like(x).requires_grad_(x.requires_grad) for _ in range(6)):
+        truth = step(model, each, "fp64")
+        ours += torch.tensor([*errors(step(model, each, precision, run), truth).values()]).max()
+        theirs += max(errors(step(model, each, precision), truth).values())
+    assert ours <= 1.5 * theirs
 
 
 @pytest.mark.usefixtures("_inductor")
@@ -200,6 +209,20 @@ def test_folded_norms(name):
 
 
 @pytest.mark.usefixtures("_folding")
+def test_a_folded_norm_in_three_dimensions():
+    model = varied(nn.Sequential(nn.Conv3d(2, 8, 1), nn.BatchNorm3d(8), nn.GELU()))
+    x = (torch.randn(3, 2, 4, 5, 6) + 100).requires_grad_()
+    assert_right(model, x, "fp64", problems=["reduction average"])
+
+
+@pytest.mark.usefixtures("_folding")
+@pytest.mark.parametrize("precision", HALF)
+def test_folded_norms_under_autocast(precision):
+    problems = [FOLDED.format(precision, "fp32")]
+    assert_right(expanding(nn.SiLU), images(channels=8), precision, problems=problems)
+
+
+@pytest.mark.usefixtures("_folding")
 @pytest.mark.parametrize("precision", HALF)
 @pytest.mark.parametrize(("bias", "scale"), [(0, 1), (50, 1), (0, 1e-5)])
 def test_folded_norms_bear_large_means_and_small_scales(bias, scale, precision):
@@ -258,17 +281,60 @@ def test_channels_last_stays_channels_last():
     assert_right(resnet().to(memory_format=last), images().contiguous(memory_format=last))
 
 
-def test_a_bias_before_a_norm_costs_no_variance():
-    model = varied(nn.Sequential(nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.Conv2d(8, 8, 1)))
+@pytest.mark.parametrize("precision", ["fp64", "fp16"])
+def test_norms_stay_whole_on_images_smaller_than_their_filters(precision):
+    activation = nn.ReLU if precision == "fp64" else nn.SiLU
+    x, problems = torch.randn(32, 3, 2, 2, requires_grad=True), ["batch_norm train"]
+    assert_right(resnet(activation), x, precision, problems=problems)
+
+
+@pytest.mark.parametrize("taps", [3, 13])
+def test_a_bias_before_a_norm_costs_no_variance(taps):
+    model = varied(
+        nn.Sequential(nn.Conv2d(3, 8, taps, padding=3), nn.BatchNorm2d(8), nn.Conv2d(8, 8, 1))
+    )
     nn.init.constant_(model[0].bias, 1e4)
     assert_right(model, images())
 
 
-def test_strict_fp32_keeps_the_variance_of_a_large_mean():
-    model = nn.Sequential(nn.Conv2d(3, 3, 1, groups=3, bias=False), nn.BatchNorm2d(3))
-    nn.init.ones_(model[0].weight)
-    x = images().detach() + 4096
-    assert errors(step(model, x, "fp32", compiled), step(model, x, "fp64"))["output 0"] < 1e-3
+@pytest.mark.parametrize("precision", ["fp32", "tf32", "fp16"])
+@pytest.mark.parametrize("layers", [1, 2])
+def test_a_large_mean_costs_no_variance(layers, precision):
+    """The values are exact in each type. The second layer's mean comes from a norm's bias."""
+    model = nn.Sequential(*(each for _ in range(layers) for each in unit(8, 8, 1)))[:-1]
+    for convolution in model[::3]:
+        nn.init.dirac_(convolution.weight)
+    model[1].bias.data += 1000 * (layers - 1)
+    x = torch.tensor([-1.0, 1.0]).repeat(4, 8, 12, 6) + 1500
+    ours, truth = step(model, x, precision, compiled), step(model, x, "fp64")
+    assert errors(ours, truth)["output 0"] < 1e-3
+
+
+def test_a_batchs_variance_may_pass_the_range_of_its_running_one():
+    model = nn.Sequential(*unit(3, 3, 1)).half()
+    nn.init.dirac_(model[0].weight)
+    x, reference = 400 * images().detach().half(), copy.deepcopy(model).double()
+    compiled(model.to(DEVICE))(x.to(DEVICE))
+    reference(x.double())
+    assert_close([model[1].running_var], [reference[1].running_var], 2**-9)
+
+
+@pytest.mark.usefixtures("_inductor")
+def test_the_caller_may_overwrite_an_output():
+    model = nn.Sequential(nn.Conv2d(3, 8, 3), nn.LeakyReLU(), nn.Flatten(2))
+    last = torch.channels_last
+    x = images().contiguous(memory_format=last).detach()
+
+    def overwriting(each):
+        return lambda x: compiled(each)(x).add_(1).sub(1)
+
+    assert_right(model.to(memory_format=last), x, run=overwriting, problems=["conv wgrad"])
+
+
+def test_gradients_have_the_layouts_of_their_tensors():
+    model, x = resnet().to(DEVICE), images().to(DEVICE)
+    gradients = torch.autograd.grad(compiled(model)(x).sum(), [x, *model.parameters()])
+    assert all(gradient.is_contiguous() for gradient in gradients)
 
 
 class Calling(nn.Module):
@@ -313,6 +379,13 @@ def hooks_a_result(model, x):
     return z
 
 
+def changes_a_number_that_it_has_read(model, x):
+    number = x.detach().mean()
+    y = functional.conv2d(number.expand(x.shape), model.first[0].weight.detach())
+    number.add_(1)
+    return y.relu()
+
+
 def switches_gradients_off(model, x):
     y = model.first(x)
     with torch.no_grad():
@@ -342,6 +415,7 @@ UNUSUAL = {
     "an operand overwritten": (overwrites_an_operand, "fused 3"),
     "a read after working in place": (reads_after_in_place, "overwrites"),
     "a frozen norm that trains": (trains_a_norm_after_freezing_it, "fused 4"),
+    "a number changed": (changes_a_number_that_it_has_read, "fused 1"),
     "gradients off": (switches_gradients_off, "fused 3"),
     "checkpoints": (
         lambda m, x: checkpoint(m.second[0], m.first(x), use_reentrant=False),
@@ -355,6 +429,23 @@ def test_unusual_programs(name, log):
     function, message = UNUSUAL[name]
     assert_right(Calling(function), images(), problems=["conv fwd"])
     assert message in log()
+
+
+def test_a_run_past_the_librarys_limit_is_divided(log):
+    pairs = ((nn.Conv2d(3, 3, 1), *(nn.LeakyReLU(0.99) for _ in range(99))) for _ in range(6))
+    model = nn.Sequential(*(layer for pair in pairs for layer in pair))
+    assert_right(model, images(), "fp64")
+    assert re.findall(r"fused (\d+)", log()) == ["512"]
+
+
+def test_what_the_library_refuses_goes_to_inductor(monkeypatch, log):
+    def refuse(_):
+        raise RefusedError("too odd")
+
+    monkeypatch.setattr("glassdnn.torch.backend.network_of", refuse)
+    model, x = resnet(), images()
+    assert max(errors(step(model, x, "fp64", compiled), step(model, x, "fp64")).values()) < 1e-11
+    assert "to Inductor: too odd" in log()
 
 
 def test_a_hook_sees_the_whole_gradient():
@@ -371,7 +462,7 @@ def test_a_checkpoint_runs_its_layers_again():
     def convolutions(run):
         with served() as calls:
             step(resnet(), images(), "tf32", run)
-        return sum("| conv fwd " in call for call in calls)
+        return sum("| conv fwd " in call and "x=fp32:4x" in call for call in calls)
 
     assert_right(resnet(), images(), run=checkpointed)
     assert convolutions(checkpointed) == 2 * convolutions(compiled) == 16

@@ -6,8 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
+from torch._inductor.cudagraph_trees import reset_cudagraph_trees
 from torch.fx import GraphModule, Node
 
+from glassdnn.torch.library import RefusedError
+from glassdnn.torch.network import network_of
 from glassdnn.torch.operators import run_network
 from glassdnn.torch.regions import Region, regions_of
 
@@ -27,11 +30,17 @@ def compile_graph(
     """Dynamo finds this by the package's entry point. `mode` and `options` are Inductor's."""
     if watcher := next(filter(_needs_autograd, _all_nodes(module)), None):
         log.debug("left the whole graph to Inductor, because of %s", watcher.name)
+    elif not torch.backends.cudnn.enabled:
+        log.debug("left the whole graph to Inductor, because cuDNN is switched off")
     else:
         _replace_regions(module)
     inductor = torch._TorchCompileInductorWrapper(mode, options, dynamic=None)
     compiled: Callable[..., Any] = inductor(module, example_inputs)
     return compiled
+
+
+# torch.compiler.reset() calls this, which forgets Inductor's CUDA graphs.
+compile_graph.reset = reset_cudagraph_trees  # type: ignore[attr-defined]
 
 
 def _all_nodes(module: GraphModule) -> list[Node]:
@@ -60,6 +69,11 @@ def _replace_regions(module: GraphModule) -> None:
 
 def _replace(region: Region, module: GraphModule) -> None:
     graph, call = module.graph, region.call()
+    try:
+        network_of(call.description)
+    except RefusedError as error:
+        log.debug("left the layers from %s on to Inductor: %s", region.nodes[0].name, error)
+        return
     log.debug("fused %d layers: %s", len(region.nodes), " ".join(n.name for n in region.nodes))
     with graph.inserting_before(region.nodes[-1]):
         arguments = call.description, call.formats, call.inputs, call.running, call.momenta

@@ -19,6 +19,10 @@ from glassdnn.paths import GlassdnnError, library_path
 Extents = ctypes.Array[ctypes.Array[c_int64]]
 
 
+class RefusedError(GlassdnnError):
+    """A call failed, with this message of the library's."""
+
+
 class _Pass(ctypes.Structure):
     _fields_ = (
         ("isBackward", c_int),
@@ -40,7 +44,7 @@ def _call(function: str, *arguments: object) -> None:
     if getattr(_library(), function)(*arguments) != 0:
         message = ctypes.create_string_buffer(4096)
         _library().cudnnGetLastErrorString(message, c_size_t(len(message)))
-        raise GlassdnnError(message.value.decode(errors="replace"))
+        raise RefusedError(message.value.decode(errors="replace"))
 
 
 class _Owner:

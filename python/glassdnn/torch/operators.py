@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._prims_common import suggest_memory_format
 
 from glassdnn.torch.library import Extents, extents_of
 from glassdnn.torch.network import Network, Shape, network_of
@@ -23,26 +24,21 @@ def run_network(
 ) -> tuple[Tensor, ...]:
     """Stands for a region in Dynamo's graph. It runs only while AOTAutograd traces that.
 
-    The copies keep later in-place operations away from what we save. Inductor drops those that
-    change nothing, and merges the others into its neighbouring kernels.
+    Inductor drops the copies here that change nothing, and merges the others into its kernels.
     """
     network = network_of(description)
-    given = dict(zip(network.inputs, inputs, strict=True))
     if torch.is_grad_enabled():
-        wanted = [id_ for id_, tensor in given.items() if tensor.requires_grad]
+        pairs = zip(network.inputs, inputs, strict=True)
+        wanted = [id_ for id_, tensor in pairs if tensor.requires_grad]
         network = network.with_gradients({*wanted, *network.outputs})
-    copied = network.frozen_statistics
-    converted = [
-        tensor.to(network.types[id_], memory_format=_FORMATS[tensor.dim()], copy=id_ in copied)
-        for id_, tensor in given.items()
-    ]
-    results = _Differentiable.apply(network, *converted)
+    results = _Differentiable.apply(network, *inputs)
     outputs, statistics = results[: len(formats)], results[len(formats) :]
     with torch.no_grad():
         for momentum in dict.fromkeys(momenta):
             chosen = [index for index, own in enumerate(momenta) if own == momentum]
             old, new = ([each[index] for index in chosen] for each in (running, statistics))
-            torch._foreach_lerp_(old, new, momentum)
+            torch._foreach_mul_(old, 1 - momentum)
+            torch._foreach_add_(old, new, alpha=momentum)
     return tuple(y.clone(memory_format=own) for y, own in zip(outputs, formats, strict=True))
 
 
@@ -51,9 +47,14 @@ class _Differentiable(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     def forward(context: Any, network: Network, *inputs: Tensor) -> tuple[Tensor, ...]:
-        tensors = dict(zip(network.inputs, inputs, strict=True))
+        tensors = {
+            # The same norm may go on to train, which must not count as changing a saved tensor.
+            id_: _dense(tensor.to(network.types[id_], copy=id_ in network.frozen_statistics))
+            for id_, tensor in zip(network.inputs, inputs, strict=True)
+        }
+        context.formats = list(map(suggest_memory_format, inputs))
         context.network, context.extents = network, network.source_extents(tensors)
-        results = torch.ops.glassdnn.forward(network.description, inputs)
+        results = torch.ops.glassdnn.forward(network.description, list(tensors.values()))
         tensors |= zip(network.results, results, strict=True)
         returned = [*network.outputs, *network.batch_statistics]
         context.save_for_backward(*(tensors[id_] for id_ in network.saved))
@@ -73,10 +74,12 @@ class _Differentiable(torch.autograd.Function):  # type: ignore[misc]
         network = whole.with_gradients({*whole.differentiable_inputs, *brought})
         inputs = [saved[id_] for id_ in network.saved]
         inputs += [_dense(brought[id_]) for id_ in network.differentiable_outputs]
-        found = {}
+        found: dict[int, Tensor] = {}
         if network.differentiable_inputs:
             results = torch.ops.glassdnn.backward(network.description, context.extents, inputs)
-            found = dict(zip(network.differentiable_inputs, results, strict=True))
+            formats = dict(zip(network.inputs, context.formats, strict=True))
+            for id_, gradient in zip(network.differentiable_inputs, results, strict=True):
+                found[id_] = gradient.contiguous(memory_format=formats[id_])
         return (None, *map(found.get, network.inputs))
 
 

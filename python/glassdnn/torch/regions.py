@@ -114,11 +114,11 @@ class Region:
             entry["y"] = ids[node, dtype] = declare(dtype, node in outputs)
             if entry["kind"] == "convolution":
                 entry["expected_pixels"] = expected_pixels(example_of(node))
+            wide = torch.promote_types(dtype, torch.float32)
             if entry.get("is_training"):
-                wide = torch.promote_types(dtype, torch.float32)
                 entry |= {"mean": declare(wide), "inverse_deviation": declare(wide)}
             for key, (buffer, momentum) in layer.updates.items():
-                entry[key] = declare(example_of(buffer).dtype, is_output=True)
+                entry[key] = declare(wide, is_output=True)
                 running.append(buffer)
                 momenta.append(momentum)
             layers.append(entry)
@@ -158,18 +158,25 @@ def _try_to_add(region: Region, node: Node) -> str | None:
 
 
 def _is_unrelated(node: Node) -> bool:
-    """Whether it only names an input, or works on counts and settings, as a norm's counter does."""
+    """Whether it only names an input, or makes a count or a setting from single numbers."""
 
-    def is_small(each: Node) -> bool:
+    def is_number(each: Node, may_be_real: bool) -> bool:
         value = example_of(each)
         if isinstance(value, torch.Tensor):
-            return bool(value.dim() == 0 and value._base is None)
+            return bool(value.dim() == 0 and (may_be_real or not value.is_floating_point()))
         return isinstance(value, torch.SymInt | torch.SymFloat)
 
     if node.op in ("placeholder", "get_attr"):
         return True
     operands = node.all_input_nodes
-    return bool(operands) and all(map(is_small, (node, *operands)))
+    return is_number(node, False) and all(is_number(each, True) for each in operands)
+
+
+def served_device_type() -> str | None:
+    """The CPU device states what layers mean, and is no rival to PyTorch's own kernels there."""
+    if os.environ.get("GLASSDNN_DEVICE") == "cpu":
+        return "cpu"
+    return None if torch.version.hip else "cuda"
 
 
 def _require_plain(node: Node, device: torch.device) -> None:
@@ -180,9 +187,7 @@ def _require_plain(node: Node, device: torch.device) -> None:
         raise DeclinedError(f"{node} is of {value.dtype}")
     if has_free_unbacked_symbols(value) or value.numel() == 0:
         raise DeclinedError(f"{node} may be empty")
-    # The CPU device states what layers mean, and is no rival to PyTorch's own kernels there.
-    on_request = device.type == "cpu" and os.environ.get("GLASSDNN_DEVICE") == "cpu"
-    if value.device != device or not (device.type == "cuda" or on_request):
+    if value.device != device or device.type != served_device_type():
         raise DeclinedError(f"{node} is on the {value.device} device")
 
 

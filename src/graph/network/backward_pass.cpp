@@ -121,7 +121,7 @@ class Backward : PassBuilder {
     const Value dy = gradient(layer.y), dx = temporary(layer.x);
     const Value x = network().repeatable_norm_of(layer.x) != nullptr
                         ? normalized(layer.x)
-                        : stored(layer.result_gives_slope() ? layer.y : layer.x);
+                        : stored(network().slope_source_of(layer));
     const auto with = [&](Operator operation, const Value& first, double second) {
       return compute(wide_temporary(layer.x), operation, {first, number(second, dx)});
     };
@@ -246,7 +246,8 @@ class Backward : PassBuilder {
                                 .scale = stored(layer.scale),
                                 .dy_factor = wide_temporary(layer.scale),
                                 .x_factor = wide_temporary(layer.scale),
-                                .term = wide_temporary(layer.scale)};
+                                .term = wide_temporary(layer.scale),
+                                .precision = terms.type()};
     set_statistics(layer, node);
     graph().add(node);
     const auto part = [&](Operator operation, const Value& first, const Value& second) {

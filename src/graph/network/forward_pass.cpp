@@ -4,6 +4,7 @@
 #include <map>
 
 #include "graph/network/folded_norm.h"
+#include "problem/broadcast.h"
 
 namespace glassdnn::graph::network {
 namespace {
@@ -41,29 +42,79 @@ class Forward : PassBuilder {
     const bool adds_bias = layer.bias != kAbsent && norm == nullptr;
     ConvolutionNode node = node_of(layer, Pass::kForward);
     node.x = value(layer.x);
-    const Fold* fold = network().fold_of(layer.y);
-    if (fold != nullptr) {
+    node.y = adds_bias ? temporary(layer.y) : value(layer.y);
+    Value pivot;
+    if (const Fold* fold = network().fold_of(layer.y)) {
       const auto [centred, scale, bias] =
           fold_forward(*this, *fold, [this](TensorId id) { return value(id); });
       node.x = centred;
       factors_[norm->y] = {scale, bias};
+    } else if (norm != nullptr && fuses_totals(layer, Pass::kForward)) {
+      pivot = one_pixel_of(layer);
     }
-    node.y = adds_bias ? temporary(layer.y) : value(layer.y);
+    if (const ActivationLayer* prologue = network().prologue_of(layer))
+      activate(node.x, *prologue, value(prologue->x));
     graph().add(node);
     if (adds_bias) compute(value(layer.y), kAdd, {node.y, stored(layer.bias)});
-    if (norm != nullptr && fold == nullptr && fuses_totals(layer, Pass::kForward))
-      add_statistics(*norm);
+    if (pivot.present()) add_statistics(*norm, pivot);
   }
 
-  void add_statistics(const BatchNormLayer& layer) {
+  // The result for the middle of the first image, or nothing if the filter does not fit in there.
+  Value one_pixel_of(const ConvolutionLayer& layer) {
+    ConvolutionNode node = node_of(layer, Pass::kForward);
+    const Dims& images = node.x.dims();
+    SliceNode window{.start = {0, 0}, .limit = {1, images[1]}, .step = {1, 1}};
+    for (int axis = 2; axis < images.size(); ++axis) {
+      const int64_t step = layer.dilation[axis - 2], span = (layer.filter[axis] - 1) * step + 1;
+      if (span > images[axis]) return {};
+      window.start.push_back((images[axis] - span) / 2);
+      window.limit.push_back(window.start[axis] + span);
+      window.step.push_back(step);
+    }
+    node.x = part_of(layer, window);
+    node.y =
+        graph().temporary(Tensor::channels_last(node.y.type(), per_channel_dims(node.y.tensor)));
+    node.stride = node.dilation = Dims::filled(images.size() - 2, 1);
+    node.pad = node.pad_end = Dims::filled(images.size() - 2, 0);
+    graph().add(node);
+    return node.y;
+  }
+
+  // Of the convolution's source. A prologue is applied to this part alone, so that its result need
+  // not be stored.
+  Value part_of(const ConvolutionLayer& layer, SliceNode window) {
+    const ActivationLayer* prologue = network().prologue_of(layer);
+    const BatchNormLayer* norm = prologue != nullptr && factors_.contains(prologue->x)
+                                     ? network().training_norm_of(prologue->x)
+                                     : nullptr;
+    const Tensor layout = Tensor::channels_last(value(layer.x).type(), window.result_dims());
+    window.x = value(norm != nullptr ? norm->x : layer.x);
+    window.y = graph().temporary(layout);
+    graph().add(window);
+    if (norm == nullptr) return window.y;
+    const Value normal = apply_factors(graph().temporary(layout), *norm, window.y);
+    return activate(graph().temporary(layout), *prologue, normal);
+  }
+
+  // Plain sums would lose the variance of a channel with a large mean. These go by a pivot, which
+  // is one of the channel's own values.
+  void add_statistics(const BatchNormLayer& layer, const Value& pivot) {
     const Value x = value(layer.x);
     NormFinalizeNode node = finalizer_of(layer);
     node.sum = wide_temporary(layer.mean);
     node.square_sum = wide_temporary(layer.mean);
+    node.shift = pivot;
     const int64_t count = x.tensor.elements() / x.dims()[1];
     node.count = constant(static_cast<double>(count), DataType::kFloat64);
-    graph().add(StatisticsNode{terms_of(x), node.sum, node.square_sum});
+    const Value terms = compute(wide_temporary(layer.x), kSub, {terms_of(x), pivot});
+    graph().add(StatisticsNode{terms, node.sum, node.square_sum, terms.type()});
     finalize(layer, std::move(node));
+  }
+
+  Value apply_factors(const Value& y, const BatchNormLayer& layer, const Value& x) {
+    const auto& [scale, bias] = factors_.at(layer.y);
+    const Value scaled = graph().temporary_like(y, compute_type_of(y.type()));
+    return compute(y, kAdd, {compute(scaled, kMul, {x, scale}), bias});
   }
 
   void finalize(const BatchNormLayer& layer, NormFinalizeNode node) {
@@ -87,10 +138,8 @@ class Forward : PassBuilder {
   }
 
   void add(const BatchNormLayer& layer) {
-    if (const auto found = factors_.find(layer.y); found != factors_.end()) {
-      const auto& [scale, bias] = found->second;
-      const Value scaled = compute(wide_temporary(layer.y), kMul, {value(layer.x), scale});
-      compute(value(layer.y), kAdd, {scaled, bias});
+    if (factors_.contains(layer.y)) {
+      apply_factors(value(layer.y), layer, value(layer.x));
       return;
     }
     NormNode node = node_of(layer, NormNode::Pass::kTraining, value(layer.x));
@@ -98,7 +147,13 @@ class Forward : PassBuilder {
     add_with_statistics(layer, std::move(node));
   }
 
-  void add(const ActivationLayer& layer) { activate(value(layer.y), layer, value(layer.x)); }
+  // A prologue must come right before its convolution, which adds it.
+  void add(const ActivationLayer& layer) {
+    const std::vector<const Layer*>& readers = network().readers(layer.y);
+    const auto* next = readers.empty() ? nullptr : std::get_if<ConvolutionLayer>(readers.front());
+    if (next == nullptr || network().prologue_of(*next) == nullptr)
+      activate(value(layer.y), layer, value(layer.x));
+  }
 
   void add(const AddLayer& layer) {
     compute(value(layer.y), kAdd, {value(layer.a), value(layer.b)});

@@ -178,6 +178,16 @@ const ActivationLayer* Network::prologue_of(const ConvolutionLayer& convolution)
   return fuses ? activation : nullptr;
 }
 
+// y is usually saved anyway. But a caller may overwrite an output, unless it is plain ReLU's, which
+// frameworks save too.
+TensorId Network::slope_source_of(const ActivationLayer& layer) const {
+  using enum ActivationLayer::Function;
+  const bool keeps_sign =
+      layer.function == kRelu6 || (layer.function == kLeakyRelu && layer.slope >= 0);
+  return layer.function == kRelu || (keeps_sign && !declared(layer.y).is_output) ? layer.y
+                                                                                 : layer.x;
+}
+
 void Network::save(std::initializer_list<TensorId> ids) {
   for (const TensorId id : ids) tensors_[id].is_saved = true;
 }
@@ -210,7 +220,7 @@ void Network::save_for(const BatchNormLayer& layer) {
 // A norm's gradient reads its input anyway, and the next convolution's reads the result.
 void Network::save_for(const ActivationLayer& layer) {
   if (const BatchNormLayer* norm = repeatable_norm_of(layer.x)) return save_to_repeat(*norm);
-  save({layer.result_gives_slope() ? layer.y : layer.x});
+  save({slope_source_of(layer)});
 }
 
 }  // namespace glassdnn::graph::network

@@ -62,8 +62,6 @@ struct ActivationLayer {
   TensorId x = kAbsent, y = kAbsent;
   double slope = 0;  // Of the leaky ReLU.
 
-  // Whether y can stand in for x in the gradient.
-  bool result_gives_slope() const { return function <= Function::kLeakyRelu && slope >= 0; }
   Operands operands() const { return {{x}, y}; }
 };
 
@@ -139,6 +137,8 @@ class Network {
   const BatchNormLayer* training_norm_of(TensorId id) const;
   // The same, unless it is folded. Its result is then cheap to compute again.
   const BatchNormLayer* repeatable_norm_of(TensorId id) const;
+  // Which of x and y gives the activation's slope, where no norm is repeated for that.
+  TensorId slope_source_of(const ActivationLayer& layer) const;
   // Of the convolution or the norm that gives a tensor.
   const Fold* fold_of(TensorId id) const;
   // The training-mode norm that alone reads the convolution's result. It cancels any bias.

@@ -119,14 +119,12 @@ ConvolutionNode PassBuilder::node_of(const ConvolutionLayer& layer, Convolution:
           .allows_tf32 = setting_.allows_tf32};
 }
 
-// Plain fp32 sums lose a variance to cancellation, but less than 16 bits or TF32 lose to rounding.
 bool PassBuilder::fuses_totals(const ConvolutionLayer& layer, Convolution::Pass pass) const {
   ConvolutionNode node = node_of(layer, pass);
   const Value& result = *node.ports().outputs.front();
-  const bool is_tf32 = result.type() == DataType::kFloat32 && setting_.allows_tf32;
-  if (!is_half(result.type()) && !is_tf32) return false;
-  const Tensor total = Tensor::channels_last(DataType::kFloat32, per_channel_dims(result.tensor));
-  const StatisticsNode sums{result, {.uid = -1, .tensor = total}, {.uid = -2, .tensor = total}};
+  const Tensor total = Tensor::channels_last(node.precision, per_channel_dims(result.tensor));
+  const StatisticsNode sums{
+      result, {.uid = -1, .tensor = total}, {.uid = -2, .tensor = total}, node.precision};
   const Program probe = lower({node, sums});
   return !rank_candidates(probe.main_problem(), *setting_.device).front().variant.separates_totals;
 }
