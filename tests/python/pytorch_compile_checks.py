@@ -31,7 +31,7 @@ HALF = {"fp16": torch.float16, "bf16": torch.bfloat16}
 
 @pytest.fixture(autouse=True)
 def _fresh(monkeypatch):
-    """Inductor takes many seconds for a graph, so most checks only trace and partition as it does."""
+    """Inductor takes seconds for a graph, so most checks only trace and partition as it does."""
     torch.manual_seed(0)
     torch._dynamo.reset()
     tracer = torch._dynamo.lookup_backend("aot_eager_decomp_partition")
@@ -109,7 +109,7 @@ def step(model, x, precision, run=None):
 
 
 def errors(results, truth):
-    """A gradient that is 0 but for rounding, as a bias's before a norm, counts against the others."""
+    """A gradient that cancels, as a bias's before a norm, is measured against the others."""
     assert {name for name in results if results[name] is None} == {
         name for name in truth if truth[name] is None
     }
@@ -189,7 +189,7 @@ def _folding(monkeypatch):
 
 
 def expanding(activation=nn.ReLU):
-    """The 1x1 layers read a norm's activation, a residual sum, and a tensor that others read too."""
+    """The 1x1 layers read a norm's activation, a residual sum, and a tensor with other readers."""
     inverted = *unit(32, 128, 1, activation=activation), *unit(128, 8, 1)[:2]
     blocks = Bottleneck(8, 32, 1, activation), Bottleneck(32, 32, 1, activation), *inverted
     return varied(nn.Sequential(*blocks, nn.Conv2d(8, 32, 1), nn.BatchNorm2d(32)))

@@ -4,6 +4,7 @@ import json
 import platform
 import sys
 import tarfile
+from importlib.metadata import distributions
 from zipfile import ZipFile
 
 import pytest
@@ -54,6 +55,9 @@ def test_the_installed_package_works(package, client, tmp_path):
     assert check(command, "--version", **elsewhere).endswith(f"at {package}/lib/libcudnn.so.9\n")
     assert check(command, "run", client, **elsewhere) == str(API_VERSION)
     assert "usage" in check(command, "bench", "--help", **elsewhere).lower()
+    (installed,) = distributions(name="glassdnn", path=[str(package.parent)])
+    (backend,) = installed.entry_points.select(group="torch_dynamo_backends", name="glassdnn")
+    assert (package.parent / f"{backend.module.replace('.', '/')}.py").is_file()
     check("cc", "-fsyntax-only", "-x", "c", package / "include/glassdnn.h")
     layer = (package / "bin/glassdnn-bench", "--peer", "", "softmax fwd x=fp32:2x3")
     check(command, "profile", "--html", "page.html", *layer, **elsewhere)

@@ -81,7 +81,8 @@ def extents_of(shapes: Sequence[tuple[int, ...]], rank: int) -> Extents:
     """As a pass takes them."""
     ones = (1,) * (rank - 2)
     full = [shape if len(shape) == rank else (1, *shape, *ones) for shape in shapes]
-    return (c_int64 * rank * len(full))(*full)
+    row = c_int64 * rank
+    return (row * len(full))(*(row(*shape) for shape in full))
 
 
 class NetworkHandle(_Owner):
