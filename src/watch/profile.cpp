@@ -14,9 +14,12 @@
 #include "base/log.h"
 #include "base/platform.h"
 #include "cuda/runtime/driver.h"
+#include "cuda/runtime/kernel_store.h"
 
 namespace glassdnn {
 namespace {
+
+constexpr std::string_view kFirstLine = "glassdnn profile 1\n";
 
 using Event = std::unique_ptr<void, cuda::Result (*)(cuda::Handle)>;
 
@@ -92,6 +95,10 @@ class Profile {
 
   void add(ProfileRow& row, const ProfileRow::Figures& more) {
     if (process_ != platform::process_id()) start_file();
+    if (const auto now = cuda::compiling_time(); now != compiling_) {
+      compiling_ = now;
+      write(compiling_line(), std::ssize(kFirstLine));
+    }
     ProfileRow::Figures& sum = row.figures_;
     sum.calls += more.calls;
     sum.captured += more.captured;
@@ -106,6 +113,7 @@ class Profile {
 
   // Also in a forked child, whose parent keeps the figures so far.
   void start_file() {
+    if (process_ != 0) parents_compiling_ = compiling_;
     process_ = platform::process_id();
     for (auto& [text, row] : rows_) row.figures_ = {};
     close_file();
@@ -115,7 +123,11 @@ class Profile {
     file_ = platform::open_file(path_, "w");
     if (file_ == nullptr) give_up();
     size_ = 0;
-    append("glassdnn profile 1\n");
+    append(std::string(kFirstLine) + compiling_line());
+  }
+
+  std::string compiling_line() const {
+    return format("compiling {:18}\n", (compiling_ - parents_compiling_).count());
   }
 
   void append(const std::string& text) {
@@ -149,6 +161,7 @@ class Profile {
   std::string path_;
   std::FILE* file_ = nullptr;
   int64_t size_ = 0;
+  std::chrono::nanoseconds compiling_{}, parents_compiling_{};
 };
 
 ProfileRow& ProfileRow::of(const std::string& plan_text, Device& device) {

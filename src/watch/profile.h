@@ -1,8 +1,9 @@
 // What `glassdnn profile` reads. Each process keeps one text file in GLASSDNN_PROFILE_DIR:
 //   glassdnn profile 1
+//   compiling NANOSECONDS
 //   CALLS CAPTURED TIMED NANOSECONDS DEVICE | PROBLEM | PLAN
-// with a line for each plan. The figures have a fixed width, and are rewritten in place at each
-// call. The file thus stays small, and is up to date however the process ends.
+// with the last line once for each plan. The figures have a fixed width, and are rewritten in place
+// at each call. The file thus stays small, and is up to date however the process ends.
 #pragma once
 
 #include <functional>

@@ -1,5 +1,6 @@
 // Handles among threads, and during exit. ThreadSanitizer runs these.
 
+#include <fstream>
 #include <future>
 #include <thread>
 
@@ -74,6 +75,30 @@ TEST_F(ThreadsDeathTest, APlansKernelsCompileInParallel) {
     };
     run_line("attention bwd q=bf16:2x4x300x64", handle_on(0));
     GLASSDNN_REQUIRE(begun > 1 && !HasFailure(), "the first kernel was compiled alone");
+  };
+  EXPECT_EXIT(exit_after(work), testing::ExitedWithCode(0), "");
+}
+
+TEST_F(ThreadsDeathTest, TheProfileCountsKernelsThatCompileTogetherOnce) {
+  const auto work = [] {
+    const std::filesystem::path folder = scratch_folder() / "profile";
+    std::filesystem::create_directory(folder);
+    set_variable("GLASSDNN_PROFILE_DIR", folder.c_str());
+    set_variable("GLASSDNN_THREADS", "4");
+    constexpr std::chrono::milliseconds kEach(300);
+    simulated::machine().while_compiling = [&] { std::this_thread::sleep_for(kEach); };
+    const auto start = std::chrono::steady_clock::now();
+    run_line("attention bwd q=bf16:2x4x300x64", handle_on(0));
+    const auto wall = std::chrono::steady_clock::now() - start;
+    std::ifstream file(std::filesystem::directory_iterator(folder)->path());
+    std::string word;
+    while (file >> word && word != "compiling") continue;
+    int64_t counted = 0;
+    file >> counted;
+    const std::chrono::nanoseconds compiling(counted);
+    GLASSDNN_REQUIRE(
+        simulated::machine().compilations > 1 && compiling >= kEach && compiling <= wall,
+        "{} ns of compiling were counted", counted);
   };
   EXPECT_EXIT(exit_after(work), testing::ExitedWithCode(0), "");
 }

@@ -87,12 +87,39 @@ def test_figures_of_engines_captures_and_untimed_calls(tmp_path):
         " 1 1 0 0 cuda | conv b | engine=fast variant=1 workspace=0\n"
         " 1 0 1 900000 cuda | conv c | engine=cut variant=0 work"
     )
-    text = as_text(read_profile([], tmp_path))
+    text = as_text(read_profile([], tmp_path, 1))
     assert rows_of(text) == {
         "conv a": ["13", "1.000", "100.0", "10.0", "-", "-", "fast/3", "+1"],
         "conv b": ["1", "-", "-", "-", "-", "-", "fast/1"],
     }
     assert "captured in CUDA graphs: 3." in text
+
+
+def test_it_opens_with_shares_of_the_wall_time(tmp_path):
+    for number, compiling, records in [
+        (1, 1.5, [(0.5, "conv fwd a"), (0.25, "conv dgrad a"), (0.25, "pooling b")]),
+        (2, 0.5, [(0.25, "pooling b")]),
+    ]:
+        lines = [
+            f" 1 0 1 {seconds * 1e9:.0f} cuda | {problem} | engine=e variant=0 workspace=0\n"
+            for seconds, problem in records
+        ]
+        head = f"glassdnn profile 1\ncompiling {compiling * 1e9:18.0f}\n"
+        (tmp_path / f"{number}.profile").write_text(head + "".join(lines))
+    assert as_text(read_profile([], tmp_path, 4)).splitlines()[:3] == [
+        "# glassdnn's calls took 25.0% of 4.00 s of wall time, in the busiest process",
+        "# by kind: conv 750.000 ms (60.0%), pooling 500.000 ms (40.0%)",
+        "# compiling kernels took 1.50 s, which a cached run saves",
+    ]
+
+
+def test_the_wall_time_is_the_programs():
+    output = check(
+        *GLASSDNN, "profile", *client("op_tensor(ADD, floats(1)); time.sleep(0.5)"), env=CPU
+    )
+    share, wall = map(float, re.match(r"# .* took (\S+)% of (\S+) s", output).groups())
+    assert (share < 50, wall >= 0.5) == (True, True)
+    assert "compiling kernels took 0.00 s" in output
 
 
 def test_floor_counts_bytes_and_operations():

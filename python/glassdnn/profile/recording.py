@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 from glassdnn.profile.rows import Profile, read_profile
@@ -14,6 +15,7 @@ def record(command: list[str], changes: dict[str, str]) -> tuple[Profile, int]:
     # A child that outlives the program may still be adding files.
     with tempfile.TemporaryDirectory(prefix="glassdnn-", ignore_cleanup_errors=True) as folder:
         environment = {**os.environ, **changes, "GLASSDNN_PROFILE_DIR": folder}
+        started = time.monotonic()
         # Descriptors stay open, as under `glassdnn run`.
         with subprocess.Popen(command, env=environment, close_fds=False) as program:
             # The terminal sends Ctrl-C to both of us, and a stopped program's profile still counts.
@@ -22,4 +24,5 @@ def record(command: list[str], changes: dict[str, str]) -> tuple[Profile, int]:
             status = program.wait()
             signal.signal(signal.SIGINT, interrupt)
             signal.signal(signal.SIGTERM, terminate)
-        return read_profile(command, Path(folder)), status if status >= 0 else 128 - status
+        profile = read_profile(command, Path(folder), time.monotonic() - started)
+        return profile, status if status >= 0 else 128 - status

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from glassdnn.paths import GlassdnnError, bench_path
 _RECORD = re.compile(
     r" *(\d+) +(\d+) +(\d+) +(\d+) (\w+) \| (.*) \| engine=(\S+) variant=(\d+) .*\n"
 )
+_COMPILING = re.compile(r"^compiling +(\d+)\n", re.MULTILINE)
 
 
 @dataclass
@@ -83,19 +85,29 @@ class Profile:
     command: list[str]
     rows: list[Row]  # The most time first.
     processes: int
+    wall_seconds: float
+    compiling_seconds: float = 0  # The longest of any process.
+    busiest_milliseconds: float = 0  # In the calls of any one process.
     notes: list[str] = field(default_factory=list)
 
     @property
     def milliseconds(self) -> float:
         return sum(row.milliseconds for row in self.rows)
 
+    @property
+    def kinds(self) -> dict[str, float]:
+        """Milliseconds by the problems' first word, the most first."""
+        totals: defaultdict[str, float] = defaultdict(float)
+        for row in self.rows:
+            totals[row.problem.split()[0]] += row.milliseconds
+        return dict(sorted(totals.items(), key=lambda total: -total[1]))
 
-def read_profile(command: list[str], folder: Path) -> Profile:
-    files = sorted(folder.glob("*.profile"))
+
+def _rows_of(texts: list[str]) -> list[Row]:
     rows: dict[tuple[str, str], Row] = {}
-    for file in files:
+    for text in texts:
         # A line that a killed process left unfinished does not match.
-        for record in _RECORD.finditer(file.read_text(encoding="ascii")):
+        for record in _RECORD.finditer(text):
             calls, captured, timed, nanoseconds, device, problem, engine, variant = record.groups()
             row = rows.setdefault((device, problem), Row(problem, device))
             figures = row.engines.setdefault(f"{engine}/{variant}", Figures())
@@ -103,7 +115,18 @@ def read_profile(command: list[str], folder: Path) -> Profile:
             figures.captured += int(captured)
             figures.timed += int(timed)
             figures.microseconds += int(nanoseconds) / 1000
-    profile = Profile(command, sorted(rows.values(), key=lambda r: -r.milliseconds), len(files))
+    return sorted(rows.values(), key=lambda row: -row.milliseconds)
+
+
+def read_profile(command: list[str], folder: Path, wall_seconds: float) -> Profile:
+    texts = [file.read_text(encoding="ascii") for file in sorted(folder.glob("*.profile"))]
+    profile = Profile(command, _rows_of(texts), len(texts), wall_seconds)
+    # Processes run side by side, so their sum could pass the wall time.
+    for text in texts:
+        own = sum(row.milliseconds for row in _rows_of([text]))
+        profile.busiest_milliseconds = max(profile.busiest_milliseconds, own)
+        for nanoseconds in _COMPILING.findall(text):
+            profile.compiling_seconds = max(profile.compiling_seconds, int(nanoseconds) / 1e9)
     if captured_calls := sum(row.captured for row in profile.rows):
         profile.notes.append(
             f"calls captured in CUDA graphs: {captured_calls}. "

@@ -36,7 +36,17 @@ def engine_of(row: Row) -> str:
 
 def summary_of(profile: Profile) -> list[str]:
     calls = sum(row.calls for row in profile.rows)
+    share = profile.busiest_milliseconds / 1000 / profile.wall_seconds
+    where = ", in the busiest process" if profile.processes > 1 else ""
+    kinds = [
+        f"{kind} {total:.3f} ms ({total / profile.milliseconds:.1%})"
+        for kind, total in profile.kinds.items()
+        if total
+    ]
     return [
+        f"glassdnn's calls took {share:.1%} of {profile.wall_seconds:.2f} s of wall time{where}",
+        f"by kind: {', '.join(kinds) or 'no call was timed'}",
+        f"compiling kernels took {profile.compiling_seconds:.2f} s, which a cached run saves",
         f"{profile.milliseconds:.3f} ms in all; calls: {calls}, problems: {len(profile.rows)}, "
         f"processes: {profile.processes}",
         *profile.notes,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <string>
 
 #include "cuda/runtime/compiler.h"
@@ -17,5 +18,8 @@ struct StoredImage {
 // than NVRTC, it is PTX.
 StoredImage find_image(const KernelSpec& spec, Target target, std::string_view pack,
                        const DiskCache& cache);
+
+// For how long find_image() has been compiling so far. Threads that compile together count once.
+std::chrono::nanoseconds compiling_time();
 
 }  // namespace glassdnn::cuda
