@@ -5,6 +5,7 @@
 
 #include "cudnn.h"
 #include "glassdnn/network.h"
+#include "glassdnn/problem.h"
 
 #ifdef __cplusplus
 extern "C" {

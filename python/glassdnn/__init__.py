@@ -4,6 +4,7 @@ From a shell, use `glassdnn run COMMAND...`. In a notebook, call `activate()` be
 a framework.
 """
 
+from glassdnn import torch as torch
 from glassdnn.loading import ActivatedTooLateError, activate
 from glassdnn.paths import GlassdnnError, library_path
 

@@ -14,9 +14,11 @@ from typing import NoReturn
 from glassdnn import cache, switch
 from glassdnn.loading import environment_for, nvrtc_environment, open_library
 from glassdnn.paths import GlassdnnError, bench_path, cudnn_wheel, library_path
+from glassdnn.startup.sitecustomize import TAKES_TORCH
 
 USAGE = """\
 usage: glassdnn run COMMAND [ARGUMENT...]       run a program and its children on glassdnn
+       glassdnn run --torch COMMAND ...         also take over eager PyTorch's norms and more
        glassdnn enable | disable                switch this Python environment over, or back
        glassdnn doctor [--json] [PROGRAM...]    examine the driver, CUDA, cuDNN and frameworks
        glassdnn profile [--html FILE] COMMAND   run a program, and time each cuDNN problem
@@ -40,10 +42,10 @@ def main() -> None:
                 print(USAGE)
             case ["--version"]:
                 print(_version())
-            case ["run", option, *_] if option.startswith("-") and option != "--":
-                _fail(f"run has no option {option}\n{USAGE}", _EXIT_USAGE)
-            case ["run", "--", *command] | ["run", *command]:
-                _run(command)
+            case ["run", "--torch", *arguments]:
+                _run(arguments, takes_torch=True)
+            case ["run", *arguments]:
+                _run(arguments, takes_torch=False)
             case ["bench", *arguments]:
                 _bench(arguments)
             case [verb, *arguments] if verb in _VERBS:
@@ -77,17 +79,20 @@ def _version() -> str:
     )
 
 
-def _run(command: list[str]) -> NoReturn:
-    _become(command, _environment_to_run("run", command))
+def _run(arguments: list[str], takes_torch: bool) -> NoReturn:
+    if arguments and arguments[0].startswith("-") and arguments[0] != "--":
+        _fail(f"run has no option {arguments[0]}\n{USAGE}", _EXIT_USAGE)
+    command = arguments[1:] if arguments[:1] == ["--"] else arguments
+    _become(command, _environment_to_run("run", command, takes_torch))
 
 
-def _environment_to_run(verb: str, command: list[str]) -> dict[str, str]:
+def _environment_to_run(verb: str, command: list[str], takes_torch: bool) -> dict[str, str]:
     if not command or not command[0]:
         _fail(f"{verb} needs a program to run\n{USAGE}", _EXIT_USAGE)
     library = library_path()
     # The loader only warns about a bad preload, and the program would run on NVIDIA's library.
     open_library(library)
-    return environment_for(library)
+    return environment_for(library) | ({TAKES_TORCH: "1"} if takes_torch else {})
 
 
 def _bench(arguments: list[str]) -> NoReturn:
@@ -146,10 +151,11 @@ def _profile(parser: ArgumentParser, arguments: list[str]) -> NoReturn:
 
     parser.add_argument("--html", type=Path, metavar="FILE", help="also write a page with a plot")
     parser.add_argument("--output", type=Path, metavar="FILE", help="write the table here")
+    parser.add_argument("--torch", action="store_true", help="as for `glassdnn run`")
     parser.add_argument("command", nargs=REMAINDER, metavar="COMMAND [ARGUMENT...]")
     options = parser.parse_args(arguments)
     command = options.command[1:] if options.command[:1] == ["--"] else options.command
-    changes = _environment_to_run("profile", command)
+    changes = _environment_to_run("profile", command, options.torch)
     for path in filter(None, (options.html, options.output)):
         # Said now, because the program may run for hours.
         if os.path.isdir(path) or not os.access(

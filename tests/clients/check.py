@@ -16,6 +16,7 @@ CHECKS = {
         SHARED / "pytorch_checks.py",
         SHARED / "pytorch_attention_checks.py",
         SHARED / "pytorch_compile_checks.py",
+        SHARED / "pytorch_eager_checks.py",
         SHARED / "rnn_pytorch_checks.py",
         HERE / "torch_checks.py",
         HERE / "torch_varlen_checks.py",

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "cuda/gpu.h"
+#include "glassdnn.h"
 #include "tests/driver/client.h"
 #include "tests/random/cases.h"
 #include "tests/support/environment.h"
@@ -72,6 +73,24 @@ TEST(Launches, EnginesWhoseCopiesOrIndicesWouldOverflowLeaveTheProblemToTheGener
        }) {
     const runner::Runner planner(handle, parse_problem(line), {}, runner::Route::kFramework);
     EXPECT_EQ(planner.choices().at(0).engine, 0) << line;
+  }
+}
+
+TEST(Launches, AProblemLineSaysWhetherOnlyTheGeneralEngineTakesIt) {
+  const runner::Handle handle = handle_on(0);
+  for (const auto& [line, expected] : {
+           std::pair("norm fwd x=bf16:32768x768x1", 0),
+           std::pair("norm fwd x=fp64:32768x768x1", 1),
+           std::pair("conv fwd x=bf16:128x240x28x28 w=bf16:240x1x5x5 bias=bf16:1x240x1x1", 0),
+           std::pair("batch_norm bwd x=bf16:128x240x28x28 dy=bf16:128x240x28x28:nhwc", 1),
+       }) {
+    glassdnnProblem_t problem = nullptr;
+    int is_last_resort = -1;
+    size_t bytes = 0;
+    glassdnnCreateProblem(&problem, line);
+    glassdnnGetProblemChoice(handle.get(), problem, &is_last_resort, &bytes);
+    glassdnnDestroyProblem(problem);
+    EXPECT_EQ(is_last_resort, expected) << line;
   }
 }
 

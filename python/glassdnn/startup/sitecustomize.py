@@ -1,4 +1,4 @@
-"""Says so when a framework that glassdnn will not serve is about to be imported.
+"""Watches for frameworks: warns of one that glassdnn will not serve, and applies `--torch`.
 
 This file runs in any Python that `glassdnn run` starts, where the glassdnn package may not be
 installed, so it uses the standard library alone. It reads nothing until a framework is imported.
@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Sequence
-from importlib.machinery import PathFinder
+from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import module_from_spec
 from types import ModuleType
 
@@ -24,6 +24,8 @@ DISTRIBUTIONS = {
 # It captures CUDA's major version and the oldest cuDNN that will do.
 CUDNN_REQUIREMENT = r"nvidia[-_]cudnn[-_]cu(\d+)[^;\n]*?[=>~]= ?(\d+(?:\.\d+)*)"
 REDIRECT = "libglassdnn_redirect.so"
+# `--torch` sets it.
+TAKES_TORCH = "_GLASSDNN_TORCH"
 
 # As the process started: activate() sets it for children alone.
 _PRELOADED = os.environ.get("LD_PRELOAD", "")
@@ -89,6 +91,45 @@ class _FrameworkWatcher:
             print(f"glassdnn: {name} {obstacle}", file=sys.stderr, flush=True)
 
 
+class _TorchWatcher:
+    """Makes an import of PyTorch end with `glassdnn.torch.enable()`."""
+
+    @classmethod
+    def find_spec(
+        cls, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name != "torch":
+            return None
+        later = sys.meta_path[sys.meta_path.index(cls) + 1 :]
+        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in later)), None)
+        if spec and spec.loader:
+            execute = spec.loader.exec_module
+
+            def execute_and_enable(module: ModuleType) -> None:
+                execute(module)
+                _enable_torch()
+
+            spec.loader.exec_module = execute_and_enable  # type: ignore[method-assign]
+        return spec
+
+
+def _enable_torch() -> None:
+    try:
+        if "glassdnn" not in sys.modules:
+            # This Python may lack our package, whose neighbours must stay off its path.
+            folder = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+            _execute(PathFinder.find_spec("glassdnn", [folder]))
+        sys.modules["glassdnn"].torch.enable()
+    except Exception as error:  # It would break the program's own import.
+        print(f"glassdnn: PyTorch keeps its own operations: {error!r}", file=sys.stderr)
+
+
+def _execute(spec: ModuleSpec | None) -> None:
+    if spec and spec.loader:
+        sys.modules[spec.name] = module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[spec.name])
+
+
 def watch_frameworks() -> None:
     if _FrameworkWatcher not in sys.meta_path:
         sys.meta_path.insert(0, _FrameworkWatcher)
@@ -98,12 +139,11 @@ def _run_hidden_sitecustomize() -> None:
     """Python runs only the first such file on its path, and this one must not displace another."""
     here = os.path.dirname(__file__)
     later = sys.path[sys.path.index(here) + 1 :] if here in sys.path else []
-    spec = PathFinder.find_spec(__name__, [folder for folder in later if folder != here])
-    if spec and spec.loader:
-        sys.modules[__name__] = module_from_spec(spec)
-        spec.loader.exec_module(sys.modules[__name__])
+    _execute(PathFinder.find_spec(__name__, [folder for folder in later if folder != here]))
 
 
 if __name__ == "sitecustomize":
+    if os.environ.get(TAKES_TORCH):
+        sys.meta_path.insert(0, _TorchWatcher)
     watch_frameworks()
     _run_hidden_sitecustomize()

@@ -11,9 +11,7 @@ from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import guard_scalar, has_free_unbacked_symbols
 from torch.nn import functional
 
-
-class DeclinedError(Exception):
-    """The message says why a layer stays with Inductor."""
+from glassdnn.torch.library import DeclinedError
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""The calls of include/glassdnn/network.h."""
+"""The calls of network.h and problem.h in include/glassdnn."""
 
 import ctypes
 import json
@@ -6,8 +6,8 @@ import os
 import threading
 import weakref
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
-from ctypes import addressof, byref, c_char_p, c_int, c_int64, c_size_t, c_void_p
+from contextlib import AbstractContextManager, nullcontext
+from ctypes import addressof, byref, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
 from functools import cache
 from typing import Any
 
@@ -16,11 +16,23 @@ import torch
 from glassdnn.loading import nvrtc_environment, open_library
 from glassdnn.paths import GlassdnnError, library_path
 
+ALIGNMENT = 16  # In bytes. No kernel gains from more.
+TYPE_NAMES = {
+    torch.float16: "fp16",
+    torch.bfloat16: "bf16",
+    torch.float32: "fp32",
+    torch.float64: "fp64",
+}
+
 Extents = ctypes.Array[ctypes.Array[c_int64]]
 
 
 class RefusedError(GlassdnnError):
     """A call failed, with this message of the library's."""
+
+
+class DeclinedError(Exception):
+    """The message says why a layer stays with PyTorch."""
 
 
 class _Pass(ctypes.Structure):
@@ -70,11 +82,22 @@ class _Handles(threading.local):
             self._by_device[device] = _Owner("cudnnCreate", "cudnnDestroy")
         handle = self._by_device[device].pointer
         if is_cuda:
-            _call("cudnnSetStream", handle, c_void_p(torch.cuda.current_stream(device).cuda_stream))
+            stream = torch._C._cuda_getCurrentRawStream(device.index)
+            _call("cudnnSetStream", handle, c_void_p(stream))
         return handle
 
 
 _handles = _Handles()
+
+
+def _entered(device: torch.device) -> AbstractContextManager[object]:
+    is_current = device.type != "cuda" or device.index == torch.cuda.current_device()
+    return nullcontext() if is_current else torch.cuda.device(device)
+
+
+def allows_tf32() -> bool:
+    """As PyTorch's own convolutions, each run looks at this."""
+    return bool(torch.backends.cudnn.conv.fp32_precision == "tf32")
 
 
 def extents_of(shapes: Sequence[tuple[int, ...]], rank: int) -> Extents:
@@ -107,14 +130,44 @@ class NetworkHandle(_Owner):
         for first, group in ((0, tensors), (len(extents), gradients)):
             for id_, tensor in group.items():
                 data[first + id_] = tensor.data_ptr()
-        # As PyTorch's own convolutions, each run looks at this.
-        allows_tf32 = torch.backends.cudnn.conv.fp32_precision == "tf32"
         wanted = byref(
-            _Pass(bool(gradients), allows_tf32, len(extents), len(extents[0]), addressof(extents))
+            _Pass(bool(gradients), allows_tf32(), len(extents), len(extents[0]), addressof(extents))
         )
-        with torch.cuda.device(device) if device.type == "cuda" else nullcontext():
+        with _entered(device):
             handle, size = _handles.current(device), c_size_t()
             _call("glassdnnGetNetworkWorkspaceSize", handle, self.pointer, wanted, byref(size))
             workspace = torch.empty(size.value, dtype=torch.uint8, device=device)
             room = c_void_p(workspace.data_ptr())
             _call("glassdnnRunNetwork", handle, self.pointer, wanted, data, room, size)
+
+
+class ProblemHandle(_Owner):
+    def __init__(self, line: str) -> None:
+        super().__init__("glassdnnCreateProblem", "glassdnnDestroyProblem", c_char_p(line.encode()))
+        text = c_char_p()
+        _call("glassdnnGetProblemOperands", self.pointer, byref(text))
+        self._names = (text.value or b"").decode().replace(" ", "_").split(",")
+
+    def choice(self, device: torch.device) -> tuple[bool, int]:
+        """Whether only the general engine takes it, and the workspace's size."""
+        is_last_resort, size = c_int(), c_size_t()
+        with _entered(device):
+            results = byref(is_last_resort), byref(size)
+            _call("glassdnnGetProblemChoice", _handles.current(device), self.pointer, *results)
+        return bool(is_last_resort), size.value
+
+    def run(
+        self,
+        operands: Mapping[str, torch.Tensor],
+        scalars: Sequence[float],
+        workspace_bytes: int,
+        device: torch.device,
+    ) -> None:
+        data = (c_void_p * len(self._names))(*[operands[name].data_ptr() for name in self._names])
+        numbers = (c_double * len(scalars))(*scalars), len(scalars)
+        with _entered(device):
+            workspace = torch.empty(workspace_bytes, dtype=torch.uint8, device=device)
+            room = c_void_p(workspace.data_ptr()), c_size_t(workspace_bytes)
+            _call(
+                "glassdnnRunProblem", _handles.current(device), self.pointer, data, *numbers, *room
+            )

@@ -10,13 +10,7 @@ import torch
 from glassdnn.torch import library
 
 MAX_LAYERS = 512  # The library's limit.
-TYPE_NAMES = {
-    torch.float16: "fp16",
-    torch.bfloat16: "bf16",
-    torch.float32: "fp32",
-    torch.float64: "fp64",
-}
-_TYPES = {name: dtype for dtype, name in TYPE_NAMES.items()}
+_TYPES = {name: dtype for dtype, name in library.TYPE_NAMES.items()}
 _SOURCES = ("x", "a", "b")
 _RUNNING = ("running_mean", "running_variance")
 _SIDE_RESULTS = ("mean", "inverse_deviation", "batch_mean", "batch_variance")

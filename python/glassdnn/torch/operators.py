@@ -8,11 +8,10 @@ import torch
 from torch import Tensor
 from torch._prims_common import suggest_memory_format
 
-from glassdnn.torch.library import Extents, extents_of
+from glassdnn.torch.library import ALIGNMENT, Extents, extents_of
 from glassdnn.torch.network import Network, Shape, network_of
 
 _FORMATS = {1: torch.contiguous_format, 4: torch.channels_last, 5: torch.channels_last_3d}
-_ALIGNMENT = 16
 
 
 def run_network(
@@ -155,6 +154,6 @@ def _dense(tensor: Tensor) -> Tensor:
 def _usable(tensor: Tensor) -> Tensor:
     """Views, such as those of flattened parameters, may start anywhere."""
     dense = _dense(tensor)
-    if dense.data_ptr() % _ALIGNMENT == 0:
+    if dense.data_ptr() % ALIGNMENT == 0:
         return dense
     return dense.clone(memory_format=_FORMATS[tensor.dim()])

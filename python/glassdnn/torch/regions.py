@@ -17,8 +17,9 @@ from torch.fx import Graph, Node
 from torch.fx.experimental.symbolic_shapes import has_free_unbacked_symbols, statically_known_true
 from torch.multiprocessing.reductions import StorageWeakRef
 
-from glassdnn.torch.layers import DeclinedError, Layer, example_of, layer_of
-from glassdnn.torch.network import MAX_LAYERS, TYPE_NAMES
+from glassdnn.torch.layers import Layer, example_of, layer_of
+from glassdnn.torch.library import TYPE_NAMES, DeclinedError
+from glassdnn.torch.network import MAX_LAYERS
 
 log = logging.getLogger("glassdnn.torch")
 

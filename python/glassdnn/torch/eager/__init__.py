@@ -1,0 +1,1 @@
+"""Operations that eager PyTorch never sends to cuDNN, translated to the library's problems."""

@@ -1,0 +1,73 @@
+"""Takes operators over in PyTorch's dispatcher.
+
+The hooks are CUDA kernels, so autograd, autocast, torch.func and tensor subclasses all come before
+them. A call that we decline goes to the kernel that was there before, which raises any error.
+"""
+
+import logging
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from glassdnn.torch.eager import batch_norm, convolution, norms, pooling
+from glassdnn.torch.library import DeclinedError
+
+log = logging.getLogger("glassdnn.torch")
+
+# On a smaller input, our kernel could not win back the time that Python takes to call it.
+LEAST_BYTES = 16 << 20
+
+# By ATen's name: the operation, and the place of its layer's input among its arguments.
+OPERATIONS: dict[str, tuple[Callable[..., Any], int]] = {
+    "convolution": (convolution.forward, 0),
+    "convolution_backward": (convolution.backward, 1),
+    "native_batch_norm": (batch_norm.forward, 0),
+    "native_batch_norm_backward": (batch_norm.backward, 1),
+    "native_layer_norm": (norms.layer_norm, 0),
+    "native_layer_norm_backward": (norms.layer_norm_backward, 1),
+    "_fused_rms_norm": (norms.rms_norm, 0),
+    "_fused_rms_norm_backward": (norms.rms_norm_backward, 1),
+    "native_group_norm": (norms.group_norm, 0),
+    "native_group_norm_backward": (norms.group_norm_backward, 1),
+    "avg_pool2d": (pooling.forward, 0),
+    "avg_pool2d_backward": (pooling.backward, 1),
+}
+
+_installed: list[torch.library.Library] = []
+
+
+def install() -> None:
+    if _installed:
+        return
+    library = torch.library.Library("aten", "IMPL")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+        for name, (operation, place) in OPERATIONS.items():
+            library.impl(name, _kernel(name, operation, place), "CUDA", with_keyset=True)
+    _installed.append(library)
+
+
+def remove() -> None:
+    while _installed:
+        _installed.pop()._destroy()
+
+
+def _kernel(name: str, operation: Callable[..., Any], place: int) -> Callable[..., Any]:
+    original = torch.library.get_kernel(f"aten::{name}", "CUDA").call_boxed
+
+    def kernel(keys: object, *arguments: Any) -> Any:
+        x = arguments[place]
+        if x.nbytes >= LEAST_BYTES and x.is_cuda and torch.backends.cudnn.enabled:
+            try:
+                return operation(*arguments)
+            except DeclinedError as error:
+                log.debug("left %s to PyTorch: %s", name, str(error))
+        return original(keys, *arguments)
+
+    # Dynamo would otherwise trace this, wherever a compiled function runs an operator eagerly.
+    frames = torch._C._dynamo.eval_frame
+    skip = frames._FrameAction.SKIP
+    frames.set_code_exec_strategy(kernel.__code__, frames._FrameExecStrategy(skip, skip))
+    return kernel
