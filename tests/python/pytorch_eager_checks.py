@@ -15,7 +15,7 @@ import glassdnn
 import pytest
 import torch
 from glassdnn.torch.eager import call, hooks
-from glassdnn.torch.library import DeclinedError
+from glassdnn.torch.library import DeclinedError, RefusedError, served_device_type
 from harness import GLASSDNN, check, served
 from pytorch_checks import TOLERANCE
 from torch import bfloat16, float16, float32, float64
@@ -33,6 +33,8 @@ def _takes_every_size_and_engine(monkeypatch):
     torch.manual_seed(0)
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     monkeypatch.setattr(hooks, "LEAST_BYTES", 0)
+    # The mock's memory is the CPU device's.
+    monkeypatch.setattr(hooks, "served_device_type", lambda: "cuda")
     monkeypatch.setattr(call.Call, "tuned", lambda self: self)
 
 
@@ -58,7 +60,7 @@ def tensor(shape, dtype, layout="first"):
     """`shifted` starts one element into its storage."""
     values = torch.randn(shape).to(dtype)
     if layout == "last" and len(shape) > 2:
-        values = values.movedim(1, -1).contiguous().movedim(-1, 1)
+        values = torch.randn(shape[0], *shape[2:], shape[1]).to(dtype).movedim(-1, 1)
     if layout == "gaps":
         return torch.randn(*shape[:-1], 2 * shape[-1]).to(dtype).cuda()[..., ::2]
     if layout == "shifted":
@@ -323,10 +325,13 @@ def test_what_is_declined_raises_pytorchs_own_error():
         functional.layer_norm(tensor(SOUNDS, float32), [20], tensor((21,), float32))
 
 
-@pytest.mark.parametrize("reason", ["small", "cudnn is off", "disabled"])
+@pytest.mark.parametrize("reason", ["small", "cudnn is off", "cpu device", "disabled"])
 def test_pytorch_keeps_the_call(reason, monkeypatch):
     if reason == "small":
         monkeypatch.setattr(hooks, "LEAST_BYTES", LEAST_BYTES)
+    if reason == "cpu device":
+        monkeypatch.setenv("GLASSDNN_DEVICE", "cpu")
+        monkeypatch.setattr(hooks, "served_device_type", served_device_type)
     monkeypatch.setattr(torch.backends.cudnn, "enabled", reason != "cudnn is off")
     with switched_on() as calls:
         glassdnn.torch.enable()
@@ -345,13 +350,45 @@ def test_pytorch_keeps_what_only_a_general_engine_takes(monkeypatch):
     assert calls == []
 
 
-def test_an_unknown_pytorch_is_left_alone(monkeypatch, capsys):
-    monkeypatch.setattr(torch, "__version__", "2.99.0a0+git")
+@pytest.mark.parametrize(("version", "cuda"), [("2.99.0a0+git", "13.0"), ("2.11.0+cpu", None)])
+def test_an_unknown_pytorch_is_left_alone(version, cuda, monkeypatch, capsys):
+    monkeypatch.setattr(torch, "__version__", version)
+    monkeypatch.setattr(torch.version, "cuda", cuda)
     with switched_on() as calls:
         glassdnn.torch.enable()
         layer_norm(tensor(SOUNDS, float32))
     assert calls == []
-    assert capsys.readouterr().err.count("PyTorch 2.99.0a0+git keeps its own operations") == 1
+    assert capsys.readouterr().err.count(f"PyTorch {version} keeps its own operations") == 1
+
+
+def test_pytorch_keeps_what_the_library_fails_to_run(monkeypatch, capsys):
+    def fail(*_):
+        raise RefusedError("no NVRTC")
+
+    monkeypatch.setattr(call.ProblemHandle, "run", fail)
+    with switched_on():
+        shapes = [layer_norm(tensor(SOUNDS, float32)).shape for _ in range(2)]
+    assert shapes == [SOUNDS] * 2
+    assert capsys.readouterr().err == "glassdnn: PyTorch keeps native_layer_norm: no NVRTC\n"
+
+
+def test_a_subclass_sees_none_of_our_calls():
+    seen = []
+
+    class Watched(torch.Tensor):
+        @classmethod
+        def __torch_function__(cls, function, types, args=(), kwargs=None):
+            seen.append(function)
+            return super().__torch_function__(function, types, args, kwargs)
+
+    x, dy = tensor(IMAGES, float32).as_subclass(Watched).requires_grad_(), tensor(IMAGES, float32)
+    with torch._C.DisableTorchFunction():
+        y, edge = batch_norm(x), torch.autograd.graph.get_gradient_edge(x)
+    seen.clear()
+    with switched_on() as calls:
+        (dx,) = torch.autograd.grad(y, [edge], dy)
+    assert_took(calls, "batch_norm bwd")
+    assert (type(dx), seen) == (torch.Tensor, [])
 
 
 def test_vmap_and_streams():
@@ -387,9 +424,10 @@ def test_dynamo_does_not_trace_the_hooks():
 
 @pytest.mark.parametrize("first", ["torch", "glassdnn.torch"])
 def test_the_commands_option(first):
-    size = LEAST_BYTES // 4
     code = (
-        f"import {first}, torch; torch.layer_norm(torch.ones({size}).cuda().view(-1, 1024), [1024])"
+        f"import {first}, torch; from glassdnn.torch.eager import hooks;"
+        "hooks.served_device_type = lambda: 'cuda';"
+        f"torch.layer_norm(torch.ones({LEAST_BYTES // 4096}, 1024).cuda(), [1024])"
     )
     with served("norm fwd"):
         check(*GLASSDNN, "run", "--torch", sys.executable, "-c", code)

@@ -27,10 +27,10 @@ def _knows_this_pytorch() -> bool:
     import torch
 
     release = tuple(map(int, torch.__version__.split(".")[:2]))
-    is_known = _FIRST_RELEASE <= release <= _LAST_RELEASE and not torch.version.hip
+    is_known = _FIRST_RELEASE <= release <= _LAST_RELEASE and torch.version.cuda is not None
     if not is_known:
         known = "{}.{} to {}.{}".format(*_FIRST_RELEASE, *_LAST_RELEASE)
-        _say_once(
+        say_once(
             f"PyTorch {torch.__version__} keeps its own operations, because glassdnn knows the "
             f"hooks of PyTorch {known} for CUDA alone."
         )
@@ -38,5 +38,5 @@ def _knows_this_pytorch() -> bool:
 
 
 @cache
-def _say_once(message: str) -> None:
+def say_once(message: str) -> None:
     print(f"glassdnn: {message}", file=sys.stderr)

@@ -95,6 +95,13 @@ def _entered(device: torch.device) -> AbstractContextManager[object]:
     return nullcontext() if is_current else torch.cuda.device(device)
 
 
+def served_device_type() -> str | None:
+    """The CPU device states what layers mean, and is no rival to PyTorch's own kernels there."""
+    if os.environ.get("GLASSDNN_DEVICE") == "cpu":
+        return "cpu"
+    return None if torch.version.hip else "cuda"
+
+
 def allows_tf32() -> bool:
     """As PyTorch's own convolutions, each run looks at this."""
     return bool(torch.backends.cudnn.conv.fp32_precision == "tf32")

@@ -6,7 +6,6 @@ consecutive nodes only, and nothing changes places with a node that could tell.
 
 import json
 import logging
-import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +17,7 @@ from torch.fx.experimental.symbolic_shapes import has_free_unbacked_symbols, sta
 from torch.multiprocessing.reductions import StorageWeakRef
 
 from glassdnn.torch.layers import Layer, example_of, layer_of
-from glassdnn.torch.library import TYPE_NAMES, DeclinedError
+from glassdnn.torch.library import TYPE_NAMES, DeclinedError, served_device_type
 from glassdnn.torch.network import MAX_LAYERS
 
 log = logging.getLogger("glassdnn.torch")
@@ -171,13 +170,6 @@ def _is_unrelated(node: Node) -> bool:
         return True
     operands = node.all_input_nodes
     return is_number(node, False) and all(is_number(each, True) for each in operands)
-
-
-def served_device_type() -> str | None:
-    """The CPU device states what layers mean, and is no rival to PyTorch's own kernels there."""
-    if os.environ.get("GLASSDNN_DEVICE") == "cpu":
-        return "cpu"
-    return None if torch.version.hip else "cuda"
 
 
 def _require_plain(node: Node, device: torch.device) -> None:

@@ -15,10 +15,9 @@ from glassdnn.torch.eager.call import (
     require,
     require_alike,
     require_dense,
+    require_one_layout,
     wide_type_of,
 )
-
-_CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
 
 
 def forward(
@@ -91,8 +90,7 @@ def backward(
 def _require_layer(x: Tensor, training: bool, *parameters: Tensor | None) -> None:
     require(training, "it does not train")
     require(x.dim() > 1 and x.numel() > x.size(1), "a channel has no two values")
-    layout = _CHANNELS_LAST.get(x.dim(), torch.contiguous_format)
-    require(x.is_contiguous() or x.is_contiguous(memory_format=layout), "its input is not dense")
+    require_one_layout(x)
     is_wide = any(each is not None and each.dtype != x.dtype for each in parameters)
     require_alike(x, *parameters, dtype=wide_type_of(x) if is_wide else x.dtype)
     require_dense(x.shape[1:2], *parameters)

@@ -16,6 +16,7 @@ from glassdnn.torch.library import (
 
 # By operand, where a problem line has another word for it.
 _KEYS = {"inverse_deviation": "inverse"}
+_CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
 
 
 class Call:
@@ -57,6 +58,12 @@ def require_dense(shape: Sequence[int], *tensors: Tensor | None) -> None:
         each is None or (each.shape == wanted and each.is_contiguous()) for each in tensors
     )
     require(is_met, "a tensor has gaps, or other extents than it needs")
+
+
+def require_one_layout(x: Tensor) -> None:
+    last = _CHANNELS_LAST.get(x.dim(), torch.contiguous_format)
+    is_met = x.is_contiguous() or x.is_contiguous(memory_format=last)
+    require(is_met, "its input is neither channels-first nor channels-last")
 
 
 def empty(

@@ -114,8 +114,11 @@ def _layer_of(
         raise DeclinedError(str(error)) from None
     require(backend.name in _ON_CUDNN + _NATIVE, "PyTorch would not give it to cuDNN")
     axes = w.dim() - 2
-    # PyTorch adds an axis to these, after which their strides may pass for channels-last.
-    require(axes > 1 or w.is_contiguous(), "its 1-D filter is not contiguous")
+    layout_of = torch._C._conv_determine_backend_memory_format
+    if axes == 1:
+        # PyTorch makes x contiguous and adds an axis, so odd strides may pass for channels-last.
+        widened = (x if x.is_contiguous() else w).unsqueeze(2), w.unsqueeze(2)
+        require(layout_of(*widened, backend) == torch.contiguous_format, "its 1-D layout is odd")
 
     stride, padding, dilation, output_padding = (
         per_axis(each, axes) for each in (stride, padding, dilation, output_padding)
@@ -136,7 +139,7 @@ def _layer_of(
     tf32 = backend.name in _ON_CUDNN and x.dtype == torch.float32 and allows_tf32()
     return _Layer(
         f"{settings(stride=stride, pad=padding, dilation=dilation)} tf32={tf32:d}",
-        torch._C._conv_determine_backend_memory_format(x, w, backend),
+        layout_of(x, w, backend),
         y_shape,
         [1, channels] + [1] * axes,
     )

@@ -11,8 +11,10 @@ from typing import Any
 
 import torch
 
+from glassdnn.paths import GlassdnnError
+from glassdnn.torch import say_once
 from glassdnn.torch.eager import batch_norm, convolution, norms, pooling
-from glassdnn.torch.library import DeclinedError
+from glassdnn.torch.library import DeclinedError, served_device_type
 
 log = logging.getLogger("glassdnn.torch")
 
@@ -45,7 +47,8 @@ def install() -> None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
         for name, (operation, place) in OPERATIONS.items():
-            library.impl(name, _kernel(name, operation, place), "CUDA", with_keyset=True)
+            kernel = _kernel(name, operation, place)
+            library.impl(name, kernel, "CUDA", with_keyset=True, allow_override=True)
     _installed.append(library)
 
 
@@ -54,16 +57,26 @@ def remove() -> None:
         _installed.pop()._destroy()
 
 
+def _may_take(x: torch.Tensor) -> bool:
+    is_traced = torch._C._get_tracing_state() is not None
+    is_served = x.is_cuda and served_device_type() == "cuda"
+    return bool(is_served and torch.backends.cudnn.enabled and not is_traced)
+
+
 def _kernel(name: str, operation: Callable[..., Any], place: int) -> Callable[..., Any]:
     original = torch.library.get_kernel(f"aten::{name}", "CUDA").call_boxed
 
     def kernel(keys: object, *arguments: Any) -> Any:
-        x = arguments[place]
-        if x.nbytes >= LEAST_BYTES and x.is_cuda and torch.backends.cudnn.enabled:
-            try:
-                return operation(*arguments)
-            except DeclinedError as error:
-                log.debug("left %s to PyTorch: %s", name, str(error))
+        # A backward pass may bring a tensor subclass, which must not see our own calls.
+        with torch._C.DisableTorchFunction():
+            x = arguments[place]
+            if x.nbytes >= LEAST_BYTES and _may_take(x):
+                try:
+                    return operation(*arguments)
+                except DeclinedError as error:
+                    log.debug("left %s to PyTorch: %s", name, str(error))
+                except GlassdnnError as error:  # Such as a missing NVRTC. No input has changed.
+                    say_once(f"PyTorch keeps {name}: {error}")
         return original(keys, *arguments)
 
     # Dynamo would otherwise trace this, wherever a compiled function runs an operator eagerly.

@@ -4,9 +4,16 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch._prims_common import suggest_memory_format
 
-from glassdnn.torch.eager.call import Call, empty, per_axis, require, require_alike, settings
+from glassdnn.torch.eager.call import (
+    Call,
+    empty,
+    per_axis,
+    require,
+    require_alike,
+    require_one_layout,
+    settings,
+)
 
 
 def forward(
@@ -19,7 +26,7 @@ def forward(
     divisor: int | None = None,
 ) -> Tensor:
     fields, shape = _layer_of(x, window, stride, padding, ceil_mode, counts_padding, divisor)
-    y = empty(x, shape, suggest_memory_format(x))
+    y = empty(x, shape, torch.contiguous_format if x.is_contiguous() else torch.channels_last)
     Call(f"pooling fwd {fields}", x=x, y=y).tuned().run(1)
     return y
 
@@ -37,7 +44,7 @@ def backward(
     fields, shape = _layer_of(x, window, stride, padding, ceil_mode, counts_padding, divisor)
     require_alike(x, dy)
     require(dy.shape == shape, "the gradient's extents are not the result's")
-    dx = empty(x, x.shape, suggest_memory_format(x))
+    dx = torch.empty_like(x)
     # It never reads y.
     Call(f"pooling bwd {fields}", x=x, y=dy, dy=dy, dx=dx).tuned().run(1)
     return dx
@@ -54,6 +61,7 @@ def _layer_of(
 ) -> tuple[str, torch.Size]:
     """The fields of its problem lines, and the result's shape."""
     require(x.dim() == 4, "its input has no batch axis")
+    require_one_layout(x)
     require(not ceil_mode and divisor is None, "it rounds its extents up, or has a divisor")
     window, stride, padding = (per_axis(each, 2) for each in (window, stride or window, padding))
     shape = list(x.shape[:2])
