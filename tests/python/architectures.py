@@ -9,6 +9,7 @@ With TF32, cuDNN's error is that of its worse layout, because it often leaves TF
 """
 
 import itertools
+import os
 import statistics
 import sys
 from pathlib import Path
@@ -18,9 +19,11 @@ import torch
 import torchvision
 from harness import served
 
+DEVICE = os.environ.get("GLASSDNN_DEVICE", "cuda")
 BATCH = 4
 SAMPLED_ELEMENTS = 4096  # Of each gradient.
 SETTINGS = list(itertools.product(("fp32", "tf32", "fp16"), ("nchw", "nhwc")))
+HALF = {"fp16": torch.float16, "bf16": torch.bfloat16}
 ERROR_RATIO = 3
 # A ReLU whose input changes sign by a rounding moves gradients far more than it moves outputs.
 OUTPUT_FLOOR, GRADIENT_FLOOR = 1e-5, 1e-2
@@ -48,7 +51,7 @@ def create(name):
     for module in model.modules():
         if isinstance(module, torch.nn.modules.batchnorm._BatchNorm):
             module.training = True
-    return model.cuda(), torch.randn(BATCH, *shape).cuda()
+    return model.to(DEVICE), torch.randn(BATCH, *shape).to(DEVICE)
 
 
 def sample(tensor):
@@ -56,7 +59,7 @@ def sample(tensor):
     return tensor.detach().flatten()[::step].double()
 
 
-def step(model, x, precision, layout):
+def step(model, x, precision, layout, run=None):
     """Samples of the output, and of the gradients of the input and of the layers' weights."""
     torch.backends.cudnn.allow_tf32 = precision == "tf32"
     dtype = torch.float64 if precision == "fp64" else torch.float32
@@ -64,12 +67,12 @@ def step(model, x, precision, layout):
     order = channels_last if layout == "nhwc" else torch.contiguous_format
     model.to(dtype=dtype, memory_format=order)
     x = x.to(dtype, memory_format=order, copy=True).requires_grad_()
-    with torch.autocast("cuda", torch.float16, enabled=precision == "fp16"):
-        y = model(x)
+    with torch.autocast(DEVICE, HALF.get(precision), enabled=precision in HALF):
+        y = model(x) if run is None else run(x)
     y = y["out"] if isinstance(y, dict) else y
 
     torch.manual_seed(1)
-    dy = torch.randn(y.shape, device="cuda") * (BATCH / y.numel()) ** 0.5
+    dy = torch.randn(y.shape, device=DEVICE) * (BATCH / y.numel()) ** 0.5
     leaves = {"input": x} | {name: w for name, w in model.named_parameters() if w.dim() > 1}
     gradients = torch.autograd.grad(y, list(leaves.values()), dy.to(y.dtype), allow_unused=True)
     results = {"output": y} | dict(zip(leaves, gradients, strict=True))

@@ -1,4 +1,4 @@
-"""Whole networks against NVIDIA's library. architectures.py has the method."""
+"""Whole networks against NVIDIA's library. The scripts that these run have the method."""
 
 import os
 import sys
@@ -25,23 +25,41 @@ NAMES += [f"timm/{name}" for name in TIMM.split()]
 SCRIPT = (sys.executable, Path(__file__).with_name("architectures.py"))
 
 
-@pytest.mark.slow
-def test_networks_are_as_accurate_as_on_nvidias_library(library, logging_to_file, tmp_path):
+@pytest.fixture
+def in_shards(library, logging_to_file, tmp_path):
+    """Requires that a job succeeds for each share of the names. It also gets an environment."""
     if find_spec("timm") is None:
         pytest.skip("timm is not installed")
     if run(sys.executable, "-c", "import torch; torch.cuda.init()").returncode != 0:
         pytest.skip("PyTorch finds no GPU")
     shards = max(1, min(8, os.cpu_count() // 2))
 
-    def run_shard(index):
-        names = NAMES[index::shards]
-        log = tmp_path / f"{index}.log"
-        log.touch()
+    def require(job):
+        def run_shard(index):
+            log = tmp_path / f"{index}.log"
+            log.touch()
+            return job(NAMES[index::shards], {**logging_to_file, "GLASSDNN_LOG_FILE": log})
+
+        with ThreadPoolExecutor(shards) as pool:
+            results = list(pool.map(run_shard, range(shards)))
+        print(*(result.stdout + result.stderr for result in results))
+        assert all(result.returncode == 0 for result in results)
+
+    return require
+
+
+@pytest.mark.slow
+def test_networks_are_as_accurate_as_on_nvidias_library(in_shards, tmp_path):
+    def job(names, env):
         check(*SCRIPT, "record", tmp_path, *names, env={"LD_PRELOAD": None}, timeout=1800)
-        env = {**logging_to_file, "GLASSDNN_LOG_FILE": log}
         return run(*GLASSDNN, "run", *SCRIPT, "check", tmp_path, *names, env=env, timeout=1800)
 
-    with ThreadPoolExecutor(shards) as pool:
-        results = list(pool.map(run_shard, range(shards)))
-    print(*(result.stdout + result.stderr for result in results))
-    assert all(result.returncode == 0 for result in results)
+    in_shards(job)
+
+
+@pytest.mark.slow
+def test_compiled_networks_are_as_accurate_as_eager_ones(in_shards):
+    script = sys.executable, Path(__file__).with_name("compiled_architectures.py")
+    in_shards(
+        lambda names, env: run(*script, *names, env={**env, "LD_PRELOAD": None}, timeout=1800)
+    )
