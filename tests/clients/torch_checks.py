@@ -4,6 +4,7 @@ from functools import partial
 
 import pytest
 import torch
+from compile_patches import skip_inductor
 from glassdnn.torch.backend import compile_graph
 from harness import served
 from pytorch_attention_checks import PASSES, attend, inputs, random
@@ -65,8 +66,7 @@ def test_dropout(mask, is_training):
 
 def test_the_compile_backend_takes_cuda_tensors(monkeypatch):
     """The mock's memory is the CPU device's. It cannot run Inductor's kernels."""
-    tracer = staticmethod(torch._dynamo.lookup_backend("aot_eager"))
-    monkeypatch.setattr(torch._TorchCompileInductorWrapper, "__call__", tracer)
+    skip_inductor(monkeypatch)
     monkeypatch.setattr("glassdnn.torch.regions.served_device_type", lambda: "cuda")
     last = torch.channels_last
     tensors = [torch.randn(8, 8, 5, 5).contiguous(memory_format=last) for _ in range(2)]

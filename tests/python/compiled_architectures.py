@@ -5,13 +5,13 @@ What the backend leaves runs on eager PyTorch's kernels too, so any difference i
 """
 
 import argparse
-import statistics
 import sys
 
+import pytest
 import timm
 import torch
 from architectures import DEVICE, GRADIENT_FLOOR, OUTPUT_FLOOR, create, errors, step
-from glassdnn.torch import regions
+from compile_patches import fold_small_layers, skip_inductor
 from glassdnn.torch.backend import compile_graph
 from harness import served
 from torch.nn.functional import interpolate
@@ -39,7 +39,7 @@ def figures(results, exact):
     """The errors of the output, the median gradient and the worst gradient."""
     found = errors(results, exact)
     output, gradients = found.pop("output"), torch.tensor([*found.values()])
-    return torch.tensor([output, statistics.median(found.values()), gradients.max()])
+    return torch.tensor([output, gradients.quantile(0.5), gradients.max()])
 
 
 def check(name, options):
@@ -80,10 +80,10 @@ def main():
     parser.add_argument("--size", type=int, help="crop the images to this, where a network allows")
     parser.add_argument("--fold", action="store_true", help="fold small layers' norms too")
     options = parser.parse_args()
-    tracer = torch._dynamo.lookup_backend("aot_eager")
-    torch._TorchCompileInductorWrapper.__call__ = staticmethod(tracer)
+    patch = pytest.MonkeyPatch()
+    skip_inductor(patch)
     if options.fold:
-        regions.expected_pixels = lambda _: 2**40
+        fold_small_layers(patch)
     verdicts = [check(name, options) for name in options.names]
     return 0 if all(verdicts) else 1
 

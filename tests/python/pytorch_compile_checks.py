@@ -9,6 +9,7 @@ from importlib.metadata import EntryPoint
 
 import pytest
 import torch
+from compile_patches import fold_small_layers, skip_inductor
 from glassdnn.torch.library import RefusedError
 from harness import ROOT, served
 from random_networks import ACTIVATIONS, RandomNetwork, varied
@@ -34,8 +35,7 @@ def _fresh(monkeypatch):
     """Inductor takes seconds for a graph, so most checks only trace and partition as it does."""
     torch.manual_seed(0)
     torch._dynamo.reset()
-    tracer = torch._dynamo.lookup_backend("aot_eager_decomp_partition")
-    monkeypatch.setattr(torch._TorchCompileInductorWrapper, "__call__", staticmethod(tracer))
+    skip_inductor(monkeypatch, "aot_eager_decomp_partition")
 
 
 @pytest.fixture
@@ -184,8 +184,7 @@ def test_random_networks_under_autocast(seed):
 
 @pytest.fixture
 def _folding(monkeypatch):
-    """Only large layers fold their norms."""
-    monkeypatch.setattr("glassdnn.torch.regions.expected_pixels", lambda _: 2**40)
+    fold_small_layers(monkeypatch)
 
 
 def expanding(activation=nn.ReLU):

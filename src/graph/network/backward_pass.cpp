@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <map>
+#include <ranges>
 #include <utility>
 
 #include "graph/network/folded_norm.h"
@@ -25,10 +26,9 @@ class Backward : PassBuilder {
     for (const Layer& layer : layers) {
       if (const auto* norm = std::get_if<BatchNormLayer>(&layer)) add_factors(*norm);
     }
-    for (auto layer = layers.rbegin(); layer != layers.rend(); ++layer) {
-      const Operands operands = operands_of(*layer);
-      if (!network().has_gradient(operands.y)) continue;
-      std::visit([this](const auto& typed) { add(typed); }, *layer);
+    for (const Layer& layer : std::views::reverse(layers)) {
+      if (!network().has_gradient(operands_of(layer).y)) continue;
+      std::visit([this](const auto& typed) { add(typed); }, layer);
     }
     for (const Layer& layer : layers) {
       for (const TensorId id : operands_of(layer).sources) {
@@ -65,16 +65,15 @@ class Backward : PassBuilder {
     if (sum.present()) return sum;
     const Declaration& declared = network().declared(id);
     if (declared.is_output && declared.has_gradient) sum = stored_gradient(id);
-    const std::vector<const Layer*>& readers = network().readers(id);
     bool has_folded_term = false;
-    for (auto reader = readers.rbegin(); reader != readers.rend(); ++reader) {
-      const TensorId result = operands_of(**reader).y;
+    for (const Layer* reader : std::views::reverse(network().readers(id))) {
+      const TensorId result = operands_of(*reader).y;
       if (!network().has_gradient(result)) continue;
       // Its bare sums have another unit, and may not fit their type.
-      if (has_folded_term && std::holds_alternative<ConvolutionLayer>(**reader))
+      if (has_folded_term && std::holds_alternative<ConvolutionLayer>(*reader))
         sum = finished(sum);
       has_folded_term |= network().fold_of(result) != nullptr;
-      const Value term = std::visit([this](const auto& typed) { return term_of(typed); }, **reader);
+      const Value term = std::visit([this](const auto& typed) { return term_of(typed); }, *reader);
       sum = sum.present() ? compute(temporary(id), kAdd, {sum, term}) : term;
     }
     return sum;

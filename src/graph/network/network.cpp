@@ -41,7 +41,7 @@ Operands operands_of(const Layer& layer) {
   return std::visit([](const auto& typed) { return typed.operands(); }, layer);
 }
 
-Network::Network(std::vector<Declaration> tensors, std::vector<Layer> layers)
+Network::Network(const std::vector<Declaration>& tensors, std::vector<Layer> layers)
     : layers_(std::move(layers)) {
   if (std::ssize(layers_) > kMaxLayers || std::ssize(tensors) > kMaxTensors) {
     fail(Status::kNotSupported, "a network has at most {} layers and {} tensors, not {} and {}",

@@ -110,7 +110,7 @@ class Network {
   static constexpr int kMaxTensors = 8 * kMaxLayers;
 
   // Each layer comes after those that it reads. Throws unless they fit together.
-  Network(std::vector<Declaration> tensors, std::vector<Layer> layers);
+  Network(const std::vector<Declaration>& tensors, std::vector<Layer> layers);
   // It points into itself.
   Network(const Network&) = delete;
   Network& operator=(const Network&) = delete;
