@@ -32,6 +32,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
 endif()
 
 include(cmake/ccache.cmake)
+include(cmake/name_as_cudnn.cmake)
 include(cmake/sanitize.cmake)
 
 find_package(Threads REQUIRED)
@@ -81,23 +82,10 @@ target_include_directories(cudnn SYSTEM PRIVATE ${JSON_INCLUDE_DIR})
 target_compile_definitions(cudnn PRIVATE GLASSDNN_VERSION="${PROJECT_VERSION}"
                                  PUBLIC $<BUILD_INTERFACE:GLASSDNN_NO_CUDA_HEADERS>)
 target_link_libraries(cudnn PRIVATE glassdnn_core)
-set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
-set_target_properties(cudnn PROPERTIES LINK_DEPENDS ${exports})
-target_link_options(cudnn PRIVATE "LINKER:--version-script=${exports}")
-if(WIN32)
-  set_target_properties(cudnn PROPERTIES PREFIX "" RUNTIME_OUTPUT_NAME cudnn64_9
-                                         IMPORT_PREFIX "" IMPORT_SUFFIX .lib)
-else()
-  # -Bsymbolic keeps our calls inside our library when NVIDIA's is loaded too. With nodelete, our
-  # threads and loaded kernels outlive a dlclose.
-  target_link_options(cudnn PRIVATE "LINKER:-Bsymbolic,-z,nodelete")
-  if(NOT GLASSDNN_SANITIZE)  # Their run-time libraries are in the program.
-    target_link_options(cudnn PRIVATE "LINKER:-z,defs")
-  endif()
-  set_target_properties(cudnn PROPERTIES SOVERSION 9)
-endif()
+name_as_cudnn(cudnn 9)
 target_compile_options(glassdnn_core PRIVATE ${fuzzer_coverage})
 target_compile_options(cudnn PRIVATE ${fuzzer_coverage})
+add_subdirectory(tools/forwarder)
 include(cmake/install.cmake)
 
 add_library(glassdnn_support STATIC tools/support/device_memory.cpp)

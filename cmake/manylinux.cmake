@@ -4,8 +4,8 @@ if(NOT CMAKE_CXX_COMPILER)
   message(FATAL_ERROR "The toolchain is missing: run `scripts/setup manylinux`")
 endif()
 
-# Those systems' C++ library is too old for C++20. exports.map keeps our copy private. The unwinder
-# stays shared, because a process must have only one.
+# Those systems' C++ library is too old for C++20. The version script keeps our copy private. The
+# unwinder stays shared, because a process must have only one.
 foreach(kind EXE SHARED MODULE)
   set(CMAKE_${kind}_LINKER_FLAGS_INIT "-static-libstdc++ -Wl,--exclude-libs,libstdc++.a")
 endforeach()

@@ -29,6 +29,10 @@ cudnnStatus_t glassdnnCreateOnDevice(cudnnHandle_t* handle, glassdnnDevice_t dev
 /* The device that `handle` computes on. */
 cudnnStatus_t glassdnnGetDevice(cudnnHandle_t handle, glassdnnDevice_t* device);
 
+/* For glassdnn's libraries of cuDNN 8 and 7, which forward every call: the function of that name
+ * in that version, or null if it is cuDNN 9's. It returns cuDNN 9's statuses. */
+void* glassdnnFindOldFunction(int major, const char* name);
+
 #ifdef __cplusplus
 }
 #endif

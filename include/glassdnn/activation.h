@@ -24,11 +24,13 @@ CUDNN_DEPRECATED cudnnStatus_t cudnnGetActivationDescriptor(
     const cudnnActivationDescriptor_t activationDesc, cudnnActivationMode_t* mode,
     cudnnNanPropagation_t* reluNanOpt, double* coef);
 
+#if GLASSDNN_API_MAJOR >= 8
 CUDNN_DEPRECATED cudnnStatus_t cudnnSetActivationDescriptorSwishBeta(
     cudnnActivationDescriptor_t activationDesc, double swish_beta);
 
 CUDNN_DEPRECATED cudnnStatus_t cudnnGetActivationDescriptorSwishBeta(
     cudnnActivationDescriptor_t activationDesc, double* swish_beta);
+#endif
 
 CUDNN_DEPRECATED cudnnStatus_t
 cudnnDestroyActivationDescriptor(cudnnActivationDescriptor_t activationDesc);

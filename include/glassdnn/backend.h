@@ -90,14 +90,17 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t const descriptor
 
 /* Running an execution plan on a variant pack. */
 
+#if GLASSDNN_API_MAJOR >= 9
 cudnnStatus_t cudnnGetExecutionPlanWorkspaceSize(cudnnHandle_t handle,
                                                  cudnnBackendDescriptor_t executionPlan,
                                                  cudnnBackendDescriptor_t variantPack,
                                                  size_t* workspaceSizeInBytes);
+#endif
 
 cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t executionPlan,
                                   cudnnBackendDescriptor_t variantPack);
 
+#if GLASSDNN_API_MAJOR >= 9
 cudnnStatus_t cudnnBackendPopulateCudaGraph(cudnnHandle_t handle,
                                             cudnnBackendDescriptor_t executionPlan,
                                             cudnnBackendDescriptor_t variantPack,
@@ -106,6 +109,7 @@ cudnnStatus_t cudnnBackendPopulateCudaGraph(cudnnHandle_t handle,
 cudnnStatus_t cudnnBackendUpdateCudaGraph(cudnnHandle_t handle,
                                           cudnnBackendDescriptor_t executionPlan,
                                           cudnnBackendDescriptor_t variantPack, cudaGraph_t graph);
+#endif
 
 #ifdef __cplusplus
 }

@@ -27,16 +27,20 @@ CUDNN_DEPRECATED cudnnStatus_t cudnnSetCTCLossDescriptorEx(cudnnCTCLossDescripto
                                                            cudnnLossNormalizationMode_t normMode,
                                                            cudnnNanPropagation_t gradMode);
 
+#if GLASSDNN_API_MAJOR >= 8
 CUDNN_DEPRECATED cudnnStatus_t cudnnSetCTCLossDescriptor_v8(cudnnCTCLossDescriptor_t ctcLossDesc,
                                                             cudnnDataType_t compType,
                                                             cudnnLossNormalizationMode_t normMode,
                                                             cudnnNanPropagation_t gradMode,
                                                             int maxLabelLength);
+#endif
 
+#if GLASSDNN_API_MAJOR >= 9
 cudnnStatus_t cudnnSetCTCLossDescriptor_v9(cudnnCTCLossDescriptor_t ctcLossDesc,
                                            cudnnDataType_t compType,
                                            cudnnLossNormalizationMode_t normMode,
                                            cudnnCTCGradMode_t ctcGradMode, int maxLabelLength);
+#endif
 
 CUDNN_DEPRECATED cudnnStatus_t cudnnGetCTCLossDescriptor(cudnnCTCLossDescriptor_t ctcLossDesc,
                                                          cudnnDataType_t* compType);
@@ -46,16 +50,20 @@ CUDNN_DEPRECATED cudnnStatus_t cudnnGetCTCLossDescriptorEx(cudnnCTCLossDescripto
                                                            cudnnLossNormalizationMode_t* normMode,
                                                            cudnnNanPropagation_t* gradMode);
 
+#if GLASSDNN_API_MAJOR >= 8
 CUDNN_DEPRECATED cudnnStatus_t cudnnGetCTCLossDescriptor_v8(cudnnCTCLossDescriptor_t ctcLossDesc,
                                                             cudnnDataType_t* compType,
                                                             cudnnLossNormalizationMode_t* normMode,
                                                             cudnnNanPropagation_t* gradMode,
                                                             int* maxLabelLength);
+#endif
 
+#if GLASSDNN_API_MAJOR >= 9
 cudnnStatus_t cudnnGetCTCLossDescriptor_v9(cudnnCTCLossDescriptor_t ctcLossDesc,
                                            cudnnDataType_t* compType,
                                            cudnnLossNormalizationMode_t* normMode,
                                            cudnnCTCGradMode_t* ctcGradMode, int* maxLabelLength);
+#endif
 
 cudnnStatus_t cudnnDestroyCTCLossDescriptor(cudnnCTCLossDescriptor_t ctcLossDesc);
 
@@ -68,6 +76,7 @@ cudnnStatus_t cudnnCTCLoss(cudnnHandle_t handle, const cudnnTensorDescriptor_t p
                            cudnnCTCLossAlgo_t algo, cudnnCTCLossDescriptor_t ctcLossDesc,
                            void* workspace, size_t workSpaceSizeInBytes);
 
+#if GLASSDNN_API_MAJOR >= 8
 cudnnStatus_t cudnnCTCLoss_v8(cudnnHandle_t handle, cudnnCTCLossAlgo_t algo,
                               cudnnCTCLossDescriptor_t ctcLossDesc,
                               const cudnnTensorDescriptor_t probsDesc, const void* probs,
@@ -75,6 +84,7 @@ cudnnStatus_t cudnnCTCLoss_v8(cudnnHandle_t handle, cudnnCTCLossAlgo_t algo,
                               const int inputLengths[], void* costs,
                               const cudnnTensorDescriptor_t gradientsDesc, void* gradients,
                               size_t workSpaceSizeInBytes, void* workspace);
+#endif
 
 cudnnStatus_t cudnnGetCTCLossWorkspaceSize(cudnnHandle_t handle,
                                            const cudnnTensorDescriptor_t probsDesc,
@@ -84,11 +94,13 @@ cudnnStatus_t cudnnGetCTCLossWorkspaceSize(cudnnHandle_t handle,
                                            cudnnCTCLossDescriptor_t ctcLossDesc,
                                            size_t* sizeInBytes);
 
+#if GLASSDNN_API_MAJOR >= 8
 cudnnStatus_t cudnnGetCTCLossWorkspaceSize_v8(cudnnHandle_t handle, cudnnCTCLossAlgo_t algo,
                                               cudnnCTCLossDescriptor_t ctcLossDesc,
                                               const cudnnTensorDescriptor_t probsDesc,
                                               const cudnnTensorDescriptor_t gradientsDesc,
                                               size_t* sizeInBytes);
+#endif
 
 #ifdef __cplusplus
 }

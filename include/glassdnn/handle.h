@@ -21,10 +21,14 @@ cudnnStatus_t cudnnGetStream(cudnnHandle_t handle, cudaStream_t* streamId);
 /* Versions. */
 
 size_t cudnnGetVersion(void);
+#if GLASSDNN_API_MAJOR >= 8
 size_t cudnnGetMaxDeviceVersion(void);
+#endif
 size_t cudnnGetCudartVersion(void);
 cudnnStatus_t cudnnGetProperty(libraryPropertyType type, int* value);
+#if GLASSDNN_API_MAJOR >= 9
 cudnnStatus_t cudnnGraphVersionCheck(void);
+#endif
 
 /* Errors that kernels raise. */
 

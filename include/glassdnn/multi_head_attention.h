@@ -37,6 +37,10 @@ CUDNN_DEPRECATED cudnnStatus_t cudnnGetSeqDataDescriptor(
 
 /* The layer and its buffers. */
 
+#if GLASSDNN_API_MAJOR < 9
+typedef unsigned cudnnAttnQueryMap_t;
+#endif
+
 #define CUDNN_ATTN_QUERYMAP_ALL_TO_ONE 0
 #define CUDNN_ATTN_QUERYMAP_ONE_TO_ONE (1U << 0)
 #define CUDNN_ATTN_DISABLE_PROJ_BIASES 0

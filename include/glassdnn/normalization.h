@@ -83,6 +83,7 @@ typedef enum {
   CUDNN_NORM_OPS_NORM_ADD_ACTIVATION = 2,
 } cudnnNormOps_t CUDNN_DEPRECATED;
 
+#if GLASSDNN_API_MAJOR >= 8
 CUDNN_DEPRECATED cudnnStatus_t cudnnDeriveNormTensorDescriptor(
     cudnnTensorDescriptor_t derivedNormScaleBiasDesc,
     cudnnTensorDescriptor_t derivedNormMeanVarDesc, const cudnnTensorDescriptor_t xDesc,
@@ -140,6 +141,7 @@ CUDNN_DEPRECATED cudnnStatus_t cudnnNormalizationBackward(
     const cudnnTensorDescriptor_t normMeanVarDesc, const void* savedMean,
     const void* savedInvVariance, cudnnActivationDescriptor_t activationDesc, void* workSpace,
     size_t workSpaceSizeInBytes, void* reserveSpace, size_t reserveSpaceSizeInBytes, int groupCnt);
+#endif
 
 #ifdef __cplusplus
 }

@@ -6,12 +6,20 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* The headers of cuDNN 8 and 7 share these files, and set this first. */
+#ifndef GLASSDNN_API_MAJOR
+#define GLASSDNN_API_MAJOR 9
+#endif
+
 /* Programs expect cudnn.h to bring in the CUDA runtime API. Without a toolkit, or under
  * GLASSDNN_NO_CUDA_HEADERS, the three CUDA types that the API mentions are declared here. */
 #if !defined(GLASSDNN_NO_CUDA_HEADERS) && defined(__has_include)
 #if __has_include(<cuda_runtime_api.h>)
 #include <cuda_runtime_api.h>
 #include <library_types.h>
+#if GLASSDNN_API_MAJOR < 9
+#include <cuda_runtime.h>
+#endif
 #endif
 #endif
 

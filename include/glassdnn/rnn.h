@@ -92,6 +92,7 @@ typedef struct cudnnRNNStruct* cudnnRNNDescriptor_t;
 cudnnStatus_t cudnnCreateRNNDescriptor(cudnnRNNDescriptor_t* rnnDesc);
 cudnnStatus_t cudnnDestroyRNNDescriptor(cudnnRNNDescriptor_t rnnDesc);
 
+#if GLASSDNN_API_MAJOR >= 8
 cudnnStatus_t cudnnSetRNNDescriptor_v8(cudnnRNNDescriptor_t rnnDesc, cudnnRNNAlgo_t algo,
                                        cudnnRNNMode_t cellMode, cudnnRNNBiasMode_t biasMode,
                                        cudnnDirectionMode_t dirMode, cudnnRNNInputMode_t inputMode,
@@ -113,18 +114,26 @@ CUDNN_DEPRECATED cudnnStatus_t cudnnRNNSetClip_v8(cudnnRNNDescriptor_t rnnDesc,
                                                   cudnnRNNClipMode_t clipMode,
                                                   cudnnNanPropagation_t clipNanOpt, double lclip,
                                                   double rclip);
+#endif
 
+#if GLASSDNN_API_MAJOR >= 9
 cudnnStatus_t cudnnRNNSetClip_v9(cudnnRNNDescriptor_t rnnDesc, cudnnRNNClipMode_t clipMode,
                                  double lclip, double rclip);
+#endif
 
+#if GLASSDNN_API_MAJOR >= 8
 CUDNN_DEPRECATED cudnnStatus_t cudnnRNNGetClip_v8(cudnnRNNDescriptor_t rnnDesc,
                                                   cudnnRNNClipMode_t* clipMode,
                                                   cudnnNanPropagation_t* clipNanOpt, double* lclip,
                                                   double* rclip);
+#endif
 
+#if GLASSDNN_API_MAJOR >= 9
 cudnnStatus_t cudnnRNNGetClip_v9(cudnnRNNDescriptor_t rnnDesc, cudnnRNNClipMode_t* clipMode,
                                  double* lclip, double* rclip);
+#endif
 
+#if GLASSDNN_API_MAJOR >= 8
 cudnnStatus_t cudnnBuildRNNDynamic(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc,
                                    int miniBatch);
 
@@ -170,6 +179,7 @@ cudnnStatus_t cudnnRNNBackwardWeights_v8(cudnnHandle_t handle, cudnnRNNDescripto
                                          size_t weightSpaceSize, void* dweightSpace,
                                          size_t workSpaceSize, void* workSpace,
                                          size_t reserveSpaceSize, void* reserveSpace);
+#endif
 
 #ifdef __cplusplus
 }

@@ -9,6 +9,30 @@
 extern "C" {
 #endif
 
+#if GLASSDNN_API_MAJOR < 9
+
+typedef enum {
+  CUDNN_STATUS_SUCCESS = 0,
+  CUDNN_STATUS_NOT_INITIALIZED = 1,
+  CUDNN_STATUS_ALLOC_FAILED = 2,
+  CUDNN_STATUS_BAD_PARAM = 3,
+  CUDNN_STATUS_INTERNAL_ERROR = 4,
+  CUDNN_STATUS_INVALID_VALUE = 5,
+  CUDNN_STATUS_ARCH_MISMATCH = 6,
+  CUDNN_STATUS_MAPPING_ERROR = 7,
+  CUDNN_STATUS_EXECUTION_FAILED = 8,
+  CUDNN_STATUS_NOT_SUPPORTED = 9,
+  CUDNN_STATUS_LICENSE_ERROR = 10,
+  CUDNN_STATUS_RUNTIME_PREREQUISITE_MISSING = 11,
+  CUDNN_STATUS_RUNTIME_IN_PROGRESS = 12,
+  CUDNN_STATUS_RUNTIME_FP_OVERFLOW = 13,
+#if GLASSDNN_API_MAJOR == 8
+  CUDNN_STATUS_VERSION_MISMATCH = 14,
+#endif
+} cudnnStatus_t;
+
+#else
+
 /* A status is a category (a multiple of 1000) plus a specific code. */
 
 #define CUDNN_STATUS_FULL_ERROR_CODE(category, specific_err) \
@@ -77,10 +101,14 @@ typedef enum {
   CUDNN_STATUS_VERSION_MISMATCH CUDNN_DEPRECATED_ENUM = CUDNN_STATUS_SUBLIBRARY_VERSION_MISMATCH,
 } cudnnStatus_t;
 
+#endif
+
 /* The name of a status, and the cause of this thread's last failure. */
 
 const char* cudnnGetErrorString(cudnnStatus_t status);
+#if GLASSDNN_API_MAJOR >= 9
 void cudnnGetLastErrorString(char* message, size_t max_size);
+#endif
 
 #ifdef __cplusplus
 }

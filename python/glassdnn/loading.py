@@ -2,6 +2,7 @@
 
 The dynamic linker binds a cuDNN call to the first library in the global scope that defines it.
 Being there first is therefore enough, even for a framework whose RPATH names NVIDIA's library.
+Symbol versions tell the calls of cuDNN 9, 8 and 7 apart.
 A client that looks functions up in a file that it opens also needs our dlopen: see tools/redirect.
 """
 
@@ -14,7 +15,15 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from glassdnn.frontend import redirect_frontend
-from glassdnn.paths import SONAME, GlassdnnError, companion, library_path, nvrtc_wheels
+from glassdnn.paths import (
+    OLD_SONAMES,
+    SONAME,
+    GlassdnnError,
+    companion,
+    library_path,
+    nvrtc_wheels,
+    old_libraries,
+)
 from glassdnn.startup import sitecustomize
 from glassdnn.startup.sitecustomize import REDIRECT
 
@@ -42,7 +51,8 @@ def activate() -> None:
 def load_first(library: Path) -> None:
     """Send this process's cuDNN calls to `library`."""
     _require_no_other_cudnn()
-    open_library(library, ctypes.RTLD_GLOBAL)
+    for path in library, *old_libraries(library):
+        open_library(path, ctypes.RTLD_GLOBAL)
     redirect_frontend()
     sitecustomize.watch_frameworks()
 
@@ -59,7 +69,8 @@ def open_library(library: Path, mode: int = ctypes.RTLD_LOCAL) -> ctypes.CDLL:
 
 def environment_for(library: Path) -> dict[str, str]:
     """The variables to set so that a child process runs on `library`."""
-    ours = [_preloadable_name(path) for path in (*_redirect_for(library), library)]
+    files = *_redirect_for(library), library, *old_libraries(library)
+    ours = [_preloadable_name(path) for path in files]
     inherited = _PRELOAD_SEPARATOR.split(os.environ.get("LD_PRELOAD", ""))
     # A sanitizer's runtime insists on being first, so ours go last. Another cuDNN would win.
     kept = [
@@ -108,7 +119,7 @@ def _preloadable_name(library: Path) -> str:
     if not _PRELOAD_SEPARATOR.search(str(library)):
         return str(library)
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute()
-    name = REDIRECT if library.name == REDIRECT else SONAME
+    name = library.name if library.name in (REDIRECT, *OLD_SONAMES) else SONAME
     link = cache / "glassdnn/links" / hashlib.sha256(bytes(library)).hexdigest()[:16] / name
     problem = f"LD_PRELOAD cannot name {library}, which has a space or a colon"
     if _PRELOAD_SEPARATOR.search(str(link)):
@@ -123,7 +134,7 @@ def _preloadable_name(library: Path) -> str:
 
 
 def _require_no_other_cudnn() -> None:
-    if _another_cudnn_came_first():
+    if any(map(_another_cudnn_came_first, (SONAME, *OLD_SONAMES))):
         raise ActivatedTooLateError(
             f"glassdnn.activate() came too late: {_mapped_cudnn()} is already loaded, and calls "
             "are bound to it. Restart the process and call glassdnn.activate() before importing "
@@ -131,10 +142,10 @@ def _require_no_other_cudnn() -> None:
         )
 
 
-def _another_cudnn_came_first() -> bool:
+def _another_cudnn_came_first(soname: str) -> bool:
     """Frameworks map NVIDIA's library even under glassdnn, so only the order of loading tells."""
     try:
-        first = ctypes.CDLL(SONAME, os.RTLD_NOLOAD)
+        first = ctypes.CDLL(soname, os.RTLD_NOLOAD)
     except OSError:
         return False
     return not _is_glassdnn(first)

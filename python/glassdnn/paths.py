@@ -7,6 +7,8 @@ import sys
 from pathlib import Path
 
 SONAME = "libcudnn.so.9"
+# Those of cuDNN 8 and 7, which forward to the file above.
+OLD_SONAMES = ("libcudnn.so.8", "libcudnn.so.7")
 
 # Under a wheel's nvidia/ folder, by CUDA version, in order of preference.
 _NVRTC_IN_WHEELS = {13: "cu13/lib/libnvrtc.so.13", 12: "cuda_nvrtc/lib/libnvrtc.so.12"}
@@ -24,6 +26,11 @@ def library_path() -> Path:
     if not os.path.isfile(override):
         raise GlassdnnError(f"GLASSDNN_LIBRARY is {override}, which is not a file")
     return Path(os.path.abspath(override))
+
+
+def old_libraries(library: Path) -> list[Path]:
+    """Those that were built with `library`. It may be a lone file, among NVIDIA's."""
+    return list(filter(_is_ours, (library.resolve().with_name(name) for name in OLD_SONAMES)))
 
 
 def bench_path() -> Path:
@@ -46,6 +53,13 @@ def nvrtc_wheels() -> list[Path]:
 def cudnn_wheel() -> Path | None:
     """NVIDIA's cuDNN in an installed wheel."""
     return next(iter(_nvidia_files([f"cudnn/lib/{SONAME}"])), None)
+
+
+def _is_ours(library: Path) -> bool:
+    """Without loading it. A small library has the names of its exports near its start."""
+    with contextlib.suppress(OSError), library.open("rb") as file:
+        return b"glassdnnGetVersion" in file.read(1 << 20)
+    return False
 
 
 def _own_file(name: str) -> Path:

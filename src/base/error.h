@@ -12,6 +12,7 @@ namespace glassdnn {
 enum class Status {
   kNotInitialized = 1001,
   kBadParam = 2000,
+  kInvalidValue = 2001,
   kNullPointer = 2002,
   kMisalignedPointer = 2003,
   kNotFinalized = 2004,

@@ -12,6 +12,7 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 #include <cstdlib>
 #include <system_error>
 #include <thread>
@@ -123,7 +124,9 @@ void* find_symbol(void* library, const char* symbol) { return dlsym(library, sym
 std::string folder_of_library(const void* address) {
   Dl_info info{};
   if (dladdr(address, &info) == 0) return {};
-  const std::string path = info.dli_fname;
+  std::array<char, PATH_MAX> real{};
+  const std::string path =
+      realpath(info.dli_fname, real.data()) != nullptr ? real.data() : info.dli_fname;
   return path.substr(0, path.rfind('/') + 1);
 }
 

@@ -28,7 +28,8 @@ std::string user_cache_folder();
 // Returns null, and says why in `failure`, if it does not open.
 void* open_library(const std::string& name, std::string& failure);
 void* find_symbol(void* library, const char* symbol);
-// Of the library that holds `address`, with a separator at its end. Empty if there is none.
+// Of the library that holds `address`, past any links, and with a separator at its end. Empty if
+// there is none.
 std::string folder_of_library(const void* address);
 
 // Between the folders of a variable such as PATH.

@@ -6,8 +6,8 @@ from itertools import accumulate
 import cudnn
 import pytest
 import torch
+from call_log import served
 from frontend_graph import Graph, handle
-from harness import served
 from torch_reference import ATTENTION_TOLERANCE, assert_close, exact
 
 BATCH, HEADS, QUERIES, KEYS, SIZE, SCALE = 3, 4, 72, 128, 64, 0.125

@@ -4,8 +4,8 @@ from functools import partial
 
 import pytest
 import torch
+from call_log import served
 from cudnn import ops
-from harness import served
 from pytorch_checks import TOLERANCE, random
 from torch.nn import functional
 from torch_reference import assert_close, exact, result_and_gradients

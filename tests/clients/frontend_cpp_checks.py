@@ -3,7 +3,8 @@
 import sysconfig
 from pathlib import Path
 
-from harness import LIBRARY, ROOT, check, served
+from call_log import served
+from harness import LIBRARY, ROOT, check
 
 PROGRAM = r"""
 #include <cudnn_frontend.h>

@@ -4,7 +4,7 @@ from functools import cache
 
 import cudnn
 import torch
-from harness import served
+from call_log import served
 from torch_reference import on_cpu
 
 

@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from environments import HERE, ROOT, installed
+from environments import HERE, OLD_PYTHONS, ROOT, installed
 
 MOCK = ROOT / "build/mock_gpu"
 # With one of these, a pass would not show that the defaults work.
@@ -40,7 +40,14 @@ def run(client, *arguments, **variables):
     python = installed(client)
     inherited = {name: value for name, value in os.environ.items() if name not in VERSION_VARIABLES}
     return subprocess.call(
-        [python, "-m", "glassdnn", "run", python, *arguments],
+        [
+            sys.executable if client in OLD_PYTHONS else python,
+            "-m",
+            "glassdnn",
+            "run",
+            python,
+            *arguments,
+        ],
         env={**inherited, **SETTINGS, **CLIENT_SETTINGS.get(client, {}), **variables},
     )
 

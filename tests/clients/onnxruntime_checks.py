@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import served
+from call_log import served
 from numpy_reference import assert_close, random
 from onnx import helper, numpy_helper
 from onnx_sessions import session_on

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 import pytest
 import tensorflow as tf
-from harness import served
+from call_log import served
 from numpy_reference import assert_close, random
 
 # Without this, it transposes fp16 images for batch norm.

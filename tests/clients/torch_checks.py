@@ -4,9 +4,9 @@ from functools import partial
 
 import pytest
 import torch
+from call_log import served
 from compile_patches import skip_inductor
 from glassdnn.torch.backend import compile_graph
-from harness import served
 from pytorch_attention_checks import PASSES, attend, inputs, random
 from pytorch_checks import CTC_TOLERANCE
 from torch.nn import functional

@@ -5,7 +5,7 @@ from itertools import accumulate
 
 import pytest
 import torch
-from harness import served
+from call_log import served
 from pytorch_attention_checks import PASSES, random
 from torch.nn.attention.varlen import varlen_attn
 from torch_reference import BF16_ATTENTION, assert_close, attention, exact, result_and_gradients

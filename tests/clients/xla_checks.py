@@ -6,7 +6,8 @@ from functools import partial
 import jax
 import numpy as np
 import pytest
-from harness import LIBRARY, served
+from call_log import served
+from harness import LIBRARY
 from jax_cuda13_plugin import _versions
 from numpy_reference import assert_close, random
 

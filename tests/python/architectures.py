@@ -17,7 +17,7 @@ from pathlib import Path
 import timm
 import torch
 import torchvision
-from harness import served
+from call_log import served
 
 DEVICE = os.environ.get("GLASSDNN_DEVICE", "cuda")
 BATCH = 4

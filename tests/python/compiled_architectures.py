@@ -11,9 +11,9 @@ import pytest
 import timm
 import torch
 from architectures import DEVICE, GRADIENT_FLOOR, OUTPUT_FLOOR, create, errors, step
+from call_log import served
 from compile_patches import fold_small_layers, skip_inductor
 from glassdnn.torch.backend import compile_graph
-from harness import served
 from torch.nn.functional import interpolate
 
 ERROR_RATIO = 1.5

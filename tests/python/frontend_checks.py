@@ -9,7 +9,7 @@ import time
 import cudnn
 import pytest
 import torch
-from harness import served
+from call_log import served
 
 HEADS, SIZE, SCALE = 4, 64, 0.125
 INPUTS, GRADIENTS = ("q", "k", "v", "o", "dO", "stats"), ("dq", "dk", "dv")

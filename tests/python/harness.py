@@ -5,7 +5,6 @@ import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 
 from glassdnn.doctor.inventory import header_version
@@ -62,19 +61,3 @@ def train_on_both(command, env):
     for loss, expected in zip(ours, theirs, strict=True):
         assert abs(loss - expected) <= 0.03 * expected + 0.02, f"{ours} strays from {theirs}"
     return outputs[0]
-
-
-@contextmanager
-def served(*problems):
-    """Requires that glassdnn runs each kind of problem inside the block.
-
-    It gives a list, which holds the calls' lines afterwards.
-    """
-    log = Path(os.environ["GLASSDNN_LOG_FILE"])
-    start = log.stat().st_size
-    calls = []
-    yield calls
-    calls += [line for line in log.read_bytes()[start:].decode().splitlines() if "engine=" in line]
-    assert calls, "glassdnn served no call"
-    for problem in problems:
-        assert any(f"| {problem} " in call for call in calls), f"no {problem} in {calls}"

@@ -8,7 +8,7 @@ from functools import partial
 import jax
 import numpy
 import pytest
-from harness import served
+from call_log import served
 from jax.numpy import bfloat16, float32
 
 # Relative to the largest element. Probabilities, their gradients and the results are all rounded.

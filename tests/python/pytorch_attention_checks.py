@@ -9,7 +9,7 @@ from functools import partial
 
 import pytest
 import torch
-from harness import served
+from call_log import served
 from torch import bfloat16, float16
 from torch.nested import nested_tensor_from_jagged
 from torch.nn import functional

@@ -5,7 +5,7 @@ test_pytorch.py runs this file under `glassdnn run`.
 
 import pytest
 import torch
-from harness import served
+from call_log import served
 from torch.nn import functional
 
 pytestmark = pytest.mark.real_gpu

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from harness import served
+from call_log import served
 from torch import bfloat16, float16, float32, float64
 from torch.nn import functional
 from torch_reference import assert_close, exact, result_and_gradients

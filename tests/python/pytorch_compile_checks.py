@@ -9,9 +9,10 @@ from importlib.metadata import EntryPoint
 
 import pytest
 import torch
+from call_log import served
 from compile_patches import fold_small_layers, skip_inductor
 from glassdnn.torch.library import RefusedError
-from harness import ROOT, served
+from harness import ROOT
 from random_networks import ACTIVATIONS, RandomNetwork, varied
 from torch import nn
 from torch.nn import functional

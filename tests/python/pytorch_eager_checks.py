@@ -14,9 +14,10 @@ from pathlib import Path
 import glassdnn
 import pytest
 import torch
+from call_log import served
 from glassdnn.torch.eager import call, hooks
 from glassdnn.torch.library import DeclinedError, RefusedError, served_device_type
-from harness import GLASSDNN, check, served
+from harness import GLASSDNN, check
 from pytorch_checks import TOLERANCE
 from torch import bfloat16, float16, float32, float64
 from torch.nn import functional

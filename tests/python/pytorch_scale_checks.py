@@ -9,7 +9,7 @@ from functools import partial
 
 import pytest
 import torch
-from harness import served
+from call_log import served
 from pytorch_checks import TOLERANCE
 from torch import bfloat16, float16, float32, nn
 from torch.nn import functional

@@ -10,7 +10,7 @@ from functools import cache
 
 import pytest
 import torch
-from harness import served
+from call_log import served
 from torch import nn
 from torch.nn import functional
 from torch_reference import assert_close, result_and_gradients

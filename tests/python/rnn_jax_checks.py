@@ -6,7 +6,7 @@ test_rnn_clients.py runs this file under `glassdnn run`.
 import jax
 import numpy as np
 import pytest
-from harness import served
+from call_log import served
 from jax.experimental import rnn
 
 TRAINING_STEP = ("rnn train", "rnn dgrad", "rnn wgrad")

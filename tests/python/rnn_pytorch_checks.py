@@ -8,7 +8,7 @@ from functools import partial
 
 import pytest
 import torch
-from harness import served
+from call_log import served
 from torch import bfloat16, float16, float32, float64, nn
 from torch_reference import assert_close, exact
 

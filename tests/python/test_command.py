@@ -39,7 +39,11 @@ def test_run_reaches_children_in_other_folders(client, library):
 def test_run_keeps_other_preloads_but_not_another_cudnn(library, other_cudnn):
     preloads = {"LD_PRELOAD": f"libm.so.6 {other_cudnn}"}
     nested = check(*RUN, *RUN, "printenv", "LD_PRELOAD", env=preloads)
-    assert nested == f"libm.so.6:{library.parent}/libglassdnn_redirect.so:{library}\n"
+    ours = "libglassdnn_redirect.so", "libcudnn.so.9", "libcudnn.so.8", "libcudnn.so.7"
+    assert nested.strip().split(":") == [
+        "libm.so.6",
+        *(f"{library.parent}/{name}" for name in ours),
+    ]
 
 
 def test_run_takes_a_library_with_a_space_in_its_path(client, library, tmp_path):

@@ -104,8 +104,8 @@ def test_each_framework_has_its_own_way_to_a_library(linux):
         ("ONNX Runtime", "12", "9.0", system),
     ]
     found = findings(report)
-    assert list(found) == ["error cudnn-not-found", "warning old-cudnn"]
-    assert "glassdnn run" not in found["error cudnn-not-found"]
+    assert list(found) == ["error cudnn-not-found"]
+    assert "libcudnn.so.8. Start it with `glassdnn run`." in found["error cudnn-not-found"]
 
 
 def test_a_framework_newer_than_glassdnn(linux, library):
@@ -205,7 +205,7 @@ def test_a_program_that_needs_cudnn_8_through_a_library(linux):
     program = (*linking, "-ldnn", "-Wl,-rpath,$ORIGIN", "-o", folder / "app")
     check("cc", "-xc", "-", *program, input="int main() {}")
     report = linux.examine(folder / "app")
-    assert (report.clients[0].loads, list(findings(report))) == (cudnn, ["warning old-cudnn"])
+    assert (report.clients[0].loads, list(findings(report))) == (cudnn, [])
 
 
 def test_windows_installer_that_is_not_in_path(windows):
@@ -240,7 +240,7 @@ def test_windows_frameworks(windows):
     torch, tensorflow = report.clients
     assert (torch.needs, torch.loads, tensorflow.cuda) == ((9,), bundled, (11, 2))
     found = findings(report)
-    assert list(found) == ["error cudnn-not-found", "warning old-cudnn"]
+    assert list(found) == ["error cudnn-not-found"]
     assert "TensorFlow would not find cudnn64_8.dll" in found["error cudnn-not-found"]
 
 

@@ -200,9 +200,9 @@ def overstated_version(setup):
 
 
 @case("old-cudnn", Fix.BUILD_FOR_CUDNN)
-def framework_for_cudnn_8(setup):
-    setup.torch(needs="8.9.2.26")
-    setup.cudnn(setup.system, 8902)
+def framework_for_cudnn_6(setup):
+    setup.torch(needs="6.0.21")
+    setup.cudnn(setup.system, 6021)
     setup.cudnn(setup.system, 99800)
 
 
@@ -226,7 +226,12 @@ def program_beside_a_wheel(setup):
     return program_for(setup, setup.wheel())
 
 
-@case("cudnn-not-found", Fix.INSTALL_ARCHIVE)
+@case("cudnn-not-found", Fix.RUN, Fix.INSTALL_WHEEL)
+def framework_for_cudnn_8(setup):
+    setup.torch(needs="8.9.2.26")
+
+
+@case("cudnn-not-found", Fix.RUN, Fix.INSTALL_ARCHIVE)
 def program_for_cudnn_7(setup):
     return program_for(setup, setup.cudnn(setup.root / "gone", 7605))
 

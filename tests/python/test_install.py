@@ -73,6 +73,8 @@ def test_the_wheel_is_manylinux_and_keeps_its_cpp_library_private(dist, package)
     exports = {
         "glassdnn/bin/glassdnn-bench": (),
         "glassdnn/lib/libcudnn.so.9": ("cudnn", "glassdnn", "libcudnn.so.9"),
+        "glassdnn/lib/libcudnn.so.8": ("cudnn", "glassdnn", "libcudnn.so.8"),
+        "glassdnn/lib/libcudnn.so.7": ("cudnn", "glassdnn", "libcudnn.so.7"),
         "glassdnn/lib/libglassdnn_redirect.so": ("dlopen",),
     }
     assert binaries == exports.keys()
@@ -105,7 +107,7 @@ def test_it_runs_on_glibc_2_28(package, tmp_path):
 def test_the_archive_has_the_links_that_the_wheel_cannot(dist):
     with tarfile.open(*dist.glob("*.tar.gz")) as archive:
         links = {each.name.rpartition("/")[2] for each in archive if each.issym()}
-    assert {"libcudnn.so", "libcudnn_ext.so.9", "libcudnn_engines_tensor_ir.so.9"} <= links
+    assert {"libcudnn.so", "libcudnn_ext.so.9", "libcudnn_ops_infer.so.8"} <= links
 
 
 @pytest.mark.parametrize(("build_type", "level"), [("", "-O1"), ("Release", "-O3")])

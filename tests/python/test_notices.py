@@ -71,12 +71,16 @@ def test_start_up_loads_nothing_for_it(install):
     [
         ("cu13==9.98", "9.98", f"glassdnn implements {API_RELEASE}."),
         ("cu13==9.12", "9.10", "may refuse GLASSDNN_REPORT_VERSION=9.10. Unset"),
-        ("cu12==8.9.2.26", None, "cuDNN 8.9, and will not use glassdnn"),
+        ("cu13==10.1", None, f"cuDNN 10.1, but glassdnn implements {API_RELEASE}."),
     ],
 )
 def test_other_mismatches(install, requirement, reported, text):
     env = {**install(requirement), "GLASSDNN_REPORT_VERSION": reported}
     assert text in said("import torch", env)[0]
+
+
+def test_a_framework_for_cudnn_8_is_served_in_silence(install):
+    assert said("import torch", install("cu12==8.9.2.26")) == ["torch"]
 
 
 def test_activation_says_that_it_cannot_reach_paddle(install):

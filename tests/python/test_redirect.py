@@ -66,12 +66,20 @@ def test_nvidias_files_need_not_exist(opener):
     assert check(*RUN, opener, *names) == OURS * 3
 
 
-@pytest.mark.parametrize("name", ["libcudnn.so", "libcudnn.so.8", "own/libcudnn.so"])
-def test_cudnn_8_is_left_alone_and_named_once(opener, tmp_path, name):
-    make_library(tmp_path / "own" / name.removeprefix("own/"), "libcudnn.so.8", 8907)
+@pytest.mark.parametrize(("major", "ours"), [(8, 8907), (7, 7605)])
+def test_an_old_version_is_redirected_to_ours_of_that_version(opener, tmp_path, major, ours):
+    make_library(tmp_path / "own/libcudnn.so", f"libcudnn.so.{major}", 1)
+    names = [f"libcudnn{kind}.so.{major}" for kind in ("", "_ops_infer", "-1a2b")]
+    result = run(*RUN, opener, "libcudnn.so", f"/no/such/libcudnn.so.{major}.0.1", *names)
+    assert (result.stdout, result.stderr) == (f"{ours}\n" * 5, "")
+
+
+@pytest.mark.parametrize("name", ["libcudnn.so", "libcudnn.so.6", "own/libcudnn.so"])
+def test_cudnn_6_is_left_alone_and_named_once(opener, tmp_path, name):
+    make_library(tmp_path / "own" / name.removeprefix("own/"), "libcudnn.so.6", 6021)
     result = run(*RUN, opener, name, name, cwd=tmp_path)
-    assert result.stdout == "8907\n8907\n"
-    assert result.stderr.count(f"opens {name}, which is libcudnn.so.8.") == 1
+    assert result.stdout == "6021\n6021\n"
+    assert result.stderr.count(f"opens {name}, which is libcudnn.so.6.") == 1
 
 
 @pytest.mark.parametrize("name", ["libother.so.9", "libcudnn_plugin.so", "libcudnn_x.so.90"])
@@ -81,7 +89,7 @@ def test_other_libraries_are_still_found_by_the_callers_runpath(opener, tmp_path
     assert (result.stdout, result.stderr) == ("7\n7\n", "")
 
 
-@pytest.mark.parametrize("name", ["libnone.so", "/no/such/libcudnn.so.8"])
+@pytest.mark.parametrize("name", ["libnone.so", "/no/such/libcudnn.so.6"])
 def test_a_failure_keeps_its_message(opener, name):
     result = run(*RUN, opener, name)
     assert (result.returncode, result.stderr) == (1, "")

@@ -1,5 +1,6 @@
-// The dlopen that `glassdnn run` preloads. It answers a request for any file of cuDNN 9 with the
-// glassdnn that is loaded, because preloading does not reach functions looked up through a handle.
+// The dlopen that `glassdnn run` preloads. It answers a request for any file of cuDNN with the
+// glassdnn of that version that is loaded, because preloading does not reach functions looked up
+// through a handle.
 //
 // It is in every process of the run, and may be called before constructors have run. It therefore
 // needs nothing but the C library.
@@ -13,6 +14,7 @@
 #include <atomic>
 #include <climits>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <string_view>
 
@@ -22,11 +24,21 @@ void* next_dlopen(const char* name, int flags) noexcept {
   return reinterpret_cast<decltype(&dlopen)>(dlsym(RTLD_NEXT, "dlopen"))(name, flags);
 }
 
-// Also true of its parts, and of a copy that a wheel has renamed, as in libcudnn-1a2b.so.9.1.0.
-bool names_cudnn_9(const char* file) {
-  const char* version = std::strstr(file, ".so.9");
-  return std::string_view(file).starts_with("libcudnn") && version != nullptr &&
-         (version[5] == '\0' || version[5] == '.');
+// The major version in a file's name, or 0. Parts have it too, and so does a copy that a wheel has
+// renamed, as in libcudnn-1a2b.so.9.1.0.
+int major_in(const char* file) {
+  const char* version = std::strstr(file, ".so.");
+  if (!std::string_view(file).starts_with("libcudnn") || version == nullptr) return 0;
+  return static_cast<int>(std::strtol(version + 4, nullptr, 10));
+}
+
+// The path of the loaded glassdnn that has that version, or null.
+const char* glassdnn_for(int major) {
+  std::array<char, 32> version{};
+  static_cast<void>(std::snprintf(version.data(), version.size(), "libcudnn.so.%d", major));
+  Dl_info found{};
+  const void* function = dlvsym(RTLD_DEFAULT, "glassdnnGetVersion", version.data());
+  return dladdr(function, &found) != 0 ? found.dli_fname : nullptr;
 }
 
 // A bare name is first sought in the caller's own search path, which holds its RPATH.
@@ -67,20 +79,22 @@ void tell_of_miss(const char* name, const char* soname) {
   static std::atomic_flag told;
   if (told.test_and_set()) return;
   dprintf(STDERR_FILENO,
-          "glassdnn: this program opens %s, which is %s. glassdnn replaces only cuDNN 9, so those "
-          "calls go to that library.\n",
+          "glassdnn: this program opens %s, which is %s. glassdnn does not stand in for that "
+          "version, so those calls go to that library.\n",
           name, soname);
 }
 
 // A name such as libcudnn.so does not give the version, but the file does.
-bool holds_cudnn_9(const void* caller, const char* name, const char* file, int flags) {
+int major_of_file(const void* caller, const char* name, const char* file, int flags) {
+  constexpr int kCurrent = 9;
   void* library = open_as(caller, name, RTLD_LAZY | (flags & RTLD_NOLOAD));
-  if (library == nullptr) return std::strcmp(file, "libcudnn.so") == 0;
+  if (library == nullptr) return std::strcmp(file, "libcudnn.so") == 0 ? kCurrent : 0;
   const char* soname = soname_of(library);
-  const bool is_9 = names_cudnn_9(soname);
-  if (!is_9 && std::string_view(soname).starts_with("libcudnn.so.")) tell_of_miss(name, soname);
+  const int major = major_in(soname);
+  if (glassdnn_for(major) == nullptr && std::string_view(soname).starts_with("libcudnn.so."))
+    tell_of_miss(name, soname);
   dlclose(library);
-  return is_9;
+  return major;
 }
 
 // Not inlined, since a function that lends out its locals cannot end in a tail call.
@@ -89,14 +103,15 @@ bool holds_cudnn_9(const void* caller, const char* name, const char* file, int f
   const char* slash = std::strrchr(name, '/');
   const char* file = slash == nullptr ? name : slash + 1;
   if (!std::string_view(file).starts_with("libcudnn")) return name;
-  Dl_info glassdnn{};
-  if (dladdr(dlsym(RTLD_DEFAULT, "glassdnnGetVersion"), &glassdnn) == 0) return name;
-  if (!names_cudnn_9(file) && !holds_cudnn_9(caller, name, file, flags)) return name;
+  if (dlsym(RTLD_DEFAULT, "glassdnnGetVersion") == nullptr) return name;
+  const char* glassdnn = glassdnn_for(major_in(file));
+  if (glassdnn == nullptr) glassdnn = glassdnn_for(major_of_file(caller, name, file, flags));
+  if (glassdnn == nullptr) return name;
   // A client may open a part so that a library which links it can load. We have only one soname.
   if (slash != nullptr && std::string_view(file).starts_with("libcudnn_")) {
     next_dlopen(name, RTLD_LAZY | (flags & RTLD_NOLOAD));
   }
-  return glassdnn.dli_fname;
+  return glassdnn;
 }
 
 }  // namespace

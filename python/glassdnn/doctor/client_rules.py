@@ -48,13 +48,13 @@ def _cuda(name: str, cuda: Version, report: Report) -> Iterator[Finding]:
 
 
 def _with_glassdnn(client: Client, needs: Version, report: Report) -> Iterator[Finding]:
-    ours = report.copy_at(report.glassdnn)
+    ours = report.glassdnn_for(needs[0]) or report.copy_at(report.glassdnn)
     implements = ours.implements if ours else None
     said, fix = f"{client.name} needs cuDNN {needs}", NO_ADVICE
     if implements:
         fix = Fix.BUILD_FOR_CUDNN(client=client.name, newest=Version(implements[:2]))
-    if needs[0] < 9:
-        yield Finding("warning", "old-cudnn", f"{said}. glassdnn replaces only cuDNN 9.", fix)
+    if needs[0] < 7:
+        yield Finding("warning", "old-cudnn", f"{said}. glassdnn replaces cuDNN 7 to 9.", fix)
     if not ours or not implements:
         return
     # To report a newer version would only move the failure into the first new operation.
@@ -73,7 +73,9 @@ def _with_its_cudnn(
     host: Host, client: Client, needs: Version, report: Report
 ) -> Iterator[Finding]:
     loaded = report.copy_at(client.loads)
-    fix = either(_how_to_get(host, client, needs, report), _how_to_switch(host, needs, report))
+    choices = _how_to_get(host, client, needs, report), _how_to_switch(host, needs, report)
+    # NVIDIA's old libraries predate today's cards.
+    fix = either(*(choices if needs[0] >= 9 else reversed(choices)))
     if loaded is None:
         message = f"{client.name} would not find {host.cudnn_name(needs[0])}."
         yield Finding("error", "cudnn-not-found", message, fix)
@@ -123,7 +125,7 @@ def _how_to_get(host: Host, client: Client, needs: Version, report: Report) -> A
 
 
 def _how_to_switch(host: Host, needs: Version, report: Report) -> Advice:
-    ours = report.copy_at(report.glassdnn)
-    if host.windows or needs[0] != 9 or not ours or not ours.implements:
+    ours = report.glassdnn_for(needs[0])
+    if host.windows or not ours or not ours.implements:
         return NO_ADVICE
     return NO_ADVICE if needs[:2] > min(ours.version, ours.implements)[:2] else Fix.RUN()

@@ -55,8 +55,8 @@ _FRAMEWORKS = (
 )
 
 
-def find_frameworks(host: Host, preloaded: Path | None, imports: bool) -> list[Client]:
-    """`preloaded` is the cuDNN that Python has before any import."""
+def find_frameworks(host: Host, preloaded: list[Path], imports: bool) -> list[Client]:
+    """`preloaded` has the copies of cuDNN that Python has before any import."""
     paths = [str(path) for path in host.python_paths]
     clients = []
     for framework in _FRAMEWORKS:
@@ -75,7 +75,7 @@ def find_frameworks(host: Host, preloaded: Path | None, imports: bool) -> list[C
     return clients
 
 
-def examine_program(host: Host, path: Path, preloaded: Path | None) -> Client:
+def examine_program(host: Host, path: Path, preloaded: list[Path]) -> Client:
     """Follows what it links, breadth first as the loader does, to a file that links cuDNN."""
     client = Client(str(path))
     queue: list[tuple[Path, list[Path]]] = [(path, [path.parent] if host.windows else [])]
@@ -149,11 +149,11 @@ def _linked_version(binary: Binary) -> Version | None:
     return next((Version(file[1:]) for file in map(cudnn_file, binary.needed) if file), None)
 
 
-def _predict(host: Host, client: Client, preloaded: Path | None) -> None:
+def _predict(host: Host, client: Client, preloaded: list[Path]) -> None:
     if client.needs:
         name = host.cudnn_name(client.needs[0])
-        is_taken = preloaded and preloaded.name.startswith(name)
-        client.loads = preloaded if is_taken else host.find(name, client.searches)
+        first = next((path for path in preloaded if path.name.startswith(name)), None)
+        client.loads = first or host.find(name, client.searches)
 
 
 def _observe(host: Host, framework: _Framework, client: Client) -> None:

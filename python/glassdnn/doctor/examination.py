@@ -13,7 +13,7 @@ from glassdnn.doctor.host import Host, distinct
 from glassdnn.doctor.machine_rules import machine_findings
 from glassdnn.doctor.model import Convolution, Cudnn, Finding, Report, Severity
 from glassdnn.loading import nvrtc_environment
-from glassdnn.paths import GlassdnnError, library_path
+from glassdnn.paths import GlassdnnError, library_path, old_libraries
 
 
 def examine(host: Host, programs: list[Path], imports: bool, enabled: bool) -> Report:
@@ -28,7 +28,8 @@ def examine(host: Host, programs: list[Path], imports: bool, enabled: bool) -> R
     report.toolkits = inventory.find_toolkits(host)
 
     preloaded = _preloaded(host)
-    in_python = preloaded or (report.glassdnn if enabled else None)
+    ours = [report.glassdnn, *old_libraries(report.glassdnn)] if report.glassdnn else []
+    in_python = preloaded + (ours if enabled else [])
     report.clients = clients.find_frameworks(host, in_python, imports)
     report.clients += [clients.examine_program(host, path, preloaded) for path in programs]
 
@@ -39,7 +40,14 @@ def examine(host: Host, programs: list[Path], imports: bool, enabled: bool) -> R
     report.nvrtc = inventory.find_nvrtc(host, [*host.folders_in("GLASSDNN_NVRTC_PATH"), *folders])
     loaded = [client.loads for client in report.clients if client.loads]
     paths = [path for folder in folders for path in inventory.main_files(folder)]
-    paths = distinct(filter(None, [report.glassdnn, *paths, *loaded, preloaded]))
+    # Our libraries for old versions matter only to a client that needs one.
+    needed = {host.cudnn_name(client.needs[0]) for client in report.clients if client.needs}
+    unneeded = [path for path in ours[1:] if path.name not in needed]
+    paths = [
+        path
+        for path in distinct([*ours, *paths, *loaded, *preloaded])
+        if path.resolve() not in unneeded
+    ]
     report.cudnn = [inventory.examine_cudnn(host, path) for path in paths]
 
     # Where no client has a copy, try the one that a new program would get.
@@ -70,7 +78,7 @@ def _convolve(host: Host, library: Path) -> Convolution:
     return Convolution(library, answer.get("device"), answer.get("error"))
 
 
-def _preloaded(host: Host) -> Path | None:
+def _preloaded(host: Host) -> list[Path]:
     names = [] if host.windows else re.split("[ :]", host.environ.get("LD_PRELOAD", ""))
     paths = (Path(name) for name in names if Path(name).name.startswith("libcudnn.so"))
-    return next((path.absolute() for path in paths if os.path.isfile(path)), None)
+    return [path.absolute() for path in paths if os.path.isfile(path)]

@@ -28,7 +28,7 @@ class Fix(Enum):
 
     BUILD_WITH_CUDA = "If it is to use the GPU, install a build of {client} for CUDA."
     BUILD_FOR_CUDA = "Install a build of {client} for CUDA {cuda}."
-    BUILD_FOR_CUDNN = "To use glassdnn, install a release of {client} for cuDNN 9, up to {newest}."
+    BUILD_FOR_CUDNN = "To use glassdnn, install a release of {client} for cuDNN 7 to {newest}."
 
     INSTALL_WHEEL = 'pip install "{wheel}".'
     INSTALL_WHEEL_IN_PATH = 'pip install "{wheel}", and put its libraries first in {variable}.'

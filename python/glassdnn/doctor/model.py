@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from glassdnn.doctor.fixes import NO_ADVICE, Advice
+from glassdnn.paths import old_libraries
 
 
 class Version(tuple[int, ...]):
@@ -115,6 +116,12 @@ class Report:
     @property
     def has_errors(self) -> bool:
         return any(finding.severity == "error" for finding in self.findings)
+
+    def glassdnn_for(self, major: int) -> Cudnn | None:
+        """The file of glassdnn that a client of that cuDNN would get under `glassdnn run`."""
+        old = old_libraries(self.glassdnn) if self.glassdnn else []
+        paths = [path for path in old if path.suffix == f".{major}"]
+        return self.copy_at(self.glassdnn if major >= 9 else next(iter(paths), None))
 
     def copy_at(self, path: Path | None) -> Cudnn | None:
         real = path and os.path.realpath(path)

@@ -64,8 +64,8 @@ def _obstacle(module: str) -> str | None:
         return None
     needs = tuple(map(int, match[2].split(".")[:2]))
     said = f"is built for cuDNN {'.'.join(map(str, needs))}"
-    if needs[0] != 9:
-        return f"{said}, and will not use glassdnn, which replaces only cuDNN 9."
+    if needs[0] < 9:
+        return None  # NVIDIA's wheels start at 8, whose last release glassdnn implements.
     major, minor = divmod(process.glassdnnGetApiVersion() // 100, 100)
     if needs > (major, minor):
         return (

@@ -9,6 +9,7 @@ struct cudnnConvolutionStruct {
   cudnnMathType_t math_type = CUDNN_DEFAULT_MATH;
   cudnnReorderType_t reorder_type = CUDNN_DEFAULT_REORDER;
   int groups = 1;
+  bool predates_tf32 = false;
 };
 
 namespace glassdnn::api {
@@ -42,5 +43,7 @@ void bind_convolution(Call& call, Convolution& problem, const ConvolutionData& d
 // Throws unless `algorithm` is one of the pass's. All of them run the best candidate that fits.
 void check_algorithm(Convolution::Pass pass, int algorithm);
 int algorithm_count(Convolution::Pass pass);
+// The best algorithm if its workspace is within `limit`, or else the one that needs least.
+int algorithm_within(cudnnHandle_t handle, const ConvolutionDescriptors& descriptors, size_t limit);
 
 }  // namespace glassdnn::api

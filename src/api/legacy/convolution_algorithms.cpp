@@ -138,14 +138,19 @@ void measure(Call& call, const ConvolutionDescriptors& descriptors, const Convol
 }
 
 // The answer is for aligned pointers. With others, a call takes the best candidate that it holds.
+size_t algorithm_bytes(cudnnHandle_t handle, const ConvolutionDescriptors& descriptors,
+                       int algorithm) {
+  const size_t limit = algorithm == kFrugalAlgorithm ? 0 : kAnyWorkspace;
+  const Candidate best = deref("handle", handle).plans.candidate(descriptors.problem(), limit);
+  return best.workspace_bytes() + descriptors.copy_bytes();
+}
+
 cudnnStatus_t workspace_size(const char* function, cudnnHandle_t handle,
                              const ConvolutionDescriptors& descriptors, int algorithm,
                              size_t* bytes) {
   return guard(function, [&] {
     check_algorithm(descriptors.pass, algorithm);
-    const size_t limit = algorithm == kFrugalAlgorithm ? 0 : kAnyWorkspace;
-    const Candidate best = deref("handle", handle).plans.candidate(descriptors.problem(), limit);
-    deref("sizeInBytes", bytes) = best.workspace_bytes() + descriptors.copy_bytes();
+    deref("sizeInBytes", bytes) = algorithm_bytes(handle, descriptors, algorithm);
   });
 }
 
@@ -166,6 +171,12 @@ int algorithm_count(Pass pass) {
 
 void check_algorithm(Pass pass, int algorithm) {
   checked_enum("algo", algorithm, algorithm_count(pass) - 1);
+}
+
+int algorithm_within(cudnnHandle_t handle, const ConvolutionDescriptors& descriptors,
+                     size_t limit) {
+  const int best = kPreference[0];
+  return algorithm_bytes(handle, descriptors, best) <= limit ? best : kFrugalAlgorithm;
 }
 
 extern "C" {

@@ -1,5 +1,6 @@
 #include "api/data_types.h"
 #include "api/legacy/convolution.h"
+#include "api/legacy/math_type.h"
 
 namespace glassdnn::api {
 namespace {
@@ -65,7 +66,8 @@ Convolution window_over(const cudnnConvolutionStruct* descriptor, const Tensor& 
   problem.pad = problem.pad_end = descriptor->pad;
   problem.dilation = descriptor->dilation;
   problem.flips = descriptor->mode == CUDNN_CONVOLUTION;
-  problem.allows_tf32 = x.type() == DataType::kFloat32 && descriptor->math_type != CUDNN_FMA_MATH;
+  problem.allows_tf32 = x.type() == DataType::kFloat32 &&
+                        allows_tf32(descriptor->math_type, descriptor->predates_tf32);
   return problem;
 }
 

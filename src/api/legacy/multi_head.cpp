@@ -26,7 +26,7 @@ size_t reserve_bytes(const Settings& settings) {
 }
 
 bool allows_tensor_cores(const Settings& settings) {
-  return settings.layer.type != DataType::kFloat32 || settings.math != CUDNN_FMA_MATH;
+  return settings.layer.type != DataType::kFloat32 || settings.allows_tf32;
 }
 
 // The extents of a sequence operand, in a call with these many sequences and steps.

@@ -21,12 +21,14 @@ struct cudnnAttnStruct {
     glassdnn::api::MultiHeadLayer layer;  // `heads` is 0 until the descriptor is set.
     std::array<void*, 2> dropout_states{};
     int most_queries = 0, most_keys = 0, most_batch = 0, most_beams = 0;
+    bool allows_tf32 = false;
     // As given, for the getter.
     unsigned mode = 0;
     cudnnDataType_t type{}, precision{};
     cudnnMathType_t math{};
     std::array<cudnnDropoutDescriptor_t, 2> dropouts{};
   } settings;
+  bool predates_tf32 = false;
 
   struct KeptPlan {
     const glassdnn::Device* device;

@@ -3,6 +3,7 @@
 #include "api/data_types.h"
 #include "api/legacy/call.h"
 #include "api/legacy/dropout.h"
+#include "api/legacy/math_type.h"
 #include "api/legacy/multi_head.h"
 
 namespace glassdnn::api {
@@ -191,6 +192,7 @@ cudnnStatus_t cudnnSetAttnDescriptor(cudnnAttnDescriptor_t attnDesc, unsigned at
                           .most_keys = kvMaxSeqLength,
                           .most_batch = maxBatchSize,
                           .most_beams = maxBeamSize,
+                          .allows_tf32 = allows_tf32(mathType, attnDesc->predates_tf32),
                           .mode = attnMode,
                           .type = dataType,
                           .precision = computePrec,

@@ -3,7 +3,7 @@
 
 #include "api/data_types.h"
 #include "api/legacy/call.h"
-#include "api/legacy/dropout.h"
+#include "api/legacy/math_type.h"
 #include "api/legacy/rnn.h"
 #include "problem/rnn_layout.h"
 
@@ -16,61 +16,38 @@ Ours converted(std::string_view name, Theirs value, Theirs last) {
   return static_cast<Ours>(checked_enum(name, value, last));
 }
 
-void set_clip(cudnnRNNStruct* descriptor, const cudnnRNNStruct::Clip& clip) {
-  non_null("rnnDesc", descriptor);
-  checked_enum("clipMode", clip.mode, CUDNN_RNN_CLIP_MINMAX);
-  checked_enum("clipNanOpt", clip.nan_mode, CUDNN_PROPAGATE_NAN);
-  GLASSDNN_REQUIRE(clip.mode == CUDNN_RNN_CLIP_NONE || clip.lower <= clip.upper,
-                   "lclip is {} and rclip {}, but they must be in order", clip.lower, clip.upper);
-  descriptor->clip = clip;
-}
-
-void get_clip(const cudnnRNNStruct* descriptor, cudnnRNNClipMode_t* mode,
-              cudnnNanPropagation_t* nan_mode, double* lower, double* upper) {
-  const cudnnRNNStruct::Clip& clip = deref("rnnDesc", descriptor).clip;
-  store(mode, clip.mode);
-  store(nan_mode, clip.nan_mode);
-  store(lower, clip.lower);
-  store(upper, clip.upper);
-}
-
 const Rnn& unclipped_network_of(const cudnnRNNStruct* descriptor) {
-  GLASSDNN_REQUIRE(deref("rnnDesc", descriptor).network.hidden != 0, "rnnDesc has not been set");
+  if (settings_of(descriptor).lacks_input) {
+    fail(Status::kNotInitialized,
+         "rnnDesc has no type and no input size: this call needs cudnnSetRNNDescriptor_v8");
+  }
   return descriptor->network;
 }
 
-// One gate's part of a matrix or of a bias.
-struct Part {
-  std::optional<int64_t> start;  // Of all gates.
-  int64_t gate = 0, rows = 0, columns = 0;
+bool describes(const Layout& layout, const RnnPart& part, cudnnDataType_t type) {
+  const Dims& dims = layout.dims;
+  const Dims& strides = layout.strides;
+  return layout.type == type && dims.size() == 3 && dims[0] == 1 && dims[1] == part.rows &&
+         dims[2] == part.columns && strides[0] == part.rows * part.columns &&
+         strides[1] == part.columns && strides[2] == 1;
+}
 
-  bool is_described_by(const Layout& layout, cudnnDataType_t type) const {
-    const Dims& dims = layout.dims;
-    const Dims& strides = layout.strides;
-    return layout.type == type && dims.size() == 3 && dims[0] == 1 && dims[1] == rows &&
-           dims[2] == columns && strides[0] == rows * columns && strides[1] == columns &&
-           strides[2] == 1;
-  }
+}  // namespace
 
-  // What the network lacks has a null address and no dimensions.
-  void report(const cudnnRNNStruct& owner, const void* weights, Layout* descriptor,
-              void** address) const {
-    // PyTorch asks the same a hundred times, for every part, in every training step.
-    if (descriptor != nullptr && !(start && is_described_by(*descriptor, owner.type))) {
-      *descriptor =
-          start ? Layout::dense(owner.type, {1, rows, columns}, CUDNN_TENSOR_NCHW) : Layout();
-    }
-    if (address == nullptr) return;
-    // Clients pass null weights to learn offsets, so this cannot be a sum of pointers.
-    const int64_t offset = start.value_or(0) + gate * rows * columns;
-    const uintptr_t place =
-        reinterpret_cast<uintptr_t>(weights) + offset * size_of(owner.network.type);
-    *address = start ? std::bit_cast<void*>(place) : nullptr;
-  }
-};
+void RnnPart::report(const cudnnRNNStruct& owner, const void* weights, Layout* descriptor,
+                     void** address) const {
+  const cudnnDataType_t type = owner.settings.type;
+  // PyTorch asks the same a hundred times, for every part, in every training step.
+  if (descriptor != nullptr && !(start && describes(*descriptor, *this, type)))
+    *descriptor = start ? Layout::dense(type, {1, rows, columns}, CUDNN_TENSOR_NCHW) : Layout();
+  if (address == nullptr) return;
+  // Clients pass null weights to learn offsets, so this cannot be a sum of pointers.
+  const uintptr_t place =
+      reinterpret_cast<uintptr_t>(weights) + offset() * size_of(owner.network.type);
+  *address = start ? std::bit_cast<void*>(place) : nullptr;
+}
 
-// The matrix and the bias that a linLayerID names.
-std::pair<Part, Part> parts_of(const cudnnRNNStruct* descriptor, int sweep, int id) {
+std::pair<RnnPart, RnnPart> parts_of(const cudnnRNNStruct* descriptor, int sweep, int id) {
   const Rnn& network = unclipped_network_of(descriptor);
   const int gates = network.gates();
   const int last_id = network.cell == Rnn::Cell::kLstm ? 2 * gates : 2 * gates - 1;
@@ -91,7 +68,10 @@ std::pair<Part, Part> parts_of(const cudnnRNNStruct* descriptor, int sweep, int 
   return {{offsets.projection, 0, network.projection, hidden}, {}};
 }
 
-}  // namespace
+const cudnnRNNStruct::Settings& settings_of(const cudnnRNNStruct* descriptor) {
+  GLASSDNN_REQUIRE(deref("rnnDesc", descriptor).is_set(), "rnnDesc has not been set");
+  return descriptor->settings;
+}
 
 Rnn network_of(const cudnnRNNStruct* descriptor) {
   Rnn network = unclipped_network_of(descriptor);
@@ -125,38 +105,22 @@ cudnnStatus_t cudnnSetRNNDescriptor_v8(cudnnRNNDescriptor_t rnnDesc, cudnnRNNAlg
                                        int32_t hiddenSize, int32_t projSize, int32_t numLayers,
                                        cudnnDropoutDescriptor_t dropoutDesc, uint32_t auxFlags) {
   return guard(__func__, [&] {
-    non_null("rnnDesc", rnnDesc);
-    checked_enum("algo", algo, CUDNN_RNN_ALGO_PERSIST_STATIC_SMALL_H);
-    checked_enum("mathType", mathType, CUDNN_FMA_MATH);
-    GLASSDNN_REQUIRE((auxFlags & ~CUDNN_RNN_PADDED_IO_ENABLED) == 0,
-                     "auxFlags is {}, but the only flag is CUDNN_RNN_PADDED_IO_ENABLED", auxFlags);
-    const DataType type = supported_type("dataType", checked_type("dataType", dataType));
-    require_compute_type("mathPrec", checked_type("mathPrec", mathPrec), type);
-    const Rnn network{
-        .cell = converted<Rnn::Cell>("cellMode", cellMode, CUDNN_GRU),
-        .type = type,
-        .steps = 1,
-        .batch = 1,
-        .inputs = inputSize,
-        .hidden = hiddenSize,
-        .projection = projSize == hiddenSize ? 0 : projSize,
-        .layers = numLayers,
-        .bidirectional = converted<bool>("dirMode", dirMode, CUDNN_BIDIRECTIONAL),
-        .bias = converted<Rnn::Bias>("biasMode", biasMode, CUDNN_RNN_SINGLE_REC_BIAS),
-        .skips_input = converted<bool>("inputMode", inputMode, CUDNN_SKIP_INPUT),
-        .dropout = dropoutDesc != nullptr && numLayers > 1 ? dropoutDesc->probability : 0,
-        .allows_tf32 = type == DataType::kFloat32 && mathType != CUDNN_FMA_MATH};
-    network.validate();
-    *rnnDesc = {.network = network,
-                .weights = RnnWeights(network),
-                .dropout_states = dropoutDesc != nullptr ? dropoutDesc->states : nullptr,
-                .algorithm = algo,
-                .type = dataType,
-                .precision = mathPrec,
-                .math = mathType,
-                .dropout = dropoutDesc,
-                .flags = auxFlags,
-                .clip = rnnDesc->clip};
+    deref("rnnDesc", rnnDesc)
+        .set({.algorithm = algo,
+              .cell = cellMode,
+              .bias = biasMode,
+              .direction = dirMode,
+              .input_mode = inputMode,
+              .type = dataType,
+              .precision = mathPrec,
+              .math = mathType,
+              .inputs = inputSize,
+              .hidden = hiddenSize,
+              .projection = projSize,
+              .layers = numLayers,
+              .dropout_descriptor = dropoutDesc,
+              .dropout = dropoutDesc != nullptr ? *dropoutDesc : cudnnDropoutStruct(),
+              .flags = auxFlags});
   });
 }
 
@@ -170,41 +134,48 @@ cudnnStatus_t cudnnGetRNNDescriptor_v8(cudnnRNNDescriptor_t rnnDesc, cudnnRNNAlg
                                        uint32_t* auxFlags) {
   return guard(__func__, [&] {
     const Rnn network = network_of(rnnDesc);
-    store(algo, rnnDesc->algorithm);
+    const cudnnRNNStruct::Settings& given = rnnDesc->settings;
+    store(algo, given.algorithm);
     store(cellMode, network.cell);
     store(biasMode, network.bias);
     store(dirMode, network.bidirectional);
     store(inputMode, network.skips_input);
-    store(dataType, rnnDesc->type);
-    store(mathPrec, rnnDesc->precision);
-    store(mathType, rnnDesc->math);
+    store(dataType, given.type);
+    store(mathPrec, given.precision);
+    store(mathType, given.math);
     store(inputSize, network.inputs);
     store(hiddenSize, network.hidden);
     store(projSize, network.state_size());
     store(numLayers, network.layers);
-    store(dropoutDesc, rnnDesc->dropout);
-    store(auxFlags, rnnDesc->flags);
+    store(dropoutDesc, given.dropout_descriptor);
+    store(auxFlags, given.flags);
   });
 }
 
 cudnnStatus_t cudnnRNNSetClip_v8(cudnnRNNDescriptor_t rnnDesc, cudnnRNNClipMode_t clipMode,
                                  cudnnNanPropagation_t clipNanOpt, double lclip, double rclip) {
-  return guard(__func__, [&] { set_clip(rnnDesc, {clipMode, clipNanOpt, lclip, rclip}); });
+  return guard(__func__, [&] {
+    deref("rnnDesc", rnnDesc).set_clip({clipMode, clipNanOpt, lclip, rclip});
+  });
 }
 
 cudnnStatus_t cudnnRNNSetClip_v9(cudnnRNNDescriptor_t rnnDesc, cudnnRNNClipMode_t clipMode,
                                  double lclip, double rclip) {
-  return guard(__func__, [&] { set_clip(rnnDesc, {clipMode, CUDNN_PROPAGATE_NAN, lclip, rclip}); });
+  return guard(__func__, [&] {
+    deref("rnnDesc", rnnDesc).set_clip({clipMode, CUDNN_PROPAGATE_NAN, lclip, rclip});
+  });
 }
 
 cudnnStatus_t cudnnRNNGetClip_v8(cudnnRNNDescriptor_t rnnDesc, cudnnRNNClipMode_t* clipMode,
                                  cudnnNanPropagation_t* clipNanOpt, double* lclip, double* rclip) {
-  return guard(__func__, [&] { get_clip(rnnDesc, clipMode, clipNanOpt, lclip, rclip); });
+  return guard(__func__,
+               [&] { deref("rnnDesc", rnnDesc).get_clip(clipMode, clipNanOpt, lclip, rclip); });
 }
 
 cudnnStatus_t cudnnRNNGetClip_v9(cudnnRNNDescriptor_t rnnDesc, cudnnRNNClipMode_t* clipMode,
                                  double* lclip, double* rclip) {
-  return guard(__func__, [&] { get_clip(rnnDesc, clipMode, nullptr, lclip, rclip); });
+  return guard(__func__,
+               [&] { deref("rnnDesc", rnnDesc).get_clip(clipMode, nullptr, lclip, rclip); });
 }
 
 // Every call finds its own kernels, so there is nothing to build.
@@ -308,3 +279,50 @@ cudnnStatus_t cudnnGetRNNDataDescriptor(cudnnRNNDataDescriptor_t rnnDataDesc,
 
 }  // extern "C"
 }  // namespace glassdnn::api
+
+void cudnnRNNStruct::set(const Settings& given) {
+  using namespace glassdnn;
+  using namespace glassdnn::api;
+  checked_enum("algo", given.algorithm, CUDNN_RNN_ALGO_PERSIST_STATIC_SMALL_H);
+  checked_enum("mathType", given.math, CUDNN_FMA_MATH);
+  GLASSDNN_REQUIRE((given.flags & ~CUDNN_RNN_PADDED_IO_ENABLED) == 0,
+                   "auxFlags is {}, but the only flag is CUDNN_RNN_PADDED_IO_ENABLED", given.flags);
+  const char* const type_name = given.lacks_input ? "mathPrec" : "dataType";
+  const DataType type = supported_type(type_name, checked_type(type_name, given.type));
+  require_compute_type("mathPrec", checked_type("mathPrec", given.precision), type);
+  const Rnn described{
+      .cell = converted<Rnn::Cell>("cellMode", given.cell, CUDNN_GRU),
+      .type = type,
+      .steps = 1,
+      .batch = 1,
+      .inputs = given.inputs,
+      .hidden = given.hidden,
+      .projection = given.projection == given.hidden ? 0 : given.projection,
+      .layers = given.layers,
+      .bidirectional = converted<bool>("dirMode", given.direction, CUDNN_BIDIRECTIONAL),
+      .bias = converted<Rnn::Bias>("biasMode", given.bias, CUDNN_RNN_SINGLE_REC_BIAS),
+      .skips_input = converted<bool>("inputMode", given.input_mode, CUDNN_SKIP_INPUT),
+      .dropout = given.layers > 1 ? given.dropout.probability : 0,
+      .allows_tf32 = type == DataType::kFloat32 && allows_tf32(given.math, predates_tf32)};
+  described.validate();
+  weights = RnnWeights(described);
+  network = described;
+  settings = given;
+}
+
+void cudnnRNNStruct::set_clip(const Clip& given) {
+  glassdnn::api::checked_enum("clipMode", given.mode, CUDNN_RNN_CLIP_MINMAX);
+  glassdnn::api::checked_enum("clipNanOpt", given.nan_mode, CUDNN_PROPAGATE_NAN);
+  GLASSDNN_REQUIRE(given.mode == CUDNN_RNN_CLIP_NONE || given.lower <= given.upper,
+                   "lclip is {} and rclip {}, but they must be in order", given.lower, given.upper);
+  clip = given;
+}
+
+void cudnnRNNStruct::get_clip(cudnnRNNClipMode_t* mode, cudnnNanPropagation_t* nan_mode,
+                              double* lower, double* upper) const {
+  using glassdnn::api::store;
+  store(mode, clip.mode);
+  store(nan_mode, clip.nan_mode);
+  store(lower, clip.lower);
+  store(upper, clip.upper);
+}

@@ -70,8 +70,7 @@ class Backward : PassBuilder {
       const TensorId result = operands_of(*reader).y;
       if (!network().has_gradient(result)) continue;
       // Its bare sums have another unit, and may not fit their type.
-      if (has_folded_term && std::holds_alternative<ConvolutionLayer>(*reader))
-        sum = finished(sum);
+      if (has_folded_term && std::holds_alternative<ConvolutionLayer>(*reader)) sum = finished(sum);
       has_folded_term |= network().fold_of(result) != nullptr;
       const Value term = std::visit([this](const auto& typed) { return term_of(typed); }, *reader);
       sum = sum.present() ? compute(temporary(id), kAdd, {sum, term}) : term;

@@ -1,0 +1,12 @@
+/* A sub-library's header. All of them declare the whole API. */
+
+#ifndef CUDNN_CNN_INFER_H_
+#define CUDNN_CNN_INFER_H_
+
+#define CUDNN_CNN_INFER_MAJOR CUDNN_MAJOR
+#define CUDNN_CNN_INFER_MINOR CUDNN_MINOR
+#define CUDNN_CNN_INFER_PATCH CUDNN_PATCHLEVEL
+
+#include "cudnn.h"
+
+#endif /* CUDNN_CNN_INFER_H_ */

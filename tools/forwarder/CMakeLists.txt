@@ -1,0 +1,24 @@
+add_library(glassdnn_forwarder OBJECT find.cpp)
+target_include_directories(glassdnn_forwarder PUBLIC ${PROJECT_SOURCE_DIR}/tools)
+target_link_libraries(glassdnn_forwarder PUBLIC glassdnn_core)
+target_compile_definitions(glassdnn_forwarder PRIVATE
+  GLASSDNN_MAIN_LIBRARY="$<IF:$<PLATFORM_ID:Windows>,cudnn64_9.dll,libcudnn.so.9>")
+
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/*.h)
+foreach(major 8 7)
+  set(target cudnn${major})
+  set(include ${PROJECT_SOURCE_DIR}/include/${target})
+  set(script ${CMAKE_CURRENT_SOURCE_DIR}/write_functions.cmake)
+  add_custom_command(
+    OUTPUT ${target}.cpp
+    COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_CXX_COMPILER} -DHEADER=${include}/cudnn.h
+            -DMAJOR=${major} -DOUTPUT=${target}.cpp -P ${script}
+    DEPENDS ${headers} ${script}
+    VERBATIM)
+  add_library(${target} SHARED ${target}.cpp)
+  target_link_libraries(${target} PRIVATE glassdnn_forwarder)
+  target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${include}>
+                                                 $<INSTALL_INTERFACE:include/${target}>)
+  name_as_cudnn(${target} ${major})
+  add_dependencies(cudnn ${target})
+endforeach()
