@@ -1,10 +1,16 @@
+# Exports the API and nothing else, under that symbol version.
+function(export_as target version)
+  set(exports ${PROJECT_BINARY_DIR}/generated/${version}.map)
+  configure_file(${PROJECT_SOURCE_DIR}/cmake/exports.map.in ${exports} @ONLY)
+  set_target_properties(${target} PROPERTIES LINK_DEPENDS ${exports})
+  target_link_options(${target} PRIVATE "LINKER:--version-script=${exports}")
+endfunction()
+
 # Gives a shared library the file name, soname and symbol version of cuDNN's major version `major`.
 # For -lcudnn, an old version has a folder of its own, such as lib/cudnn8.
 function(name_as_cudnn target major)
-  set(exports ${PROJECT_BINARY_DIR}/generated/exports${major}.map)
-  configure_file(${PROJECT_SOURCE_DIR}/cmake/exports.map.in ${exports} @ONLY)
-  set_target_properties(${target} PROPERTIES LINK_DEPENDS ${exports} OUTPUT_NAME cudnn)
-  target_link_options(${target} PRIVATE "LINKER:--version-script=${exports}")
+  export_as(${target} libcudnn.so.${major})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME cudnn)
   set(folder ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/cudnn${major})
   if(WIN32)
     set_target_properties(${target} PROPERTIES PREFIX "" RUNTIME_OUTPUT_NAME cudnn64_${major}

@@ -42,6 +42,7 @@ _CUDA = f"""
 #include "{ROOT}/include/glassdnn/platform.h"
 #undef CUDNN_DEPRECATED
 #undef CUDNN_DEPRECATED_ENUM
+#define __LIBRARY_TYPES_H__
 """
 
 # Macros that stand for attributes or calling conventions, not for values.
@@ -119,7 +120,8 @@ def _compile(
 ) -> subprocess.CompletedProcess[str]:
     with TemporaryDirectory() as cuda:
         Path(cuda, "cuda_runtime_api.h").write_text(_CUDA)
-        Path(cuda, "library_types.h").write_text("#include <cuda_runtime_api.h>\n")
+        for name in "library_types.h", "cuda_runtime.h", "driver_types.h":
+            Path(cuda, name).write_text("#include <cuda_runtime_api.h>\n")
         search = [f"-I{folder}" for folder in (cuda, headers[0].parent)]
         result = subprocess.run(
             ["c++", "-DGLASSDNN_NO_CUDA_HEADERS", *search, *flags, "-"],

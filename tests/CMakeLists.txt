@@ -50,6 +50,19 @@ add_test_program(unit)
 # It opens the library at run time, so that another can be open beside it.
 add_test_program(numerical glassdnn_test_support)
 
+file(GLOB old_sources CONFIGURE_DEPENDS old/*.cpp)
+foreach(version cudnn8 cudnn7)
+  set(target glassdnn_${version}_tests)
+  add_executable(${target} ${old_sources})
+  target_compile_options(${target} PRIVATE -O0)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
+  target_compile_definitions(${target} PRIVATE GLASSDNN_NO_CUDA_HEADERS)
+  target_link_libraries(${target} PRIVATE ${version} glassdnn_support GTest::gmock GTest::gtest_main)
+  add_dependencies(${target} cudnn)
+  add_dependencies(sanitized_programs ${target})
+  add_test(NAME ${version} COMMAND ${target} --gtest_brief=1)
+endforeach()
+
 if(NOT WIN32)
   # A program that links it gets no other driver or compiler, even beside a real GPU.
   file(GLOB simulated_sources CONFIGURE_DEPENDS simulated_cuda/*.cpp)

@@ -10,14 +10,16 @@ from collections.abc import Sequence
 from importlib.machinery import ExtensionFileLoader, ModuleSpec, PathFinder
 from types import ModuleType
 
+from glassdnn.paths import SONAME
+
 
 class _FrontendLoader(ExtensionFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
         use_library = getattr(module, "_set_dlhandle_cudnn", None)
-        process = ctypes.CDLL(None)
+        ours = ctypes.CDLL(SONAME)
         if use_library:
-            vars(module)["_set_dlhandle_cudnn"] = lambda _theirs: use_library(process._handle)
+            vars(module)["_set_dlhandle_cudnn"] = lambda _theirs: use_library(ours._handle)
 
 
 class _FrontendFinder:

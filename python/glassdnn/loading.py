@@ -18,11 +18,12 @@ from glassdnn.frontend import redirect_frontend
 from glassdnn.paths import (
     OLD_SONAMES,
     SONAME,
+    UNVERSIONED,
     GlassdnnError,
     companion,
+    in_loading_order,
     library_path,
     nvrtc_wheels,
-    old_libraries,
 )
 from glassdnn.startup import sitecustomize
 from glassdnn.startup.sitecustomize import REDIRECT
@@ -51,7 +52,8 @@ def activate() -> None:
 def load_first(library: Path) -> None:
     """Send this process's cuDNN calls to `library`."""
     _require_no_other_cudnn()
-    for path in library, *old_libraries(library):
+    open_library(library)
+    for path in in_loading_order(library):
         open_library(path, ctypes.RTLD_GLOBAL)
     redirect_frontend()
     sitecustomize.watch_frameworks()
@@ -69,14 +71,17 @@ def open_library(library: Path, mode: int = ctypes.RTLD_LOCAL) -> ctypes.CDLL:
 
 def environment_for(library: Path) -> dict[str, str]:
     """The variables to set so that a child process runs on `library`."""
-    files = *_redirect_for(library), library, *old_libraries(library)
+    files = *_redirect_for(library), *in_loading_order(library)
     ours = [_preloadable_name(path) for path in files]
     inherited = _PRELOAD_SEPARATOR.split(os.environ.get("LD_PRELOAD", ""))
     # A sanitizer's runtime insists on being first, so ours go last. Another cuDNN would win.
     kept = [
         name
         for name in inherited
-        if name and name not in ours and not _is_cudnn(name) and not name.endswith(REDIRECT)
+        if name
+        and name not in ours
+        and not _is_cudnn(name)
+        and not name.endswith((REDIRECT, UNVERSIONED))
     ]
     return {"LD_PRELOAD": ":".join(kept + ours), **_startup_environment(), **nvrtc_environment()}
 
@@ -119,7 +124,7 @@ def _preloadable_name(library: Path) -> str:
     if not _PRELOAD_SEPARATOR.search(str(library)):
         return str(library)
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute()
-    name = library.name if library.name in (REDIRECT, *OLD_SONAMES) else SONAME
+    name = library.name if library.name in (REDIRECT, UNVERSIONED, *OLD_SONAMES) else SONAME
     link = cache / "glassdnn/links" / hashlib.sha256(bytes(library)).hexdigest()[:16] / name
     problem = f"LD_PRELOAD cannot name {library}, which has a space or a colon"
     if _PRELOAD_SEPARATOR.search(str(link)):

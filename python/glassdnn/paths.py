@@ -9,6 +9,8 @@ from pathlib import Path
 SONAME = "libcudnn.so.9"
 # Those of cuDNN 8 and 7, which forward to the file above.
 OLD_SONAMES = ("libcudnn.so.8", "libcudnn.so.7")
+# It goes ahead of all three: see tools/forwarder/unversioned.cpp.
+UNVERSIONED = "libglassdnn_unversioned.so"
 
 # Under a wheel's nvidia/ folder, by CUDA version, in order of preference.
 _NVRTC_IN_WHEELS = {13: "cu13/lib/libnvrtc.so.13", 12: "cuda_nvrtc/lib/libnvrtc.so.12"}
@@ -31,6 +33,12 @@ def library_path() -> Path:
 def old_libraries(library: Path) -> list[Path]:
     """Those that were built with `library`. It may be a lone file, among NVIDIA's."""
     return list(filter(_is_ours, (library.resolve().with_name(name) for name in OLD_SONAMES)))
+
+
+def in_loading_order(library: Path) -> list[Path]:
+    """`library`, and the files that serve old versions through it."""
+    first = library.resolve().with_name(UNVERSIONED)
+    return [*filter(_is_ours, [first]), library, *old_libraries(library)]
 
 
 def bench_path() -> Path:

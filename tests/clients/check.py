@@ -29,6 +29,10 @@ CHECKS = {
     "frontend-cpp": [HERE / "frontend_cpp_checks.py"],
     "tensorflow": [HERE / "tensorflow_checks.py", f"{FUNCTIONS}::test_tensorflow"],
     "onnxruntime": [HERE / "onnxruntime_checks.py", f"{FUNCTIONS}::test_onnx_runtime"],
+    "torch-cudnn8": [SHARED / "pytorch_checks.py", SHARED / "rnn_pytorch_checks.py"],
+    "tensorflow-cudnn8": [HERE / "tensorflow_checks.py"],
+    # Its convolutions need a kernel of its own, which it launches past the mock.
+    "tensorflow-cudnn7": [HERE / "tensorflow_checks.py", "-k", "not convolution"],
     "jax": [
         "-pjax_on_mock",
         SHARED / "jax_checks.py",

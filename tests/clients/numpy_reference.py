@@ -12,8 +12,10 @@ def random(*shape, dtype=np.float32):
 
 
 def assert_close(actual, expected, dtype=np.float32):
-    for ours, reference in zip(actual, expected, strict=True):
+    assert len(actual) == len(expected)
+    for ours, reference in zip(actual, expected):  # noqa: B905, for Python 3.8
         ours, reference = np.asarray(ours, np.float64), np.asarray(reference, np.float64)
         bound = TOLERANCE[dtype] * np.abs(reference).max()
+        assert ours.shape == reference.shape
         assert bound > 0
-        np.testing.assert_allclose(ours, reference, rtol=0, atol=bound, strict=True)
+        np.testing.assert_allclose(ours, reference, rtol=0, atol=bound)

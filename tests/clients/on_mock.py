@@ -31,6 +31,7 @@ SETTINGS = {
 CLIENT_SETTINGS = {
     # It finds PyTorch's runtime too, and this one is the mock.
     "frontend": {"CUDNN_FRONTEND_CUDART_LIB_NAME": "libcudart.so.12"},
+    "tensorflow-cudnn7": {"LD_LIBRARY_PATH": f"{MOCK}/cuda10:{MOCK}", "XLA_FLAGS": ""},
     "jax": {"LD_LIBRARY_PATH": f"{MOCK}/cuda13:{MOCK}", "JAX_SKIP_CUDA_CONSTRAINTS_CHECK": "1"},
 }
 

@@ -93,6 +93,7 @@ def test_batch_first(cell):
     check_network(CELLS[cell](10, 24, 3, batch_first=True), float32)
 
 
+@pytest.mark.skipif(torch.backends.cudnn.version() < 90000, reason="PyTorch keeps the type")
 def test_bfloat16():
     # PyTorch gives cuDNN this type, though it leaves the weights in separate tensors.
     check_network(nn.LSTM(16, 40, 2), bfloat16)

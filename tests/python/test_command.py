@@ -39,7 +39,8 @@ def test_run_reaches_children_in_other_folders(client, library):
 def test_run_keeps_other_preloads_but_not_another_cudnn(library, other_cudnn):
     preloads = {"LD_PRELOAD": f"libm.so.6 {other_cudnn}"}
     nested = check(*RUN, *RUN, "printenv", "LD_PRELOAD", env=preloads)
-    ours = "libglassdnn_redirect.so", "libcudnn.so.9", "libcudnn.so.8", "libcudnn.so.7"
+    ours = ["libglassdnn_redirect.so", "libglassdnn_unversioned.so"]
+    ours += [f"libcudnn.so.{major}" for major in (9, 8, 7)]
     assert nested.strip().split(":") == [
         "libm.so.6",
         *(f"{library.parent}/{name}" for name in ours),

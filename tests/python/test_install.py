@@ -75,6 +75,7 @@ def test_the_wheel_is_manylinux_and_keeps_its_cpp_library_private(dist, package)
         "glassdnn/lib/libcudnn.so.9": ("cudnn", "glassdnn", "libcudnn.so.9"),
         "glassdnn/lib/libcudnn.so.8": ("cudnn", "glassdnn", "libcudnn.so.8"),
         "glassdnn/lib/libcudnn.so.7": ("cudnn", "glassdnn", "libcudnn.so.7"),
+        "glassdnn/lib/libglassdnn_unversioned.so": ("cudnn", "glassdnn"),
         "glassdnn/lib/libglassdnn_redirect.so": ("dlopen",),
     }
     assert binaries == exports.keys()

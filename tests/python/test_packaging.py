@@ -9,6 +9,10 @@ PROGRAM = """#include <glassdnn.h>
 #include <stdio.h>
 int main(void) { printf("%zu %d", cudnnGetVersion(), glassdnnGetVersion() != NULL); }
 """
+OLD_PROGRAM = """#include <cudnn.h>
+#include <stdio.h>
+int main(void) { printf("%zu", cudnnGetVersion()); return cudnnGetVersion() != CUDNN_VERSION; }
+"""
 PROJECT = """cmake_minimum_required(VERSION 3.22)
 project(app C)
 find_package(glassdnn 0.1 REQUIRED)
@@ -43,6 +47,18 @@ def test_pkg_config_and_the_names_of_nvidias_parts(prefix, tmp_path):
     assert check(tmp_path / "app", env={"LD_LIBRARY_PATH": prefix / "lib"}) == "92900 1"
     for part in PARTS:
         assert (prefix / f"lib/libcudnn_{part}.so.9").resolve() == prefix / "lib/libcudnn.so.9"
+
+
+@pytest.mark.parametrize(("major", "output"), [(8, "8907"), (7, "7605")])
+def test_an_old_version_has_a_target_and_folders_of_its_own(prefix, tmp_path, major, output):
+    (tmp_path / "app.c").write_text(OLD_PROGRAM)
+    (tmp_path / "CMakeLists.txt").write_text(PROJECT.replace("::cudnn", f"::cudnn{major}"))
+    check("cmake", "-G", "Ninja", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}", cwd=tmp_path)
+    check("cmake", "--build", "build", cwd=tmp_path)
+    assert check(tmp_path / "build/app") == output
+    folders = f"-I{prefix}/include/cudnn{major}", f"-L{prefix}/lib/cudnn{major}"
+    check("cc", "app.c", *folders, "-lcudnn", cwd=tmp_path)
+    assert check(tmp_path / "a.out", env={"LD_LIBRARY_PATH": prefix / "lib"}) == output
 
 
 def test_the_installed_benchmark_finds_its_library(prefix):

@@ -1,4 +1,4 @@
-add_library(glassdnn_forwarder OBJECT find.cpp)
+add_library(glassdnn_forwarder OBJECT old_version.cpp)
 target_include_directories(glassdnn_forwarder PUBLIC ${PROJECT_SOURCE_DIR}/tools)
 target_link_libraries(glassdnn_forwarder PUBLIC glassdnn_core)
 target_compile_definitions(glassdnn_forwarder PRIVATE
@@ -22,3 +22,17 @@ foreach(major 8 7)
   name_as_cudnn(${target} ${major})
   add_dependencies(cudnn ${target})
 endforeach()
+
+if(NOT WIN32 AND NOT GLASSDNN_SANITIZE)
+  set(target glassdnn_unversioned)
+  add_library(${target} MODULE unversioned.cpp cudnn8.cpp)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/tools)
+  target_compile_definitions(${target} PRIVATE GLASSDNN_NO_CUDA_HEADERS
+                                               GLASSDNN_OWN_NAME="$<TARGET_FILE_NAME:${target}>")
+  export_as(${target} ${target})
+  target_link_options(${target} PRIVATE "LINKER:-Bsymbolic,-z,defs")
+  target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS})
+  add_dependencies(${target} cudnn8)  # Which writes their common source.
+  add_dependencies(cudnn ${target})
+  install(TARGETS ${target} LIBRARY DESTINATION lib)
+endif()

@@ -1,17 +1,14 @@
-// libcudnn.so.8 and libcudnn.so.7 have no logic and no state. Each function forwards its call to
-// the libcudnn.so.9 beside them, and translates the status. write_functions.cmake writes the
-// functions.
+// Libraries that have no logic and no state, and forward every call. write_functions.cmake writes
+// their functions, and each library defines the two below.
 #pragma once
 
 #include <type_traits>
 
-#include "api/old/status.h"
-
 namespace glassdnn::forwarder {
 
-// The function that serves `name` in that version. If there is none, it says why on standard error,
-// once, and gives null.
+// The function that serves `name` in that version, or null.
 void* find(int major, const char* name) noexcept;
+int status_for_client(int status);
 
 template <class Result, class... Arguments>
 Result forward(void* function, Arguments... arguments) noexcept {
@@ -20,7 +17,7 @@ Result forward(void* function, Arguments... arguments) noexcept {
     if (function == nullptr) return static_cast<Result>(kNotInitialized);
     // The old enumeration cannot hold the status that comes back.
     const int status = reinterpret_cast<int (*)(Arguments...)>(function)(arguments...);
-    return static_cast<Result>(api::old::old_status(status));
+    return static_cast<Result>(status_for_client(status));
   } else if (function != nullptr) {
     return reinterpret_cast<Result (*)(Arguments...)>(function)(arguments...);
   } else if constexpr (std::is_pointer_v<Result>) {

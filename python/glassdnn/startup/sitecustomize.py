@@ -74,7 +74,7 @@ def _obstacle(module: str) -> str | None:
         )
     # Asking fixes the reported version, and the program may be about to set it.
     reported = os.environ.get("GLASSDNN_REPORT_VERSION")
-    if reported and needs > divmod(process.cudnnGetVersion() // 100, 100):
+    if reported and needs > divmod(ctypes.CDLL("libcudnn.so.9").cudnnGetVersion() // 100, 100):
         return f"{said}, and may refuse GLASSDNN_REPORT_VERSION={reported}. Unset that variable."
     return None
 

@@ -1,7 +1,10 @@
+// libcudnn.so.8 and libcudnn.so.7 forward to the libcudnn.so.9 beside them.
+
 #include <atomic>
 #include <cstdio>
 #include <exception>
 
+#include "api/old/status.h"
 #include "base/error.h"
 #include "base/platform.h"
 #include "base/shared_library.h"
@@ -46,5 +49,7 @@ void* find(int major, const char* name) noexcept {
     return nullptr;
   }
 }
+
+int status_for_client(int status) { return api::old::old_status(status); }
 
 }  // namespace glassdnn::forwarder
