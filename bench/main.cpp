@@ -137,12 +137,15 @@ int run(std::span<char*> arguments) {
   Options options{.library = variable_or("GLASSDNN_LIBRARY", root / "lib/libcudnn.so.9"),
                   .peer = variable_or("GLASSDNN_BENCH_PEER", "")};
   std::vector<std::string> matches;
+  int64_t seed = 0;
   bool lists = false;
   bool lists_floors = false;
   const auto rest = runner::parse_options(
       arguments, usage().c_str(),
       {{"match", "TEXT", "only problems whose line contains this (and every other --match)",
         [&](const char* value) { matches.emplace_back(value); }},
+       {"seed", "N", "which problems the sampled suites draw (default 0)",
+        [&](const char* value) { seed = parse_integer(value); }},
        {"list", nullptr, "print the problems as a file, and run nothing",
         [&](const char*) { lists = true; }},
        {"floors", nullptr, "print each problem's bytes, operations and floor, and run nothing",
@@ -164,7 +167,7 @@ int run(std::span<char*> arguments) {
   GLASSDNN_REQUIRE(!rest.empty(), "nothing to run\n{}", usage());
 
   std::vector<Entry> entries;
-  for (runner::Suite& suite : runner::suites_from_arguments(rest)) {
+  for (runner::Suite& suite : runner::suites_from_arguments(rest, seed)) {
     for (const std::string& match : matches) {
       std::erase_if(suite.workloads, [&](const Workload& workload) {
         return to_string(workload.problem).find(match) == std::string::npos;

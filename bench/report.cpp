@@ -92,18 +92,28 @@ void print_total(const runner::Suite& suite, std::span<const Score> scores, Time
   print_line(line);
 }
 
-// The slowest problem against the peer, and each kind's score if the suite has several.
+// How the problems fare against the peer one by one, and each kind's score if there are several.
 void print_breakdown(const runner::Suite& suite, std::span<const Score> scores) {
+  constexpr double kBehind = 0.95;  // Anything closer is within the noise of a measurement.
   std::map<std::string, std::vector<Score>> kinds;
   double slowest = INFINITY;
+  std::string worst;
+  int compared = 0;
+  int behind = 0;
   for (size_t index = 0; index < scores.size(); ++index) {
     const Score& score = scores[index];
     if (score.first == 0 || score.peer == 0) continue;
     const std::string line = to_string(suite.workloads[index].problem);
     kinds[line.substr(0, line.find(' '))].push_back(score);
-    slowest = std::min(slowest, score.peer / score.first);
+    const double speedup = score.peer / score.first;
+    ++compared;
+    if (speedup < kBehind) ++behind;
+    if (speedup < slowest) std::tie(slowest, worst) = std::pair(speedup, line);
   }
-  std::string line = format("{}: the lowest speedup is {}", suite.name, figure(slowest, 2));
+  if (compared == 0) return;
+  print_line(format("{}: the lowest speedup is {:.3g}, on {}", suite.name, slowest, worst));
+  std::string line = format("{}: {} of {} problems ({:.0f}%) are under {}x the peer's speed",
+                            suite.name, behind, compared, 100.0 * behind / compared, kBehind);
   if (kinds.size() == 1) kinds.clear();
   for (const auto& [kind, part] : kinds) {
     line += format(", {} has {}", kind, figure(ratio(suite, part, &Score::peer, &Score::first), 2));

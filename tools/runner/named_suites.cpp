@@ -208,7 +208,7 @@ Suite classic() {
 
 }  // namespace
 
-std::vector<Suite> named_suites() {
+std::vector<Suite> named_suites(uint64_t seed) {
   std::vector<Suite> suites{training("resnet50-bf16", kResNet50, 128, kBf16),
                             training("resnet50-tf32", kResNet50, 128, kTf32),
                             resnet50_batch1(),
@@ -221,6 +221,7 @@ std::vector<Suite> named_suites() {
                             classic()};
   std::ranges::move(network_suites(), std::back_inserter(suites));
   append_from_guides(suites, [](const auto& guide) { return guide.suites; });
+  std::ranges::move(sampled_suites(seed), std::back_inserter(suites));
   return suites;
 }
 

@@ -14,8 +14,8 @@ Suite parse_suite(const std::string& name, std::string_view text) {
   return {name, true, parse_problem_list(name, text)};
 }
 
-std::vector<Suite> suites_from_arguments(std::span<char* const> arguments) {
-  const std::vector<Suite> named = named_suites();
+std::vector<Suite> suites_from_arguments(std::span<char* const> arguments, uint64_t seed) {
+  const std::vector<Suite> named = named_suites(seed);
   std::vector<Suite> suites;
   Suite lines{"problems", true, {}};
   for (const std::string argument : arguments) {

@@ -16,15 +16,18 @@ struct Suite {
   std::vector<Workload> workloads;
 };
 
-std::vector<Suite> named_suites();
-// Those among them that sample other families of networks.
+// `seed` picks the problems of the sampled ones.
+std::vector<Suite> named_suites(uint64_t seed = 0);
+// Those among them that have other families of networks.
 std::vector<Suite> network_suites();
+// Those among them that are drawn at random.
+std::vector<Suite> sampled_suites(uint64_t seed);
 
 // A network, as parse_problem_list() reads it.
 Suite parse_suite(const std::string& name, std::string_view text);
 
 // Each argument is a suite's name, a problem line, a file, or "-" for standard input. All the
 // problem lines make up one suite.
-std::vector<Suite> suites_from_arguments(std::span<char* const> arguments);
+std::vector<Suite> suites_from_arguments(std::span<char* const> arguments, uint64_t seed = 0);
 
 }  // namespace glassdnn::runner
