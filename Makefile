@@ -18,7 +18,7 @@ endef
 .NOTPARALLEL:
 
 all: configure
-	$(TOOLS) cmake --build build --target cudnn glassdnn-bench
+	$(TOOLS) cmake --build build --target cudnn glassdnn-bench glassdnn-warm
 
 configure:
 	scripts/setup build

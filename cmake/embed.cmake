@@ -1,5 +1,7 @@
 # Builds kernel sources and the kernel pack into a target; see src/cuda/runtime/embedded.h.
 
+include(${CMAKE_CURRENT_LIST_DIR}/zstd.cmake)
+
 function(embed_device_sources target)
   file(GLOB_RECURSE files CONFIGURE_DEPENDS src/cuda/*.cu src/cuda/*.cuh src/cuda/*.h)
   set(script ${PROJECT_SOURCE_DIR}/cmake/write_device_sources.cmake)
@@ -13,6 +15,22 @@ function(embed_device_sources target)
 endfunction()
 
 function(embed_pack target pack)
+  if(pack)
+    embed_pack_file(${target} ${pack} pack_expansion.h expand_entry)
+    target_link_libraries(${target} PRIVATE glassdnn_zstd)
+  else()
+    embed_pack_file(${target} "" kernel_pack.h nullptr)
+  endif()
+endfunction()
+
+# For a program that must only know what the library has. `glassdnn-kernels pack` writes the file.
+function(embed_pack_keys target pack)
+  if(pack)
+    embed_pack_file(${target} ${pack}.keys kernel_pack.h nullptr)
+  endif()
+endfunction()
+
+function(embed_pack_file target pack header expand)
   set(output ${PROJECT_BINARY_DIR}/generated/${target}_pack.cpp)
   set(directive "")
   if(pack)
@@ -27,6 +45,7 @@ function(embed_pack target pack)
   endif()
   file(CONFIGURE OUTPUT ${output} @ONLY CONTENT [[
 #include "cuda/runtime/embedded.h"
+#include "cuda/runtime/@header@"
 asm(R"(@enter@
 .balign 16
 kernel_pack_begin:
@@ -34,7 +53,9 @@ kernel_pack_begin:
 kernel_pack_end:
 @leave@)");
 extern "C" const char kernel_pack_begin[], kernel_pack_end[];
-std::string_view glassdnn::cuda::embedded_pack() { return {kernel_pack_begin, kernel_pack_end}; }
+glassdnn::cuda::Pack glassdnn::cuda::embedded_pack() {
+  return {{kernel_pack_begin, kernel_pack_end}, @expand@};
+}
 ]])
   target_sources(${target} PRIVATE ${output})
 endfunction()

@@ -10,4 +10,8 @@ foreach(kind EXE SHARED MODULE)
   set(CMAKE_${kind}_LINKER_FLAGS_INIT "-static-libstdc++ -Wl,--exclude-libs,libstdc++.a")
 endforeach()
 
+# The library must need no zstd on the user's system.
+set(ZSTD_INCLUDE_DIR ${CMAKE_CURRENT_LIST_DIR}/../build/manylinux/include CACHE PATH "")
+set(ZSTD_LIBRARY ${CMAKE_CURRENT_LIST_DIR}/../build/manylinux/lib/libzstd.a CACHE FILEPATH "")
+
 include(${CMAKE_CURRENT_LIST_DIR}/host_headers.cmake)

@@ -1,4 +1,4 @@
-"""Installs conda-forge's GCC and a glibc 2.28 into a folder. It needs no conda."""
+"""Installs conda-forge's GCC, a glibc 2.28 and zstd into a folder. It needs no conda."""
 
 import asyncio
 import os
@@ -10,7 +10,7 @@ from rattler import Platform, VirtualPackage, install, solve
 
 async def install_toolchain(folder: Path) -> None:
     platform = Platform.current()
-    wanted = [f"gxx_impl_{platform} 12.4.*", f"sysroot_{platform} 2.28.*"]
+    wanted = [f"gxx_impl_{platform} 12.4.*", f"sysroot_{platform} 2.28.*", "zstd-static 1.5.*"]
     packages = await solve(["conda-forge"], wanted, virtual_packages=VirtualPackage.detect())
     await install(packages, folder, show_progress=False)
     # This file would put the folder into the RPATH of all that is linked.

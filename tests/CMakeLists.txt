@@ -51,6 +51,7 @@ add_test_program(unit)
 add_test_program(numerical glassdnn_test_support)
 
 if(NOT WIN32)
+  target_link_libraries(glassdnn_unit_tests PRIVATE glassdnn_pack_compression)
   # A program that links it gets no other driver or compiler, even beside a real GPU.
   file(GLOB simulated_sources CONFIGURE_DEPENDS simulated_cuda/*.cpp)
   add_library(glassdnn_simulated_cuda SHARED ${simulated_sources})

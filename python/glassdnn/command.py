@@ -8,10 +8,11 @@ import signal
 import sys
 from argparse import REMAINDER, ArgumentParser
 from collections.abc import Callable
+from itertools import takewhile
 from pathlib import Path
 from typing import NoReturn
 
-from glassdnn import cache, switch
+from glassdnn import cache, switch, warming
 from glassdnn.loading import environment_for, nvrtc_environment, open_library
 from glassdnn.paths import GlassdnnError, bench_path, cudnn_wheel, library_path
 from glassdnn.startup.sitecustomize import TAKES_TORCH
@@ -19,10 +20,12 @@ from glassdnn.startup.sitecustomize import TAKES_TORCH
 USAGE = """\
 usage: glassdnn run COMMAND [ARGUMENT...]       run a program and its children on glassdnn
        glassdnn run --torch COMMAND ...         also take over eager PyTorch's norms and more
+       glassdnn run --no-warm COMMAND ...       do not compile the common kernels on a first run
        glassdnn enable | disable                switch this Python environment over, or back
        glassdnn doctor [--json] [PROGRAM...]    examine the driver, CUDA, cuDNN and frameworks
        glassdnn profile [--html FILE] COMMAND   run a program, and time each cuDNN problem
        glassdnn bench [ARGUMENT...]             check and time problems
+       glassdnn warm [--card NAME] [FILE...]    compile kernels before they are needed
        glassdnn cache [show | clear]            the cache of compiled kernels
        glassdnn --version                       print the versions and the library's path
 Each has a --help."""
@@ -42,10 +45,10 @@ def main() -> None:
                 print(USAGE)
             case ["--version"]:
                 print(_version())
-            case ["run", "--torch", *arguments]:
-                _run(arguments, takes_torch=True)
             case ["run", *arguments]:
-                _run(arguments, takes_torch=False)
+                _run(arguments)
+            case ["warm", *arguments]:
+                _become([str(warming.program()), *arguments], nvrtc_environment())
             case ["bench", *arguments]:
                 _bench(arguments)
             case [verb, *arguments] if verb in _VERBS:
@@ -79,11 +82,17 @@ def _version() -> str:
     )
 
 
-def _run(arguments: list[str], takes_torch: bool) -> NoReturn:
+def _run(arguments: list[str]) -> NoReturn:
+    options = list(takewhile({"--torch", "--no-warm"}.__contains__, arguments))
+    arguments = arguments[len(options) :]
     if arguments and arguments[0].startswith("-") and arguments[0] != "--":
         _fail(f"run has no option {arguments[0]}\n{USAGE}", _EXIT_USAGE)
     command = arguments[1:] if arguments[:1] == ["--"] else arguments
-    _become(command, _environment_to_run("run", command, takes_torch))
+    changes = _environment_to_run("run", command, "--torch" in options)
+    # A mistyped program must not cost minutes.
+    if "--no-warm" not in options and shutil.which(command[0]):
+        warming.before_first_run()
+    _become(command, changes)
 
 
 def _environment_to_run(verb: str, command: list[str], takes_torch: bool) -> dict[str, str]:

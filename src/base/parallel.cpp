@@ -17,11 +17,11 @@ namespace {
 // More than one, so that a slow thread does not hold up the rest.
 constexpr int64_t kRangesPerThread = 4;
 
+}  // namespace
+
 int64_t thread_limit() {
   return settings().threads > 0 ? settings().threads : platform::usable_cores();
 }
-
-}  // namespace
 
 // No thread outlives the call, so there is no pool to repair after fork() or to stop at exit.
 void parallel_for(int64_t count, int64_t cost, const std::function<void(int64_t, int64_t)>& body) {

@@ -16,10 +16,6 @@
 namespace glassdnn::cuda {
 namespace {
 
-int native_architecture(int device) {
-  return 10 * attribute(device, Attribute::kMajor) + attribute(device, Attribute::kMinor);
-}
-
 DeviceDescription describe(int device) {
   const int native = native_architecture(device);
   const int wanted = settings().architecture;
@@ -80,8 +76,7 @@ class Hardware {
   explicit Hardware(int ordinal)
       : device(ordinal),
         description(describe(ordinal)),
-        loader(ordinal,
-               {description.architecture, description.architecture != native_architecture(ordinal)},
+        loader(ordinal, target_on(ordinal, description.architecture),
                description.shared_bytes_per_block),
         scratch(ordinal),
         whole(share_like(process_share(ordinal, description))) {}

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <fstream>
+#include <thread>
 
 #include "base/error.h"
 #include "tests/driver/client.h"
@@ -55,6 +56,23 @@ TEST_F(StartDeathTest, AMissingNvrtcIsNamedOnce) {
     for (const runner::Choice& choice : client.choices()) EXPECT_THROW(choice.prepare(), Error);
   };
   EXPECT_EXIT(exit_after(run), ExitedWithCode(0), says_only("NVRTC was not found.*/no/such/nvrtc"));
+}
+
+TEST_F(StartDeathTest, ALongWaitForTheCompilerIsExplainedOnceAndMeanwhile) {
+  using namespace std::chrono_literals;
+  const auto run = [](std::initializer_list<std::chrono::milliseconds> waits) {
+    int card = 2;  // Each compiles the kernel anew.
+    for (const auto wait : waits) {
+      machine().while_compiling = [wait] {
+        std::this_thread::sleep_for(wait);
+        std::fputs("compiled\n", stderr);
+      };
+      run_line("add x=fp32:1x8x1x1 y=fp32:2x8x4x4", handle_on(card++));
+    }
+  };
+  const auto explained = testing::MatchesRegex(
+      "compiled\nglassdnn: [^\n]*`glassdnn warm`[^\n]*\ncompiled\ncompiled\n");
+  EXPECT_EXIT(exit_after([&] { run({1000ms, 1900ms, 100ms}); }), ExitedWithCode(0), explained);
 }
 
 TEST_F(StartDeathTest, KernelsStartEarlyOnlyWhereGraphsCanSaySo) {

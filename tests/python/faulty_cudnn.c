@@ -7,6 +7,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define OUTPUTS (8 * 64 * 64)
 #define REAL(function) ((__typeof__(function)*)dlsym(dlopen(LIBRARY, RTLD_NOW), #function))
@@ -27,6 +28,7 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
                                   cudnnBackendDescriptor_t pack) {
   static int calls = 0;
   ++calls;
+  if (fault_is("slow")) usleep(100000);
   if (fault_is("crash")) abort();
   if (fault_is("status")) return CUDNN_STATUS_EXECUTION_FAILED;
 

@@ -12,6 +12,14 @@ from glassdnn.doctor.inventory import header_version
 
 ROOT = Path(__file__).resolve().parents[2]
 LIBRARY = Path(os.environ.get("GLASSDNN_LIBRARY") or ROOT / "build/lib/libcudnn.so.9").absolute()
+BUILD = LIBRARY.parent.parent
+# Both a driver and a compiler.
+SIMULATED = BUILD / "tests/simulated_cuda/libcuda.so.1"
+# A Python program that makes a handle.
+CREATE = """
+import ctypes, sys
+sys.exit(ctypes.CDLL(None).cudnnCreate(ctypes.byref(ctypes.c_void_p())))
+"""
 GLASSDNN = (sys.executable, "-m", "glassdnn")
 _MAJOR, _MINOR, _PATCH = header_version(ROOT / "include")
 API_RELEASE, API_VERSION = f"{_MAJOR}.{_MINOR}", 10000 * _MAJOR + 100 * _MINOR + _PATCH

@@ -94,7 +94,7 @@ def test_fault_is_reported_and_the_rest_still_runs(faulty, fault, message):
     assert result.returncode == 1, result.stdout + result.stderr
     assert message in result.stdout
     assert list(rows_of(result.stdout)) == [before, SOFTMAX]
-    assert result.stdout.count(before) == 1
+    assert result.stdout.count(f"  {before}") == 1
     assert "on 2 of 3 problems" in result.stdout
 
 
@@ -123,6 +123,38 @@ def test_suite_has_all_its_layers_and_lists_as_a_file(suite, problems, calls):
     counts = [int(line.split()[0]) for line in listing.splitlines()]
     assert (len(counts), sum(counts)) == (problems, calls)
     assert output_of("--list", "-", input=listing) == listing
+
+
+@pytest.mark.parametrize(
+    ("suite", "kinds", "layers"),
+    [
+        ("conv", {"conv"}, 200),
+        ("depthwise", {"conv"}, 30),
+        ("attention", {"attention"}, 60),
+        ("norm", {"batch_norm", "norm"}, 60),
+        ("pooling", {"pooling"}, 30),
+        ("rnn", {"rnn"}, 30),
+    ],
+)
+def test_the_seed_picks_a_sampled_suites_problems(suite, kinds, layers):
+    listings = [output_of("--list", f"sampled-{suite}", "--seed", seed) for seed in (7, 7, 8)]
+    assert listings[0] == listings[1] == output_of("--list", "-", input=listings[0])
+    first, _, other = (set(listing.splitlines()) for listing in listings)
+    assert {line.split()[1] for line in first} == kinds
+    assert sum("attention bwd" not in line for line in first) == layers
+    assert len(first & other) < layers / 2
+
+
+def test_the_summary_has_the_share_behind_the_peer_and_the_worst_case(faulty):
+    other = "conv fwd x=fp32:1x2x64x64 w=fp32:8x2x1x1"
+    slow = {"FAULT": "slow"}
+    behind = output_of(CONVOLUTION, other, peer=LIBRARY, env={**slow, "GLASSDNN_LIBRARY": faulty})
+    assert "2 of 2 problems (100%) are under 0.95x" in behind
+    ahead = output_of(CONVOLUTION, other, peer=faulty, env=slow)
+    assert "0 of 2 problems (0%) are under 0.95x" in ahead
+    speedups = {line: float(row[2]) for line, row in rows_of(ahead).items()}
+    lowest, line = re.search("the lowest speedup is (.*), on (.*)", ahead).groups()
+    assert speedups[line] == min(speedups.values()) == pytest.approx(float(lowest), rel=0.02)
 
 
 def test_every_match_must_hold():
@@ -164,6 +196,7 @@ def test_log_is_a_problem_file(tmp_path):
         ([ROOT], "", "Is a directory"),
         ([SOFTMAX, "--match", "conv"], "", "no problem matches"),
         ([SOFTMAX, "--timeout", "soon"], "", "--timeout: 'soon' is not an integer"),
+        (["sampled-rnn", "--seed", "x"], "", "--seed: 'x' is not an integer"),
         ([SOFTMAX, "--fast"], "", "--fast"),
         ([SOFTMAX, "--peer", "/no/such.so"], "", "/no/such.so"),
     ],

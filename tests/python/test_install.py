@@ -8,9 +8,10 @@ from importlib.metadata import distributions
 from zipfile import ZipFile
 
 import pytest
-from harness import API_VERSION, ROOT, check
+from harness import API_VERSION, BUILD, CREATE, ROOT, SIMULATED, check, run
 
 TOOLCHAIN = ROOT / "build/manylinux"
+PACKED = "softmax fwd x=fp32:16x10"
 
 # It reaches the library through our dlopen, and makes it throw and catch.
 PROGRAM = r"""
@@ -34,9 +35,11 @@ def dist(tmp_path_factory):
     check("tar", "-xf", *folder.glob("*.tar.gz"), "--strip-components=1", cwd=folder)
     # Optimizing would only make the test slower.
     unoptimized = "--config-settings=cmake.define.CMAKE_CXX_FLAGS_RELEASE=-O0"
-    check(
-        ROOT / "scripts/build-release", ".", "build", "dist", unoptimized, cwd=folder, timeout=3600
-    )
+    kernels = folder / "kernels.pack"
+    make_pack = (BUILD / "bin/glassdnn-kernels", "pack", "--arch", 90, "--output", kernels, PACKED)
+    check(*make_pack, env={"GLASSDNN_NVRTC": SIMULATED})
+    options = (unoptimized, f"--config-settings=cmake.define.GLASSDNN_PACK={kernels}")
+    check(ROOT / "scripts/build-release", ".", "build", "dist", *options, cwd=folder, timeout=3600)
     return folder / "dist"
 
 
@@ -65,6 +68,20 @@ def test_the_installed_package_works(package, client, tmp_path):
 
 
 @pytest.mark.slow
+def test_what_the_pack_has_is_never_compiled(package, tmp_path):
+    command = package.parent / "bin/glassdnn"
+    env = {"PYTHONPATH": package.parent, "GLASSDNN_LIBRARY": None, "GLASSDNN_DEVICE": "cuda"}
+    env |= {"LD_LIBRARY_PATH": SIMULATED.parent, "GLASSDNN_NVRTC": SIMULATED}
+    env |= {"GLASSDNN_CACHE_DIR": tmp_path / "cache", "GLASSDNN_PRELOAD": tmp_path / "layers"}
+    (tmp_path / "layers").write_text(PACKED)
+    # The simulated driver refuses an image that is not as its compiler made it.
+    check(command, "run", sys.executable, "-c", CREATE, env=env)
+    assert not (tmp_path / "cache").exists()
+    both = (PACKED, PACKED.replace("fp32", "fp16"))
+    assert "1 of 2 kernels" in run(command, "warm", *both, env=env).stderr
+
+
+@pytest.mark.slow
 def test_the_wheel_is_manylinux_and_keeps_its_cpp_library_private(dist, package):
     (wheel,) = dist.glob("*.whl")
     assert wheel.name.endswith(f"-py3-none-manylinux_2_28_{platform.machine()}.whl")
@@ -72,13 +89,14 @@ def test_the_wheel_is_manylinux_and_keeps_its_cpp_library_private(dist, package)
         binaries = {name for name in archive.namelist() if archive.read(name)[:4] == b"\x7fELF"}
     exports = {
         "glassdnn/bin/glassdnn-bench": (),
+        "glassdnn/bin/glassdnn-warm": (),
         "glassdnn/lib/libcudnn.so.9": ("cudnn", "glassdnn", "libcudnn.so.9"),
         "glassdnn/lib/libglassdnn_redirect.so": ("dlopen",),
     }
     assert binaries == exports.keys()
     for name, prefixes in exports.items():
         dynamic = check("readelf", "--dynamic", package.parent / name)
-        assert [word for word in ("libstdc++", "RPATH", "RUNPATH") if word in dynamic] == []
+        assert [word for word in ("libstdc++", "zstd", "RPATH", "RUNPATH") if word in dynamic] == []
         listing = check("nm", "--dynamic", "--defined-only", package.parent / name)
         symbols = [line.split()[-1] for line in listing.splitlines()]
         assert [each for each in symbols if not each.startswith(prefixes)] == []

@@ -20,6 +20,10 @@ def compiled(tmp_path_factory):
     return result.stdout, folder
 
 
+def image_of(compiled):
+    return next(compiled[1].glob("*.cubin")).read_bytes()
+
+
 def test_compile_reports_what_ptxas_says(compiled):
     report, folder = compiled
     log = next(folder.glob("*.log")).read_text()
@@ -31,8 +35,9 @@ def test_pack_holds_the_kernel_once(compiled, tmp_path):
     pack = tmp_path / "kernels.pack"
     other_size = "softmax fwd x=fp32:32x10"
     check(TOOL, "pack", "--any-nvrtc", "--arch", 80, "--output", pack, SOFTMAX, other_size)
-    image = next(compiled[1].glob("*.cubin")).read_bytes()
-    assert pack.read_bytes()[32:] == b"%016x" % len(image) + image
+    entry = pack.read_bytes()
+    assert int(entry[32:48], 16) == len(entry[48:]) < len(image_of(compiled)) / 2
+    assert (tmp_path / "kernels.pack.keys").read_bytes() == entry[:32] + b"0" * 16
 
 
 def test_hopper_engines_are_ranked_for_hopper_only():
@@ -60,5 +65,20 @@ def test_unknown_architecture_lists_the_known():
 def test_full_pack_keeps_the_most_used_kernel(compiled, tmp_path):
     lines = ["softmax fwd x=fp16:16x10", SOFTMAX, "softmax fwd x=fp32:32x10"]
     options = ["--any-nvrtc", "--arch", 80, "--kernels", 1, "--output", tmp_path / "pack"]
-    assert "1 of 2 kernels serve 2 of 3 problems" in check(TOOL, "pack", *options, *lines)
-    assert (tmp_path / "pack").read_bytes().endswith(next(compiled[1].glob("*.cubin")).read_bytes())
+    report = check(TOOL, "pack", *options, *lines)
+    # Each problem counts for a large and a small card.
+    assert "1 of 2 kernels serve 4 of 6 problems" in report
+    assert f"bytes from {len(image_of(compiled))}\n" in report
+
+
+def test_census_counts_kernels_and_what_the_set_serves(tmp_path):
+    essential = "conv fwd x=bf16:128x64x56x56:nhwc w=bf16:64x64x3x3:nhwc pad=1x1"
+    rare = [f"softmax fwd x=fp64:{rows}x10" for rows in range(16, 115)]
+    (tmp_path / "layers").write_text("\n".join([essential, *rare]))
+    report = check(TOOL, "census", "layers", cwd=tmp_path)
+    assert report.splitlines()[2].split() == ["100", "2", "1", "1.0%", "layers"]
+
+
+def test_sampled_problems_have_plans_and_the_set_serves_most():
+    report = check(TOOL, "census", "--card", "T4", "--draws", 3)
+    assert float(re.search(r"([\d.]+)%  all\n", report)[1]) > 60

@@ -59,8 +59,8 @@ TEST_F(KernelStore, LooksInThePackThenOnDiskThenCompiles) {
   std::string pack;
   append_to_pack(pack, compilation_key(small_kernel(4), kAmpere), "another");
   append_to_pack(pack, compilation_key(spec, kAmpere), "packed");
-  EXPECT_EQ(find_image(spec, kAmpere, pack, cache).bytes, "packed");
-  EXPECT_EQ(find_image(spec, Target{75}, pack, cache).origin, Origin::kCompiler);
+  EXPECT_EQ(find_image(spec, kAmpere, {pack}, cache).bytes, "packed");
+  EXPECT_EQ(find_image(spec, Target{75}, {pack}, cache).origin, Origin::kCompiler);
 }
 
 TEST_F(KernelStore, GivesPtxToAGpuNewerThanTheCompiler) {

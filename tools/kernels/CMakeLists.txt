@@ -1,14 +1,22 @@
+add_library(glassdnn_kernel_set STATIC compilations.cpp described_gpu.cpp kernel_set.cpp spread.cpp)
+precompile_common_headers(glassdnn_kernel_set)
+target_link_libraries(glassdnn_kernel_set PUBLIC glassdnn_runner)
+if(NOT TARGET glassdnn_zstd)
+  return()
+endif()
+
+add_library(glassdnn_pack_compression STATIC pack_compression.cpp)
+target_link_libraries(glassdnn_pack_compression PUBLIC glassdnn_runner glassdnn_zstd)
+
 add_executable(glassdnn-kernels
+  census_command.cpp
   check_command.cpp
-  compilations.cpp
   compile_command.cpp
-  described_gpu.cpp
   fit_command.cpp
   main.cpp
-  pack_command.cpp
-  spread.cpp)
+  pack_command.cpp)
 precompile_common_headers(glassdnn-kernels)
-target_link_libraries(glassdnn-kernels PRIVATE glassdnn_runner)
+target_link_libraries(glassdnn-kernels PRIVATE glassdnn_kernel_set glassdnn_pack_compression)
 
 if(GLASSDNN_TESTS)
   add_test(NAME kernels COMMAND glassdnn-kernels check --arch 90)

@@ -6,6 +6,7 @@
 namespace glassdnn::kernels {
 
 int compile_command(std::span<char*> arguments);
+int census_command(std::span<char*> arguments);
 int check_command(std::span<char*> arguments);
 int fit_command(std::span<char*> arguments);
 int pack_command(std::span<char*> arguments);

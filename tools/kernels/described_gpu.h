@@ -18,6 +18,10 @@ struct Card {
 std::vector<Card> all_cards();
 // Throws if no card has that architecture.
 const Card& card_of(int64_t architecture);
+// Any known card by its name, in any case, or one by its architecture. Throws if there is none.
+const Card& card_named(std::string_view name);
+// A large and a small card of that architecture, where there are both. They choose other tiles.
+std::vector<DeviceDescription> extremes_of(int architecture);
 
 // The cards of a list such as "80,90".
 std::vector<Card> parse_cards(std::string_view architectures);

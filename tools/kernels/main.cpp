@@ -1,7 +1,5 @@
 // glassdnn-kernels: compiles and examines the GPU kernels without a GPU.
 
-#include <cstdlib>
-
 #include "base/error.h"
 #include "base/text.h"
 #include "kernels/commands.h"
@@ -14,19 +12,19 @@ constexpr const char* kUsage = R"(usage: glassdnn-kernels COMMAND [--help] [ARGU
 
   compile  rank the variants of given problems, and show their kernels' registers and spills
   check    compile the kernels of a spread of problems for each architecture, and find faults
+  census   count the kernels that problems need, and the share that the set serves
   fit      fit the GEMM cost model's constants to measured times
-  pack     compile the kernels of common problems into a pack for a release)";
+  pack     compile the set of kernels into a pack for a release)";
 
 int dispatch(std::span<char*> arguments) {
-  constexpr std::array<std::string_view, 4> kNames{"compile", "check", "fit", "pack"};
-  constexpr std::array kCommands{compile_command, check_command, fit_command, pack_command};
+  constexpr std::array<std::string_view, 5> kNames{"compile", "check", "census", "fit", "pack"};
+  constexpr std::array kCommands{compile_command, check_command, census_command, fit_command,
+                                 pack_command};
   GLASSDNN_REQUIRE(arguments.size() > 1, "a command is missing\n{}", kUsage);
   if (std::string_view(arguments[1]) == "--help") {
     runner::print_line(kUsage);
     return 0;
   }
-  // Where there is a driver, NVRTC may answer from its cache, without running ptxas.
-  setenv("CUDA_CACHE_DISABLE", "1", 1);
   return kCommands[parse_choice(arguments[1], kNames)](arguments.subspan(1));
 }
 

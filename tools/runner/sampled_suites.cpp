@@ -141,15 +141,18 @@ Problems one_pass(Picker& pick, const Batch& batch) {
   const int axes = layer.size.size();
   Form form = pick_form(pick);
   form.channels_last &= axes > 1;
+  // Frameworks send a 1-D layer as an image of one row.
+  const auto on_axes = [axes](int64_t value, int64_t for_row) {
+    return Dims::filled(axes, value).padded_to(std::max(axes, 2), for_row);
+  };
   const int64_t reach = layer.dilation * (layer.window - 1) + 1;
   Convolution problem{
       .pass = pick({kForward, kForward, kDataGradient, kFilterGradient}),
-      .x = form.tensor(samples, layer.channels, layer.size),
-      .w = form.tensor(layer.filters, layer.channels / layer.groups,
-                       Dims::filled(axes, layer.window)),
-      .stride = Dims::filled(axes, layer.stride),
-      .pad = Dims::filled(axes, layer.pad < 0 ? reach / 2 : layer.pad),
-      .dilation = Dims::filled(axes, layer.dilation),
+      .x = form.tensor(samples, layer.channels, layer.size.padded_to(std::max(axes, 2), 1)),
+      .w = form.tensor(layer.filters, layer.channels / layer.groups, on_axes(layer.window, 1)),
+      .stride = on_axes(layer.stride, 1),
+      .pad = on_axes(layer.pad < 0 ? reach / 2 : layer.pad, 0),
+      .dilation = on_axes(layer.dilation, 1),
       .allows_tf32 = form.type == DataType::kFloat32};
   problem.complete();
   problem.y = form.tensor(samples, layer.filters, problem.y.dims().from(2));
@@ -180,7 +183,7 @@ Problems attention(Picker& pick) {
   const int64_t window = pick({49, 64, 144});
   const Shape shape = pick({
       Shape{tokens / length, pick({16, 32}), pick({1, 4, 4, 8}), length, length,
-       pick({64, 128, 128, 256}), kCausal},
+            pick({64, 128, 128, 256}), kCausal},
       {tokens / length, 32, pick({4, 8}), length, length, 128, pick({kCausal, kPadding})},
       {2 * tokens / patches, pick({12, 16}), 1, patches, patches, pick({64, 72, 80}),
        pick({kNone, kPadding})},
@@ -205,6 +208,10 @@ Problems attention(Picker& pick) {
   }
   forward.complete();
   if (shape.queries == 1 || pick({false, true})) return {forward};
+  if (pick({false, false, false, true})) {
+    forward.keep = 0.875;
+    forward.device_seed = forward.device_offset = IndexType::kInt64;
+  }
   Attention backward = forward;
   backward.pass = Attention::Pass::kBackward;
   backward.complete();
@@ -222,7 +229,8 @@ Problems batch_norm(Picker& pick) {
   const int64_t width = pick.width();
   const Tensor x = feature_maps(pick, width * (width > 512 ? 1 : pick({1, 1, 4, 6})));
   if (x.elements() >= kMostElements) return {};
-  return {parse_problem(format("batch_norm {} x={}", pick({"train", "bwd", "infer"}), to_string(x)))};
+  return {
+      parse_problem(format("batch_norm {} x={}", pick({"train", "bwd", "infer"}), to_string(x)))};
 }
 
 // A transformer's.
@@ -254,12 +262,12 @@ Problems pooling(Picker& pick) {
   const std::string whole = "mode=average window=" + to_string(x.dims().from(2));
   const std::string_view window =
       pick({"window=2x2", "window=3x3 stride=2x2", "window=3x3 stride=2x2 pad=1x1",
-       "window=5x5 stride=1x1 pad=2x2", "mode=average window=2x2",
-       "mode=average_padded window=3x3 stride=1x1 pad=1x1", whole.c_str()});
+            "window=5x5 stride=1x1 pad=2x2", "mode=average window=2x2",
+            "mode=average_padded window=3x3 stride=1x1 pad=1x1", whole.c_str()});
   // Some frameworks ask a maximum to pass NaN on.
   const bool propagates_nan = window.starts_with("window") && pick({false, true});
-  return {parse_problem(
-      format("pooling {} x={} {} nan={:d}", pick({"fwd", "bwd"}), to_string(x), window, propagates_nan))};
+  return {parse_problem(format("pooling {} x={} {} nan={:d}", pick({"fwd", "bwd"}), to_string(x),
+                               window, propagates_nan))};
 }
 
 Problems rnn(Picker& pick) {

@@ -83,7 +83,9 @@ Compiled compile(const KernelSpec& spec, Target target) {
                                      paths.data() + 1));
   const std::unique_ptr<void*, int (*)(void**)> owner(&program, api.nvrtcDestroyProgram);
 
-  const std::vector<std::string> options = options_of(spec, target);
+  std::vector<std::string> options = options_of(spec, target);
+  // That cache repeats ours, hides ptxas's report, and starts the driver in each process.
+  if (api.uses_driver_cache) options.emplace_back("--no-cache");
   std::vector<const char*> pointers(options.size());
   std::ranges::transform(options, pointers.begin(), &std::string::c_str);
   const int result =

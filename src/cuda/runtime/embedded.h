@@ -2,7 +2,8 @@
 #pragma once
 
 #include <span>
-#include <string_view>
+
+#include "cuda/runtime/kernel_pack.h"
 
 namespace glassdnn::cuda {
 
@@ -13,7 +14,7 @@ struct SourceFile {
 
 std::span<const SourceFile> embedded_sources();
 
-// Empty in a development build.
-std::string_view embedded_pack();
+// Empty unless the build has GLASSDNN_PACK. glassdnn-warm gets only its keys.
+Pack embedded_pack();
 
 }  // namespace glassdnn::cuda

@@ -11,6 +11,14 @@
 
 namespace glassdnn::cuda {
 
+int native_architecture(int device) {
+  return 10 * attribute(device, Attribute::kMajor) + attribute(device, Attribute::kMinor);
+}
+
+Target target_on(int device, int architecture) {
+  return {architecture, architecture != native_architecture(device)};
+}
+
 void lift_limits(void* kernel, int device, int architecture, int shared_bytes_per_block) {
   constexpr int kStaticSharedBytes = 1;
   constexpr int kMaxDynamicSharedBytes = 8;

@@ -9,6 +9,11 @@
 
 namespace glassdnn::cuda {
 
+// As in 90.
+int native_architecture(int device);
+// PTX, if the GPU is to run code for an older architecture than its own.
+Target target_on(int device, int architecture);
+
 // Lets a kernel have all the shared memory of a block, and on Hopper and later the largest
 // clusters.
 void lift_limits(void* kernel, int device, int architecture, int shared_bytes_per_block);

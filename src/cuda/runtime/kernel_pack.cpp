@@ -7,23 +7,23 @@
 
 namespace glassdnn::cuda {
 
-void append_to_pack(std::string& pack, std::string_view key, std::string_view image) {
-  pack += format("{}{:016x}", key, image.size());
-  pack += image;
+void append_to_pack(std::string& entries, std::string_view key, std::string_view contents) {
+  entries += format("{}{:016x}", key, contents.size());
+  entries += contents;
 }
 
-std::optional<std::string_view> find_in_pack(std::string_view pack, std::string_view key) {
+std::optional<std::string_view> find_in_pack(std::string_view entries, std::string_view key) {
   constexpr size_t kHeader = kDigestLength + 16;
-  while (!pack.empty()) {
+  while (!entries.empty()) {
     size_t size = SIZE_MAX;
-    if (pack.size() >= kHeader)
-      std::from_chars(&pack[kDigestLength], pack.data() + kHeader, size, 16);
-    if (size == SIZE_MAX || size > pack.size() - kHeader) {
+    if (entries.size() >= kHeader)
+      std::from_chars(&entries[kDigestLength], entries.data() + kHeader, size, 16);
+    if (size == SIZE_MAX || size > entries.size() - kHeader) {
       fail(Status::kInternalError, "the kernel pack is damaged, {} bytes from its end",
-           pack.size());
+           entries.size());
     }
-    if (pack.starts_with(key)) return pack.substr(kHeader, size);
-    pack.remove_prefix(kHeader + size);
+    if (entries.starts_with(key)) return entries.substr(kHeader, size);
+    entries.remove_prefix(kHeader + size);
   }
   return std::nullopt;
 }

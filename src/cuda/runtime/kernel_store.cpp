@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <atomic>
+#include <future>
 #include <mutex>
+#include <system_error>
+#include <thread>
 
 #include "base/error.h"
 #include "base/log.h"
-#include "cuda/runtime/kernel_pack.h"
 #include "cuda/runtime/nvrtc.h"
 
 namespace glassdnn::cuda {
@@ -56,24 +58,61 @@ class Compiling {
   }
 };
 
+// Explains the wait if the time spent compiling becomes too long while this lives. It has a thread,
+// so that the user is told during one slow compilation and not after it.
+class WaitNotice {
+ public:
+  WaitNotice() {
+    const auto left = kLongWait - Compiling::total();
+    try {
+      watcher_ = std::jthread([left, ended = ended_.get_future()] {
+        if (ended.wait_for(left) == std::future_status::timeout) tell();
+      });
+    } catch (const std::system_error&) {
+      if (left <= left.zero()) tell();  // The process is at its limit of threads.
+    }
+  }
+  ~WaitNotice() { ended_.set_value(); }
+  WaitNotice(const WaitNotice&) = delete;
+  WaitNotice& operator=(const WaitNotice&) = delete;
+
+ private:
+  static constexpr std::chrono::seconds kLongWait{2};
+
+  static void tell() {
+    tell_once(
+        "waiting for GPU kernels to compile on their first use. `glassdnn warm` can compile them "
+        "ahead of time, on every core: see its --help.");
+  }
+
+  std::promise<void> ended_;
+  std::jthread watcher_;
+};
+
 }  // namespace
 
 std::chrono::nanoseconds compiling_time() { return Compiling::total(); }
 
-StoredImage find_image(const KernelSpec& spec, Target target, std::string_view pack,
-                       const DiskCache& cache) {
-  if (const auto packed = find_in_pack(pack, compilation_key(spec, target))) {
-    return {std::string(*packed), StoredImage::Origin::kPack};
-  }
+CacheEntry cache_entry(const KernelSpec& spec, Target target) {
   target = within_reach(compiler_for(target), target);
-  const std::string name =
-      format("{}-nvrtc{}", compilation_key(spec, target), nvrtc(target.architecture).version);
-  if (auto cached = cache.read(name)) return {std::move(*cached), StoredImage::Origin::kDisk};
+  return {format("{}-nvrtc{}", compilation_key(spec, target), nvrtc(target.architecture).version),
+          target};
+}
+
+StoredImage find_image(const KernelSpec& spec, Target target, const Pack& pack,
+                       const DiskCache& cache) {
+  if (const auto packed = find_in_pack(pack.entries, compilation_key(spec, target))) {
+    return {pack.expand == nullptr ? std::string(*packed) : pack.expand(pack.entries, *packed),
+            StoredImage::Origin::kPack};
+  }
+  const CacheEntry entry = cache_entry(spec, target);
+  if (auto cached = cache.read(entry.name)) return {std::move(*cached), StoredImage::Origin::kDisk};
 
   const Compiling compiling;
+  const WaitNotice notice;
   // We use the bytes in hand: a network file system may hide the entry just written.
-  std::string image = compile(spec, target).image;
-  const bool kept = cache.write(name, image);
+  std::string image = compile(spec, entry.target).image;
+  const bool kept = cache.write(entry.name, image);
   if (logging(LogLevel::kDeclines)) {
     log_line(format("  compiled {}{}", spec.compilation(), kept ? "" : ", but could not cache it"));
   }

@@ -5,6 +5,7 @@
 
 #include "cuda/runtime/compiler.h"
 #include "cuda/runtime/disk_cache.h"
+#include "cuda/runtime/kernel_pack.h"
 
 namespace glassdnn::cuda {
 
@@ -14,9 +15,17 @@ struct StoredImage {
   Origin origin;
 };
 
-// A kernel's image from the pack, the disk cache or NVRTC, in that order. For a GPU that is newer
-// than NVRTC, it is PTX.
-StoredImage find_image(const KernelSpec& spec, Target target, std::string_view pack,
+// A kernel's name in the disk cache, and what NVRTC makes: PTX, for a GPU that is newer than NVRTC.
+struct CacheEntry {
+  std::string name;
+  Target target;
+};
+
+CacheEntry cache_entry(const KernelSpec& spec, Target target);
+
+// A kernel's image from the pack, the disk cache or NVRTC, in that order. Once the process has
+// compiled for two seconds in all, standard error says why it waits.
+StoredImage find_image(const KernelSpec& spec, Target target, const Pack& pack,
                        const DiskCache& cache);
 
 // For how long find_image() has been compiling so far. Threads that compile together count once.

@@ -49,6 +49,7 @@ Nvrtc bind_all(const SharedLibrary& library) {
     fail(Status::kMissingPrerequisite, "{} is NVRTC {}, and we need 12.1", library.name(),
          compiler.version);
   }
+  compiler.uses_driver_cache = std::pair(major, minor) >= std::pair(12, 9);
   compiler.nvrtcGetNumSupportedArchs(&count);
   compiler.architectures.resize(count);
   compiler.nvrtcGetSupportedArchs(compiler.architectures.data());

@@ -30,6 +30,7 @@ struct Nvrtc {
 
   std::string version;             // As in "13.0".
   std::vector<int> architectures;  // Ascending.
+  bool uses_driver_cache = false;
 };
 
 // The first usable NVRTC that has the architecture. Failing that, the first that has an older one,

@@ -1,0 +1,6 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(glassdnn-warm ${sources})
+precompile_common_headers(glassdnn-warm)
+target_link_libraries(glassdnn-warm PRIVATE glassdnn_kernel_set)
+embed_pack_keys(glassdnn-warm "${GLASSDNN_PACK}")
+install(TARGETS glassdnn-warm RUNTIME DESTINATION bin)
