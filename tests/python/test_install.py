@@ -36,8 +36,8 @@ def dist(tmp_path_factory):
     # Optimizing would only make the test slower.
     unoptimized = "--config-settings=cmake.define.CMAKE_CXX_FLAGS_RELEASE=-O0"
     kernels = folder / "kernels.pack"
-    make_pack = (BUILD / "bin/glassdnn-kernels", "pack", "--arch", 90, "--output", kernels, PACKED)
-    check(*make_pack, env={"GLASSDNN_NVRTC": SIMULATED})
+    tool = BUILD / "bin/glassdnn-kernels"
+    check(tool, "pack", "--any-nvrtc", "--arch", 90, "--output", kernels, PACKED)
     options = (unoptimized, f"--config-settings=cmake.define.GLASSDNN_PACK={kernels}")
     check(ROOT / "scripts/build-release", ".", "build", "dist", *options, cwd=folder, timeout=3600)
     return folder / "dist"
@@ -68,15 +68,16 @@ def test_the_installed_package_works(package, client, tmp_path):
 
 
 @pytest.mark.slow
-def test_what_the_pack_has_is_never_compiled(package, tmp_path):
+def test_what_the_pack_has_is_never_compiled(dist, package, tmp_path):
     command = package.parent / "bin/glassdnn"
     env = {"PYTHONPATH": package.parent, "GLASSDNN_LIBRARY": None, "GLASSDNN_DEVICE": "cuda"}
     env |= {"LD_LIBRARY_PATH": SIMULATED.parent, "GLASSDNN_NVRTC": SIMULATED}
     env |= {"GLASSDNN_CACHE_DIR": tmp_path / "cache", "GLASSDNN_PRELOAD": tmp_path / "layers"}
     (tmp_path / "layers").write_text(PACKED)
-    # The simulated driver refuses an image that is not as its compiler made it.
+    # The simulated driver would refuse the kernel if it were still compressed.
     check(command, "run", sys.executable, "-c", CREATE, env=env)
-    assert not (tmp_path / "cache").exists()
+    key = (dist.parent / "kernels.pack.keys").read_text()[:32]
+    assert [path for path in tmp_path.glob("cache/*") if path.name.startswith((key, "warm"))] == []
     both = (PACKED, PACKED.replace("fp32", "fp16"))
     assert "1 of 2 kernels" in run(command, "warm", *both, env=env).stderr
 

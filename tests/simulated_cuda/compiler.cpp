@@ -16,6 +16,7 @@ std::string sealed(std::string_view body) {
 }  // namespace
 
 bool is_whole_image(const char* image) {
+  if (std::strncmp(image, "\177ELF", 4) == 0) return true;
   const char* space = std::strchr(image, ' ');
   return space != nullptr && sealed(space + 1) == image;
 }

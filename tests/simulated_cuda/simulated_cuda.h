@@ -67,7 +67,7 @@ std::string release_streams();
 // Keeps the reason for cuGetErrorString, and returns the failure.
 int refuse(Failure failure, const char* reason);
 
-// Whether these are the bytes that the compiler gave.
+// Whether these are the bytes that the compiler gave, or begin as the real one's do.
 bool is_whole_image(const char* image);
 
 }  // namespace glassdnn::simulated

@@ -25,7 +25,7 @@ void Progress::draw() const {
       format("{}[{:{}}] {}/{}, {:.0f} s{}",
              is_terminal_ ? "\r" : "glassdnn: ", std::string(kWidth * done_ / total_, '#'), kWidth,
              done_, total_, elapsed.count(), is_terminal_ && done_ < total_ ? "" : "\n");
-  std::fputs(line.c_str(), stderr);
+  dprintf(STDERR_FILENO, "%s", line.c_str());
 }
 
 }  // namespace glassdnn::warm
