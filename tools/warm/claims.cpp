@@ -11,11 +11,11 @@ namespace {
 
 // A name starts with a digest, whose first bits choose the byte. Two kernels may share one.
 bool set_lock(int file, short type, std::string_view name) {
-  constexpr int kDigits = 7;
+  const std::string_view digits = name.substr(0, 7);
   struct flock lock {};
   lock.l_type = type;
   lock.l_len = 1;
-  std::from_chars(name.data(), name.data() + kDigits, lock.l_start, 16);
+  std::from_chars(digits.data(), digits.data() + digits.size(), lock.l_start, 16);
   return fcntl(file, F_SETLK, &lock) == 0;
 }
 
