@@ -4,6 +4,7 @@
 #define GLASSDNN_H_
 
 #include "cudnn.h"
+#include "glassdnn/model.h"
 #include "glassdnn/network.h"
 #include "glassdnn/problem.h"
 

@@ -5,7 +5,8 @@ a framework.
 """
 
 from glassdnn import torch as torch
+from glassdnn.inference.network import Network
 from glassdnn.loading import ActivatedTooLateError, activate
 from glassdnn.paths import GlassdnnError, library_path
 
-__all__ = ["ActivatedTooLateError", "GlassdnnError", "activate", "library_path"]
+__all__ = ["ActivatedTooLateError", "GlassdnnError", "Network", "activate", "library_path"]

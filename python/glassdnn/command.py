@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from glassdnn import cache, switch, warming
+from glassdnn.inference import commands as inference
 from glassdnn.loading import environment_for, nvrtc_environment, open_library
 from glassdnn.paths import GlassdnnError, bench_path, cudnn_wheel, library_path
 from glassdnn.startup.sitecustomize import TAKES_TORCH
@@ -25,6 +26,8 @@ usage: glassdnn run COMMAND [ARGUMENT...]       run a program and its children o
        glassdnn doctor [--json] [PROGRAM...]    examine the driver, CUDA, cuDNN and frameworks
        glassdnn profile [--html FILE] COMMAND   run a program, and time each cuDNN problem
        glassdnn bench [ARGUMENT...]             check and time problems
+       glassdnn build MODEL.onnx [-o FILE]      turn an ONNX model into a portable file
+       glassdnn infer MODEL [OPTION...]         run, check and time either kind of file
        glassdnn warm [--card NAME] [FILE...]    compile kernels before they are needed
        glassdnn cache [show | clear]            the cache of compiled kernels
        glassdnn --version                       print the versions and the library's path
@@ -193,6 +196,8 @@ _VERBS: dict[str, Callable[[ArgumentParser, list[str]], None]] = {
     "cache": _cache,
     "doctor": _doctor,
     "profile": _profile,
+    "build": inference.build,
+    "infer": inference.infer,
 }
 
 

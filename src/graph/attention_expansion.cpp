@@ -302,7 +302,7 @@ Graph expand_attention(Graph graph, Matching matching) {
       0) {
     return graph;
   }
-  const bool may_be_attention = count_of<MatmulNode>(graph) >= 2;
+  const bool may_be_attention = matching != Matching::kLiteral && count_of<MatmulNode>(graph) >= 2;
   Expander expander(graph, matching);
   for (const Node& node : graph) expander.add(node, may_be_attention);
   return expander.finish();

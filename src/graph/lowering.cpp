@@ -245,10 +245,12 @@ Program step_by_step(const Graph& graph, Fusing fusing) {
 }  // namespace
 
 Program lower(Graph graph, Matching matching, Fusing fusing) {
-  attention::correct_maxima(graph);
+  const bool has_idioms = matching != Matching::kLiteral;
+  if (has_idioms) attention::correct_maxima(graph);
   for (const Node& node : graph) validate(node);
   graph = expand_attention(in_data_flow_order(std::move(graph)), matching);
-  graph = fuse_attention(attention::correct_backward_pass(std::move(graph)), matching);
+  if (has_idioms)
+    graph = fuse_attention(attention::correct_backward_pass(std::move(graph)), matching);
   if (auto program = match_convolution(graph)) return *std::move(program);
   return step_by_step(legalize(fold_into_batch_norms(guard_masked_scores(std::move(graph)))),
                       fusing);

@@ -9,6 +9,8 @@ enum class Matching : uint8_t {
   kAll,
   // Passes over a match that has a Program::holds.
   kNoAssumptions,
+  // The graph is not cudnn-frontend's, so none of its idioms apply. Only an SdpaNode is attention.
+  kLiteral,
 };
 
 // What joins a product's step.

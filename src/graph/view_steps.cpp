@@ -49,6 +49,11 @@ Place columns(const Place& place, int64_t first, int64_t count) {
 
 }  // namespace
 
+Dims strides_of_view(const ReshapeNode& node) {
+  const Tensor &x = node.x.tensor, &y = node.y.tensor;
+  return strides_of_view(x, counting_order(node, x), y, counting_order(node, y));
+}
+
 void add_steps(const ReshapeNode& node, bool is_overwritten, ProgramBuilder& program) {
   const Dims from = counting_order(node, node.x.tensor), to = counting_order(node, node.y.tensor);
   Place x = program.read(node.x);

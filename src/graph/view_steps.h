@@ -6,6 +6,9 @@
 
 namespace glassdnn::graph {
 
+// The strides with which x's memory holds the result. Empty if it has to be copied.
+Dims strides_of_view(const ReshapeNode& node);
+
 // These three add no step for a virtual result, unless a later node overwrites x.
 void add_steps(const ReshapeNode& node, bool is_overwritten, ProgramBuilder& program);
 void add_steps(const TransposeNode& node, bool is_overwritten, ProgramBuilder& program);

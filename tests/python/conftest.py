@@ -55,3 +55,9 @@ def logging_to_file(tmp_path):
     log = tmp_path / "glassdnn.log"
     log.touch()
     return {"GLASSDNN_DEVICE": "cuda", "GLASSDNN_LOG": 1, "GLASSDNN_LOG_FILE": log}
+
+
+@pytest.fixture
+def on_cpu(library, monkeypatch):
+    """For tests that call the library from this process."""
+    monkeypatch.setenv("GLASSDNN_DEVICE", "cpu")

@@ -4,17 +4,15 @@ import ctypes
 import json
 import os
 import threading
-import weakref
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from ctypes import addressof, byref, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
-from functools import cache
 from typing import Any
 
 import torch
 
-from glassdnn.loading import nvrtc_environment, open_library
-from glassdnn.paths import GlassdnnError, library_path
+from glassdnn.calls import Owner, call
+from glassdnn.calls import RefusedError as RefusedError
 
 ALIGNMENT = 16  # In bytes. No kernel gains from more.
 TYPE_NAMES = {
@@ -25,10 +23,6 @@ TYPE_NAMES = {
 }
 
 Extents = ctypes.Array[ctypes.Array[c_int64]]
-
-
-class RefusedError(GlassdnnError):
-    """A call failed, with this message of the library's."""
 
 
 class DeclinedError(Exception):
@@ -45,45 +39,22 @@ class _Pass(ctypes.Structure):
     )
 
 
-@cache
-def _library() -> ctypes.CDLL:
-    """Without `glassdnn run` it is loaded beside NVIDIA's cuDNN, which keeps PyTorch's calls."""
-    os.environ.update(nvrtc_environment())
-    return open_library(library_path())
-
-
-def _call(function: str, *arguments: object) -> None:
-    if getattr(_library(), function)(*arguments) != 0:
-        message = ctypes.create_string_buffer(4096)
-        _library().cudnnGetLastErrorString(message, c_size_t(len(message)))
-        raise RefusedError(message.value.decode(errors="replace"))
-
-
-class _Owner:
-    """Holds one of the library's objects."""
-
-    def __init__(self, create: str, destroy: str, *arguments: object) -> None:
-        self.pointer = c_void_p()
-        _call(create, byref(self.pointer), *arguments)
-        weakref.finalize(self, _call, destroy, self.pointer).atexit = False
-
-
 class _Handles(threading.local):
     """A handle has a stream, so threads cannot share one."""
 
     def __init__(self) -> None:
-        self._by_device: dict[torch.device, _Owner] = {}
+        self._by_device: dict[torch.device, Owner] = {}
 
     def current(self, device: torch.device) -> c_void_p:
         is_cuda = device.type == "cuda"
         if device not in self._by_device:
             if is_cuda:  # A new thread has no CUDA context until this call.
                 torch.cuda.set_device(device)
-            self._by_device[device] = _Owner("cudnnCreate", "cudnnDestroy")
+            self._by_device[device] = Owner("cudnnCreate", "cudnnDestroy")
         handle = self._by_device[device].pointer
         if is_cuda:
             stream = torch._C._cuda_getCurrentRawStream(device.index)
-            _call("cudnnSetStream", handle, c_void_p(stream))
+            call("cudnnSetStream", handle, c_void_p(stream))
         return handle
 
 
@@ -115,14 +86,14 @@ def extents_of(shapes: Sequence[tuple[int, ...]], rank: int) -> Extents:
     return (row * len(full))(*(row(*shape) for shape in full))
 
 
-class NetworkHandle(_Owner):
+class NetworkHandle(Owner):
     def __init__(self, description: str) -> None:
         text = c_char_p(description.encode())
         super().__init__("glassdnnCreateNetwork", "glassdnnDestroyNetwork", text)
 
     def roles(self) -> Any:
         text = c_char_p()
-        _call("glassdnnGetNetworkRoles", self.pointer, byref(text))
+        call("glassdnnGetNetworkRoles", self.pointer, byref(text))
         return json.loads(text.value or b"")
 
     def run(
@@ -142,17 +113,17 @@ class NetworkHandle(_Owner):
         )
         with _entered(device):
             handle, size = _handles.current(device), c_size_t()
-            _call("glassdnnGetNetworkWorkspaceSize", handle, self.pointer, wanted, byref(size))
+            call("glassdnnGetNetworkWorkspaceSize", handle, self.pointer, wanted, byref(size))
             workspace = torch.empty(size.value, dtype=torch.uint8, device=device)
             room = c_void_p(workspace.data_ptr())
-            _call("glassdnnRunNetwork", handle, self.pointer, wanted, data, room, size)
+            call("glassdnnRunNetwork", handle, self.pointer, wanted, data, room, size)
 
 
-class ProblemHandle(_Owner):
+class ProblemHandle(Owner):
     def __init__(self, line: str) -> None:
         super().__init__("glassdnnCreateProblem", "glassdnnDestroyProblem", c_char_p(line.encode()))
         text = c_char_p()
-        _call("glassdnnGetProblemOperands", self.pointer, byref(text))
+        call("glassdnnGetProblemOperands", self.pointer, byref(text))
         self._names = (text.value or b"").decode().replace(" ", "_").split(",")
 
     def choice(self, device: torch.device) -> tuple[bool, int]:
@@ -160,7 +131,7 @@ class ProblemHandle(_Owner):
         is_last_resort, size = c_int(), c_size_t()
         with _entered(device):
             results = byref(is_last_resort), byref(size)
-            _call("glassdnnGetProblemChoice", _handles.current(device), self.pointer, *results)
+            call("glassdnnGetProblemChoice", _handles.current(device), self.pointer, *results)
         return bool(is_last_resort), size.value
 
     def run(
@@ -175,6 +146,6 @@ class ProblemHandle(_Owner):
         with _entered(device):
             workspace = torch.empty(workspace_bytes, dtype=torch.uint8, device=device)
             room = c_void_p(workspace.data_ptr()), c_size_t(workspace_bytes)
-            _call(
+            call(
                 "glassdnnRunProblem", _handles.current(device), self.pointer, data, *numbers, *room
             )

@@ -1,0 +1,1 @@
+"""Whole ONNX networks. NumPy and onnx are imported only when they are needed."""
