@@ -17,6 +17,7 @@ Dims strides_of_view(const Tensor& from, const Dims& from_order, const Tensor& t
     const int axis = static_cast<int>(to_order[place]);
     while (run % to.dim(axis) != 0) {
       const int source = static_cast<int>(from_order[next--]);
+      if (from.dim(source) == 1) continue;
       if (run == 1) step = from.stride(source);
       if (from.stride(source) != step * run) return {};
       run *= from.dim(source);

@@ -19,6 +19,7 @@ CHECKS = {
         SHARED / "pytorch_eager_checks.py",
         SHARED / "rnn_pytorch_checks.py",
         HERE / "torch_checks.py",
+        HERE / "torch_onnx_checks.py",
         HERE / "torch_varlen_checks.py",
     ],
     "frontend": [

@@ -23,14 +23,14 @@ FIRST_KNOWN_INPUT = {
 }  # fmt: skip
 # The tests of what the manual says is refused, and the reason that each must be given.
 REFUSED = {
-    r"uint(16|32|64)|U?INT[24]|FLOAT[468]|string|STRING": "the type|Cast with to=",
+    r"int16|uint(32|64)|U?INT[24]|FLOAT[468]|string|STRING": "the type|Cast with to=",
     r"identity_(opt|sequence)": "the type",
     r"training_dropout": "training is not",
     r"batchnorm.*training_mode": "training_mode=1",
     r"pool.*dilations": "dilations=",
     r"maxpool_with_argmax": "2 outputs",
     r"convtranspose_(output_shape|kernel_shape|autopad_same)": "output_shape|auto_pad=SAME",
-    r"resize.*(cubic|antialias|tf_crop|not_larger|not_smaller|symmetric)": "Resize with",
+    r"resize.*(cubic|antialias|tf_crop|not_larger|not_smaller|_symmetric)": "Resize with",
     r"resize_downsample_scales_linear_align_corners": "runtimes disagree",
     r"pow_types_int": "floating-point",
 }

@@ -226,7 +226,7 @@ Array Builder::concatenate(const std::vector<Array>& parts, int axis) {
     if (part.elements() > 0) node.inputs.push_back(value_of(part));
   }
   if (checked_elements(dims) == 0) return empty_array(leader.type, dims);
-  if (dims == leader.dims) return leader;
+  if (node.inputs.size() == 1) return *std::ranges::max_element(parts, {}, &Array::elements);
   node.y = temporary(layout_like(leader, leader.type, dims));
   return add(std::move(node), dims);
 }

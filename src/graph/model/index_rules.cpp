@@ -101,20 +101,24 @@ Array repeated_positions(const Array& positions, int64_t extent, std::string_vie
   return graph.apply(kSub, {last, graph.apply(kAbs, {graph.apply(kSub, {phase, last})})});
 }
 
-Array pad_axis(const Call& call, Array x, int axis, int64_t before, int64_t after, Builder& graph) {
-  GLASSDNN_REQUIRE(std::min(before, after) >= -kMaxExtent && std::max(before, after) <= kMaxExtent,
-                   "the padding {} and {} is too large", before, after);
+// Negative padding removes positions, and this applies only that.
+Array crop(const Array& x, int axis, int64_t before, int64_t after, Builder& graph) {
   const int64_t first = std::max<int64_t>(-before, 0);
   const int64_t kept = x.dims[axis] - first + std::min<int64_t>(after, 0);
   GLASSDNN_REQUIRE(kept >= 0, "the padding removes more than axis {} has", axis);
-  x = graph.slice(x, axis, first, kept);
-  before = std::max<int64_t>(before, 0);
-  after = std::max<int64_t>(after, 0);
-  if (before + after == 0) return x;
+  return graph.slice(x, axis, first, kept);
+}
+
+Array pad_axis(const Call& call, Array x, int axis, int64_t before, int64_t after, Builder& graph) {
+  GLASSDNN_REQUIRE(std::min(before, after) >= -kMaxExtent && std::max(before, after) <= kMaxExtent,
+                   "the padding {} and {} is too large", before, after);
+  const int64_t ahead = std::max<int64_t>(before, 0), behind = std::max<int64_t>(after, 0);
   if (const std::string_view mode = call.text("mode", "constant"); mode != "constant") {
+    x = crop(x, axis, before, after, graph);
+    if (ahead + behind == 0) return x;
     const Array positions =
-        graph.apply(kSub, {graph.count_to(before + kept + after), integer_scalar(before)});
-    return graph.take(x, axis, repeated_positions(positions, kept, mode, graph));
+        graph.apply(kSub, {graph.count_to(ahead + x.dims[axis] + behind), integer_scalar(ahead)});
+    return graph.take(x, axis, repeated_positions(positions, x.dims[axis], mode, graph));
   }
   const Array fill = call.has(2) ? graph.reshape(call[2], {}) : scalar(0, x.type);
   const auto margin = [&](int64_t extent) {
@@ -122,7 +126,7 @@ Array pad_axis(const Call& call, Array x, int axis, int64_t before, int64_t afte
     dims[axis] = extent;
     return graph.expand(fill, dims);
   };
-  return graph.concatenate({margin(before), x, margin(after)}, axis);
+  return crop(graph.concatenate({margin(ahead), x, margin(behind)}, axis), axis, before, after, graph);
 }
 
 Arrays pad(const Call& call, Builder& graph) {

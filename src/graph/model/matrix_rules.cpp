@@ -23,30 +23,34 @@ Array multiply(const Array& a, const Array& b, Builder& graph) {
 }
 
 // A vector is a row on the left and a column on the right, and the result lacks that axis.
-Arrays matmul(const Call& call, Builder& graph) {
-  const Array &a = call[0], &b = call[1];
+Array product(const Array& a, const Array& b, Builder& graph) {
   GLASSDNN_REQUIRE(a.rank() > 0 && b.rank() > 0, "a factor has no axes");
   const Array c = multiply(graph.reshape(a, a.dims.padded_to(2, 1)),
                            b.rank() == 1 ? graph.reshape(b, {b.dims[0], 1}) : b, graph);
   Dims dims = part_of(c.dims, 0, c.rank() - 2);
   if (a.rank() > 1) dims.push_back(c.dims[c.rank() - 2]);
   if (b.rank() > 1) dims.push_back(c.dims[c.rank() - 1]);
-  return {graph.reshape(c, dims)};
+  return graph.reshape(c, dims);
 }
 
+Arrays matmul(const Call& call, Builder& graph) { return {product(call[0], call[1], graph)}; }
+
 Arrays gemm(const Call& call, Builder& graph) {
-  GLASSDNN_REQUIRE(call[0].rank() == 2 && call[1].rank() == 2, "the factors must be matrices");
+  GLASSDNN_REQUIRE(call[1].rank() == 2, "B must be a matrix");
   const bool is_known = call[0].is_known() && call[1].is_known();
   const auto factor = [&](int input, std::string_view flag) {
-    if (call.integer(flag, 0) == 0) return call[input];
-    return graph.transpose(is_known ? call[input] : graph.on_device(call[input]), {1, 0});
+    const Array& x = call[input];
+    if (call.integer(flag, 0) == 0 || x.rank() < 2) return x;
+    Dims order = axes_up_to(x.rank());
+    std::swap(order[x.rank() - 2], order[x.rank() - 1]);
+    return graph.transpose(is_known ? x : graph.on_device(x), order);
   };
   const auto scaled = [&](const Array& x, std::string_view name) {
     const double by = call.real(name, 1);
     return by == 1 ? x : graph.apply(Operator::kMul, {x, scalar(by, compute_type_of(x.type))});
   };
   const Array a = factor(0, "transA"), b = factor(1, "transB");
-  const Array y = scaled(multiply(a, b, graph), "alpha");
+  const Array y = scaled(product(a, b, graph), "alpha");
   if (!call.has(2) || call.real("beta", 1) == 0) return {y};
   GLASSDNN_REQUIRE(broadcast_dims(y.dims, call[2].dims) == y.dims, "C is larger than the product");
   return {graph.apply(Operator::kAdd, {y, scaled(call[2], "beta")})};

@@ -1,0 +1,206 @@
+"""Whole ONNX networks, their files and their commands. ONNX's reference evaluator is the judge."""
+
+import itertools
+import sys
+from collections import Counter
+
+import numpy as np
+import onnx
+import pytest
+from glassdnn import GlassdnnError, Network
+from harness import BUILD, GLASSDNN, ROOT, SIMULATED, check, run
+from onnx.reference import ReferenceEvaluator
+from onnx_models import Graph, layer_norm, sample
+
+pytestmark = pytest.mark.usefixtures("on_cpu")
+
+STORED = ROOT / "tests/api/stored/model-1.gdnn"
+SHAPES = ("--shape", "image=2x3x32x32", "--shape", "tokens=2x40")
+ON_SIMULATED_H100 = {
+    "GLASSDNN_DEVICE": "cuda",
+    "LD_LIBRARY_PATH": SIMULATED.parent,
+    "GLASSDNN_NVRTC": SIMULATED,
+}
+
+
+@pytest.fixture
+def save(tmp_path):
+    def saved(model, **options):
+        onnx.save(model, tmp_path / "model.onnx", **options)
+        return tmp_path / "model.onnx"
+
+    return saved
+
+
+def normal(*shape):
+    return np.random.default_rng(0).standard_normal(shape).astype(np.float32)
+
+
+def sample_inputs(batch, height, width, length):
+    tokens = np.arange(batch * length).reshape(batch, length) * 7 % 20 - 10
+    return {"image": normal(batch, 3, height, width), "tokens": tokens}
+
+
+def assert_agrees(network, model, inputs):
+    expected = ReferenceEvaluator(model).run(None, inputs)
+    for ours, theirs in zip(network.run(inputs).values(), expected, strict=True):
+        np.testing.assert_allclose(ours, theirs, 1e-5, 1e-5, strict=True)
+
+
+def steps_of(path, *options, env=None):
+    changes = {"GLASSDNN_LOG": 1, "GLASSDNN_CACHE_DIR": path.parent, **(env or {})}
+    result = run(*GLASSDNN, "infer", path, "--repeat=0", *options, env=changes)
+    assert result.returncode == 0, result.stderr
+    return [line.split(" | ")[1] for line in result.stderr.splitlines() if "FromHost |" in line]
+
+
+def test_the_stored_sample_takes_any_extents():
+    network = Network(STORED)
+    for extents in [(2, 8, 8, 3), (1, 4, 4, 1), (3, 6, 12, 5), (2, 8, 8, 3)]:
+        assert_agrees(network, sample(), sample_inputs(*extents))
+
+
+def test_every_build_gives_the_bytes_of_the_stored_sample(save):
+    path = save(sample())
+    assert "input image: float32[?x3x?x?]" in check(*GLASSDNN, "build", path)
+    assert path.with_suffix(".gdnn").read_bytes() == STORED.read_bytes()
+
+
+def test_layers_are_fused(save):
+    steps = steps_of(save(sample()), *SHAPES)
+    kinds = Counter(step.split()[0] for step in steps)
+    assert [kinds[kind] for kind in ("conv", "norm", "attention", "matmul")] == [2, 1, 1, 1]
+    assert not kinds["softmax"]
+    first = next(step for step in steps if step.startswith("conv"))
+    assert "w=fp32:8x3x3x3:nhwc" in first
+    assert "f=max_nan(add(sum,x0),0)" in first  # The norm has left only a bias.
+    assert "tf32" not in "".join(steps_of(save(sample()), *SHAPES, "--no-tf32"))
+
+
+@pytest.mark.parametrize("real", [np.float32, np.float16])
+def test_the_kernels_compile_for_an_h100(save, real):
+    steps = steps_of(save(sample(real)), *SHAPES, env=ON_SIMULATED_H100)
+    assert len(steps) > 8
+    check(BUILD / "bin/glassdnn-kernels", "compile", *steps)
+
+
+def test_a_norm_is_not_folded_into_a_result_that_others_read(save):
+    g = Graph()
+    x = g.Conv(g.input("x", [1, 2, 4, 4]), g.weight(3, 2, 3, 3))
+    y = g.BatchNormalization(x, g.weight(3), g.weight(3), g.weight(3), g.Exp(g.weight(3)))
+    model = g.model(x, y)
+    assert_agrees(Network(save(model)), model, {"x": normal(1, 2, 4, 4)})
+
+
+def test_patterns_keep_the_intermediates_that_are_outputs(save):
+    g = Graph()
+    x = layer_norm(g, g.input("x", [2, 3, 4, 5]), 5, np.float32)
+    odds = g.Softmax(g.MatMul(x, g.Transpose("x", perm=[0, 1, 3, 2])))
+    model = g.model("t1", "t6", odds, g.MatMul(odds, x), "x")
+    assert_agrees(Network(save(model)), model, {"x": normal(2, 3, 4, 5)})
+
+
+def test_old_softmax_spans_the_last_axes(save):
+    g = Graph(opset=11)
+    [y] = Network(save(g.model(g.Softmax(g.input("x", [2, 3, 4])))))(normal(2, 3, 4)).values()
+    np.testing.assert_allclose(y.sum((1, 2)), 1, 1e-6)
+
+
+@pytest.mark.parametrize(("source", "target"), itertools.permutations(["int64", "int8", "uint8", "bool"], 2))
+def test_casts_wrap(save, source, target):
+    g = Graph()
+    to = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(target))
+    model = g.model(g.Cast(g.input("x", [6], source), to=to), dtype=target)
+    x = np.array([0, -1, 200, -129, 256, 2**62 + 3]).astype(source)
+    np.testing.assert_array_equal(Network(save(model))(x)["t0"], x.astype(target), strict=True)
+
+
+def test_casts_truncate(save):
+    g = Graph()
+    model = g.model(g.Cast(g.input("x", [4]), to=onnx.TensorProto.INT32), dtype="int32")
+    assert Network(save(model))(np.float32([1.9, -1.9, 0.5, 3]))["t0"].tolist() == [1, -1, 0, 3]
+
+
+def test_a_bad_index_gives_nan(save):
+    g = Graph()
+    model = g.model(g.Gather(np.float32([5, 6]), g.input("x", [5], "int64")))
+    y = Network(save(model))(np.array([1, -2, 2, -3, 2**63 - 1]))["t0"]
+    np.testing.assert_array_equal(y, [6, 5, np.nan, np.nan, np.nan])
+
+
+def test_the_longest_chain_runs_and_a_longer_one_is_refused(save):
+    g = Graph()
+    x = g.input("x", [2])
+    for _ in range(32768):
+        x = g.Neg(x)
+    assert Network(save(g.model(x)))(np.float32([1, -2]))[x].tolist() == [1, -2]
+    with pytest.raises(GlassdnnError, match="32769 nodes, above the limit of 32768"):
+        Network(save(g.model(g.Neg(x))))
+
+
+def test_all_that_is_unsupported_is_named_at_once(save):
+    g = Graph()
+    x = g.Einsum(g.Einsum(g.NonZero(g.input("x", [2], "uint16"))))
+    path = save(g.model(g.Resize(g.Reshape(x, x), "", np.float32([2]), mode="cubic")))
+    result = run(*GLASSDNN, "build", path)
+    assert result.returncode == 125
+    assert [line.strip() for line in result.stderr.splitlines()[1:]] == [
+        "Einsum (2 times)",
+        "NonZero",
+        "Reshape whose input 1 depends on the data",
+        "Resize with mode=cubic",
+        "the type uint16",
+    ]
+    assert not path.with_suffix(".gdnn").exists()
+
+
+def test_bad_inputs_are_named():
+    network, inputs = Network(STORED), sample_inputs(1, 8, 8, 2)
+    for changes, message in [
+        ({"image": normal(1, 4, 8, 8)}, r'"image" is \[1x4x8x8\], but the model takes'),
+        ({"image": normal(1, 3, 7, 8)}, r'Concat "t6" of fp32\[1x8x7x8\], fp32\[1x8x6x8\]'),
+        ({"tokens": np.int32([[1]])}, '"tokens" is int32, not int64'),
+        ({"other": 1}, "needs the tensors"),
+    ]:
+        with pytest.raises(GlassdnnError, match=message):
+            network.run(inputs | changes)
+
+
+@pytest.mark.parametrize("escape", ["parent", "absolute", "link"])
+def test_external_weights_come_only_from_the_folder(save, tmp_path, escape):
+    path = save(sample(), save_as_external_data=True, location="data", size_threshold=0)
+    assert_agrees(Network(path), sample(), sample_inputs(1, 4, 4, 2))
+    (tmp_path / "inner").mkdir()
+    (tmp_path / "inner/link").symlink_to(tmp_path / "data")
+    model = onnx.load(path, load_external_data=False)
+    location = {"parent": "../data", "absolute": str(tmp_path / "data"), "link": "link"}[escape]
+    model.graph.initializer[0].external_data[0].value = location
+    (tmp_path / "inner/model.onnx").write_bytes(model.SerializeToString())
+    with pytest.raises(GlassdnnError, match="outside the model's folder"):
+        Network(tmp_path / "inner/model.onnx")
+
+
+@pytest.mark.parametrize("contents", [b"", b"not a model", b"\x08\x01"])
+def test_a_foreign_file_is_refused(tmp_path, contents):
+    (tmp_path / "model.onnx").write_bytes(contents)
+    with pytest.raises(GlassdnnError, match="no valid ONNX model or built file"):
+        Network(tmp_path / "model.onnx")
+
+
+def test_infer_checks_and_writes_outputs(tmp_path):
+    inputs = sample_inputs(2, 4, 4, 2)
+    [y] = ReferenceEvaluator(sample()).run(None, inputs)
+    name = sample().graph.output[0].name
+    np.savez(tmp_path / "in.npz", **inputs)
+    command = (*GLASSDNN, "infer", STORED, "--inputs=in.npz", "--check=y.npz", "--output=out.npz")
+    for expected, status in [(y, 0), (y * 1.01, 1), (y * np.nan, 1), (y[:1], 1)]:
+        np.savez(tmp_path / "y.npz", **{name: expected})
+        result = run(*command, cwd=tmp_path)
+        assert (result.returncode, "FAIL" in result.stdout) == (status, bool(status)), result.stderr
+    np.testing.assert_allclose(np.load(tmp_path / "out.npz")[name], y, 1e-5, 1e-5)
+
+
+def test_a_built_file_loads_without_numpy_or_onnx():
+    script = "import sys; sys.modules.update(numpy=None, onnx=None); import glassdnn.command\n"
+    script += "print(glassdnn.Network(sys.argv[1]).inputs[1])"
+    assert "dtype='int64', shape=(-1, -1)" in check(sys.executable, "-c", script, STORED)
