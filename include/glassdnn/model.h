@@ -32,7 +32,9 @@ cudnnStatus_t glassdnnGetModelInputs(glassdnnModel_t model, int* count,
 
 /* Readies the model for inputs of these types and extents, on the handle's device and stream. It
  * may compile kernels and wait for the GPU. The plans of one model share its weights there. */
-cudnnStatus_t glassdnnCreateModelPlan(glassdnnModelPlan_t* plan, cudnnHandle_t handle, glassdnnModel_t model, int count, const glassdnnModelTensor_t* inputs, int allowsTf32);
+cudnnStatus_t glassdnnCreateModelPlan(glassdnnModelPlan_t* plan, cudnnHandle_t handle,
+                                      glassdnnModel_t model, int count,
+                                      const glassdnnModelTensor_t* inputs, int allowsTf32);
 /* Waits for the GPU. No CUDA graph that captured the plan may run afterwards. */
 cudnnStatus_t glassdnnDestroyModelPlan(glassdnnModelPlan_t plan);
 

@@ -27,10 +27,12 @@ inline std::shared_ptr<glassdnnModel> sample_model() {
 // Its one output is batch x 5, in fp32.
 inline std::shared_ptr<glassdnnModelPlan> sample_plan(cudnnHandle_t handle, glassdnnModel_t model,
                                                       int64_t batch, int64_t side, int64_t tokens) {
-  const std::array<glassdnnModelTensor_t, 2> inputs{{{"image", CUDNN_DATA_FLOAT, 4, {batch, 3, side, side}},
-                                                     {"tokens", CUDNN_DATA_INT64, 2, {batch, tokens}}}};
+  const std::array<glassdnnModelTensor_t, 2> inputs{
+      {{"image", CUDNN_DATA_FLOAT, 4, {batch, 3, side, side}},
+       {"tokens", CUDNN_DATA_INT64, 2, {batch, tokens}}}};
   glassdnnModelPlan_t plan = nullptr;
-  EXPECT_EQ(glassdnnCreateModelPlan(&plan, handle, model, 2, inputs.data(), 1), CUDNN_STATUS_SUCCESS);
+  EXPECT_EQ(glassdnnCreateModelPlan(&plan, handle, model, 2, inputs.data(), 1),
+            CUDNN_STATUS_SUCCESS);
   return {plan, glassdnnDestroyModelPlan};
 }
 

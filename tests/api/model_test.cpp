@@ -21,7 +21,8 @@ std::string refusal_of(const std::string& file) {
 TEST(ModelFile, IsRefusedWithAnyByteChanged) {
   std::string file = sample_model_file();
   ASSERT_GT(file.size(), 1000U);
-  for (size_t place = 0; place < file.size(); place += place < GLASSDNN_MODEL_HEADER_SIZE ? 1 : 97) {
+  for (size_t place = 0; place < file.size();
+       place += place < GLASSDNN_MODEL_HEADER_SIZE ? 1 : 97) {
     file[place] ^= 1;
     EXPECT_THAT(refusal_of(file), HasSubstr(place < 8 ? "not a file from" : "the file")) << place;
     file[place] ^= 1;
@@ -59,7 +60,8 @@ TEST(ModelPlan, ChecksItsArgumentsBeforeItWrites) {
 
   EXPECT_EQ(run(y.data(), bytes), CUDNN_STATUS_SUCCESS);
   void* output = from_host.data();
-  EXPECT_EQ(glassdnnRunModelPlanFromHost(handle, plan.get(), inputs.data(), &output), CUDNN_STATUS_SUCCESS);
+  EXPECT_EQ(glassdnnRunModelPlanFromHost(handle, plan.get(), inputs.data(), &output),
+            CUDNN_STATUS_SUCCESS);
   EXPECT_EQ(y, from_host);
   EXPECT_EQ(std::ranges::count(y, -7), 1);
 }

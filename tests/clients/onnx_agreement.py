@@ -27,14 +27,22 @@ def agrees(model):
     errors = []
     for file in sorted(model.parent.glob(f"{model.stem.split('-')[0]}.*.npz")):
         inputs = dict(np.load(file))
-        for ours, theirs in zip(network.run(inputs).values(), session.run(None, inputs), strict=True):
+        for ours, theirs in zip(
+            network.run(inputs).values(), session.run(None, inputs), strict=True
+        ):
             assert ours.shape == theirs.shape
             errors.append(np.abs(ours - theirs).max() / np.abs(theirs).max())
-    print(f"{model.stem}: loaded in {loading:.1f} s, errors", *(f"{e:.1e}" for e in errors), flush=True)
+    print(
+        f"{model.stem}: loaded in {loading:.1f} s, errors",
+        *(f"{e:.1e}" for e in errors),
+        flush=True,
+    )
     return np.max(errors) <= TOLERANCE
 
 
 if __name__ == "__main__":
     patterns = [f"{name}-*.onnx" for name in sys.argv[2:] or ["*"]]
-    verdicts = [agrees(model) for each in patterns for model in sorted(Path(sys.argv[1]).glob(each))]
+    verdicts = [
+        agrees(model) for each in patterns for model in sorted(Path(sys.argv[1]).glob(each))
+    ]
     sys.exit(0 if verdicts and all(verdicts) else 1)

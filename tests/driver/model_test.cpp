@@ -11,7 +11,8 @@ TEST(Launches, OfABuiltNetworkAreValid) {
   auto& machine = simulated::machine();
   for (int card = 0; card < std::ssize(simulated::kCards); ++card) {
     const runner::Handle handle = handle_on(card);
-    for (const auto [batch, side, length] : {std::array<int64_t, 3>{1, 4, 1}, {3, 30, 77}, {64, 224, 512}}) {
+    for (const auto [batch, side, length] :
+         {std::array<int64_t, 3>{1, 4, 1}, {3, 30, 77}, {64, 224, 512}}) {
       SCOPED_TRACE(testing::Message() << "card " << card << ", batch " << batch);
       const auto plan = sample_plan(handle.get(), model.get(), batch, side, length);
       size_t bytes = 0;
@@ -23,7 +24,8 @@ TEST(Launches, OfABuiltNetworkAreValid) {
       void* output = y.data();
       const int64_t before = machine.launches;
       machine.is_capturing = true;
-      EXPECT_EQ(glassdnnRunModelPlan(handle.get(), plan.get(), inputs.data(), &output, workspace.data(), bytes),
+      EXPECT_EQ(glassdnnRunModelPlan(handle.get(), plan.get(), inputs.data(), &output,
+                                     workspace.data(), bytes),
                 CUDNN_STATUS_SUCCESS);
       machine.is_capturing = false;
       EXPECT_GT(machine.launches, before + 8);

@@ -21,7 +21,8 @@ std::string sealed(std::string_view description) {
       }
       const auto values = array["values"].get<std::vector<int64_t>>();
       array["bytes"] = values.size() * sizeof(int64_t);
-      for (const int64_t& value : values) elements.append(reinterpret_cast<const char*>(&value), sizeof(value));
+      for (const int64_t& value : values)
+        elements.append(reinterpret_cast<const char*>(&value), sizeof(value));
     }
     text = json.dump();
   } catch (const nlohmann::json::exception&) {
@@ -33,8 +34,8 @@ std::string sealed(std::string_view description) {
 }
 
 // Returns false if a run would take too long.
-bool make_room(std::span<const glassdnnModelTensor_t> tensors, std::vector<std::vector<int64_t>>& buffers,
-               std::vector<void*>& pointers) {
+bool make_room(std::span<const glassdnnModelTensor_t> tensors,
+               std::vector<std::vector<int64_t>>& buffers, std::vector<void*>& pointers) {
   for (const auto& tensor : tensors) {
     const int64_t elements = Dims(tensor.extents, tensor.extents + tensor.rank).product();
     if (elements > 4096) return false;
@@ -55,8 +56,9 @@ void run(glassdnnModelPlan_t plan, std::span<const glassdnnModelTensor_t> inputs
       !make_room({outputs, outputs + count}, buffers, targets)) {
     return;
   }
-  require(succeeded(glassdnnRunModelPlanFromHost(cpu_handle(), plan, sources.data(), targets.data())),
-          "what has a plan does not run");
+  require(
+      succeeded(glassdnnRunModelPlanFromHost(cpu_handle(), plan, sources.data(), targets.data())),
+      "what has a plan does not run");
 }
 
 void load(std::string_view file) {
@@ -69,7 +71,8 @@ void load(std::string_view file) {
   std::vector inputs(first, first + count);
   for (auto& input : inputs) std::ranges::replace(input.extents, -1, 4);
   glassdnnModelPlan_t plan = nullptr;
-  if (!succeeded(glassdnnCreateModelPlan(&plan, cpu_handle(), model, count, inputs.data(), 1))) return;
+  if (!succeeded(glassdnnCreateModelPlan(&plan, cpu_handle(), model, count, inputs.data(), 1)))
+    return;
   run(plan, inputs);
   glassdnnDestroyModelPlan(plan);
 }

@@ -21,7 +21,9 @@ class Graph:
     def weight(self, *shape, dtype="float32"):
         """Irregular numbers from -1 to 1, which no release of NumPy changes."""
         counts = np.arange(np.prod(shape)) + 31 * len(self._weights)
-        return self._name(((counts * counts * 37 + counts) % 129 / 64 - 1).reshape(shape).astype(dtype))
+        return self._name(
+            ((counts * counts * 37 + counts) % 129 / 64 - 1).reshape(shape).astype(dtype)
+        )
 
     def _name(self, operand):
         if isinstance(operand, str):

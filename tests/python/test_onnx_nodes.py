@@ -14,7 +14,9 @@ from onnx.backend.test.case.node import collect_testcases
 pytestmark = pytest.mark.usefixtures("on_cpu")
 
 TABLE = (ROOT / "docs/onnx.md").read_text().split("## Operators")[1].split("\n## ")[0]
-CLAIMED = {name for row in re.findall(r"^\| .*", TABLE, re.M) for name in re.findall(r"`(\w+)`", row)}
+CLAIMED = {
+    name for row in re.findall(r"^\| .*", TABLE, re.M) for name in re.findall(r"`(\w+)`", row)
+}
 # The tests pass these as inputs, where exporters write constants.
 FIRST_KNOWN_INPUT = {
     "ConstantOfShape": 0, "Range": 0, "Dropout": 1, "Expand": 1, "Pad": 1, "Reshape": 1, "Resize": 1,
@@ -52,7 +54,9 @@ CASES = node_tests()
 
 
 def as_array(value):
-    return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
+    return (
+        numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
+    )
 
 
 def run_case(case, path):
@@ -80,7 +84,9 @@ def test_passes(name, tmp_path):
         if "float" not in str(ours.dtype):
             np.testing.assert_array_equal(ours, theirs)
         else:
-            np.testing.assert_allclose(ours.astype(float), theirs.astype(float), case.rtol, case.atol)
+            np.testing.assert_allclose(
+                ours.astype(float), theirs.astype(float), case.rtol, case.atol
+            )
 
 
 @pytest.mark.parametrize("name", list(filter(reason_to_refuse, CASES)))
@@ -91,5 +97,7 @@ def test_is_refused(name, tmp_path):
 
 def test_the_manual_lists_the_rules_and_each_passes_a_test():
     sources = "".join(path.read_text() for path in ROOT.glob("src/graph/model/*_rules.cpp"))
-    passing = {CASES[name].model.graph.node[0].op_type for name in CASES if not reason_to_refuse(name)}
+    passing = {
+        CASES[name].model.graph.node[0].op_type for name in CASES if not reason_to_refuse(name)
+    }
     assert {"Constant", *re.findall(r'^    \{"(\w+)",\s+\d+,', sources, re.M)} == CLAIMED == passing

@@ -126,7 +126,11 @@ def _agree(outputs: Mapping[str, Any], expected: Mapping[str, Any], tolerance: f
 
     verdicts = []
     for name in {**outputs, **expected}:
-        if name not in outputs or name not in expected or outputs[name].shape != expected[name].shape:
+        if (
+            name not in outputs
+            or name not in expected
+            or outputs[name].shape != expected[name].shape
+        ):
             print(f"FAIL {name}: it is missing on one side, or the shapes differ")
             verdicts.append(False)
             continue
@@ -136,7 +140,9 @@ def _agree(outputs: Mapping[str, Any], expected: Mapping[str, Any], tolerance: f
         largest = numpy.abs(theirs[numpy.isfinite(theirs)]).max(initial=0)
         is_real = "float" in str(outputs[name].dtype)
         verdicts.append(
-            error <= tolerance * largest if is_real else numpy.array_equal(outputs[name], expected[name])
+            error <= tolerance * largest
+            if is_real
+            else numpy.array_equal(outputs[name], expected[name])
         )
         verdict = "ok" if verdicts[-1] else "FAIL"
         print(f"{verdict} {name}: largest error {error:.3g}, among values up to {largest:.3g}")

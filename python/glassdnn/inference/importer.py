@@ -51,7 +51,9 @@ def _input(value: Any) -> dict[str, Any]:
     tensor = value.type.tensor_type
     if value.type.HasField("tensor_type") and not tensor.HasField("shape"):
         raise GlassdnnError(f'the input "{value.name}" does not say how many axes it has')
-    dims = [max(axis.dim_value, -1) if axis.HasField("dim_value") else -1 for axis in tensor.shape.dim]
+    dims = [
+        max(axis.dim_value, -1) if axis.HasField("dim_value") else -1 for axis in tensor.shape.dim
+    ]
     return _port(value) | {"dims": dims}
 
 
@@ -104,7 +106,9 @@ class _Translator:
 
     def _layer(self, node: Any) -> dict[str, Any]:
         return {
-            "kind": node.op_type if node.domain in _OWN_DOMAINS else f"{node.domain}.{node.op_type}",
+            "kind": node.op_type
+            if node.domain in _OWN_DOMAINS
+            else f"{node.domain}.{node.op_type}",
             "name": node.name,
             "inputs": list(node.input),
             "outputs": list(node.output),
@@ -133,7 +137,11 @@ class _Translator:
             elements = numpy_helper.to_array(tensor).tobytes()
         self._elements.append(elements)
         self._arrays.append(
-            {"type": _type_name(tensor.data_type), "dims": list(tensor.dims), "bytes": len(elements)}
+            {
+                "type": _type_name(tensor.data_type),
+                "dims": list(tensor.dims),
+                "bytes": len(elements),
+            }
         )
         return len(self._arrays) - 1
 

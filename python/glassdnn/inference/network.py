@@ -108,7 +108,11 @@ class Network:
         return {port.name: y for port, y in zip(plan.outputs, results, strict=True)}
 
     def _run_on_gpu(
-        self, handle: Handle, tensors: Sequence[Any], out: Mapping[str, Any] | None, stream: int | None
+        self,
+        handle: Handle,
+        tensors: Sequence[Any],
+        out: Mapping[str, Any] | None,
+        stream: int | None,
     ) -> dict[str, Any]:
         if not handle.is_gpu:
             raise GlassdnnError("the CPU device cannot take GPU tensors")
@@ -117,7 +121,11 @@ class Network:
         torch = sys.modules.get("torch")
         like = tensors[0] if torch and isinstance(tensors[0], torch.Tensor) else None
         if stream is None:
-            stream = torch.cuda.current_stream(like.device).cuda_stream if torch and like is not None else 0
+            stream = (
+                torch.cuda.current_stream(like.device).cuda_stream
+                if torch and like is not None
+                else 0
+            )
         handle.set_stream(stream)
         sources = [Borrowed(tensor, stream) for tensor in tensors]
         plan = self._plan(handle, sources)
@@ -131,7 +139,9 @@ class Network:
         targets = [Borrowed(tensor, stream) for tensor in _in_order(out, plan.outputs)]
         for port, target in zip(plan.outputs, targets, strict=True):
             if (target.dtype, target.shape) != (port.dtype, port.shape):
-                raise GlassdnnError(f'the output "{port.name}" must be {port.dtype} of {port.shape}')
+                raise GlassdnnError(
+                    f'the output "{port.name}" must be {port.dtype} of {port.shape}'
+                )
         plan.run(handle, *([each.address for each in side] for side in (sources, targets)))
         return dict(out)
 

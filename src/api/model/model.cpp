@@ -54,8 +54,8 @@ glassdnnModelTensor_t public_tensor(const std::string& name, DataType type, cons
 }
 
 std::vector<Dims> input_dims(const Model& model, int count, const glassdnnModelTensor_t* inputs) {
-  GLASSDNN_REQUIRE(count == std::ssize(model.inputs), "count is {}, but the model has {} inputs", count,
-                   model.inputs.size());
+  GLASSDNN_REQUIRE(count == std::ssize(model.inputs), "count is {}, but the model has {} inputs",
+                   count, model.inputs.size());
   std::vector<Dims> dims;
   for (const Port& port : model.inputs) {
     const glassdnnModelTensor_t& given = non_null("inputs", inputs)[dims.size()];
@@ -115,9 +115,11 @@ std::vector<void*> pointers_of(cudnnContext& handle, const glassdnnModelPlan& pl
   for (size_t index = 0; index < pointers.size(); ++index) {
     const auto& port = plan.ports[index];
     if (port.bytes == 0) continue;
-    pointers[index] = index < plan.input_count() ? const_cast<void*>(non_null("inputs", inputs)[index])
-                                                 : non_null("outputs", outputs)[index - plan.input_count()];
-    if (pointers[index] == nullptr) fail(Status::kNullPointer, "the tensor \"{}\" is null", port.name);
+    pointers[index] = index < plan.input_count()
+                          ? const_cast<void*>(non_null("inputs", inputs)[index])
+                          : non_null("outputs", outputs)[index - plan.input_count()];
+    if (pointers[index] == nullptr)
+      fail(Status::kNullPointer, "the tensor \"{}\" is null", port.name);
   }
   return pointers;
 }
@@ -145,13 +147,15 @@ void run(const char* caller, const glassdnnModelPlan& plan, const std::vector<vo
   if (!plan.program) return;
   std::vector<void*> data(plan.uids.size());
   for (const int64_t uid : plan.uids) data[uid] = const_cast<void*>(plan.constants[uid].get());
-  for (size_t index = 0; index < pointers.size(); ++index) data[plan.ports[index].uid] = pointers[index];
-  if (workspace == nullptr) return plan.program->run_with_scratch(caller, {plan.uids, data}, stream);
+  for (size_t index = 0; index < pointers.size(); ++index)
+    data[plan.ports[index].uid] = pointers[index];
+  if (workspace == nullptr)
+    return plan.program->run_with_scratch(caller, {plan.uids, data}, stream);
   plan.program->run(caller, {plan.uids, data}, workspace, stream);
 }
 
-void run_from_host(const char* caller, const glassdnnModelPlan& plan, const std::vector<void*>& on_host,
-                   void* stream) {
+void run_from_host(const char* caller, const glassdnnModelPlan& plan,
+                   const std::vector<void*>& on_host, void* stream) {
   Device& device = *plan.share;
   device.enter();
   std::vector<Allocation> copies(on_host.size());
@@ -160,15 +164,18 @@ void run_from_host(const char* caller, const glassdnnModelPlan& plan, const std:
     if (on_host[index] == nullptr) continue;
     copies[index] = device.allocate(plan.ports[index].bytes, stream);
     pointers[index] = copies[index].get();
-    if (index < plan.input_count()) copy_and_wait(device, pointers[index], on_host[index], plan.ports[index].bytes);
+    if (index < plan.input_count())
+      copy_and_wait(device, pointers[index], on_host[index], plan.ports[index].bytes);
   }
   run(caller, plan, pointers, nullptr, stream);
   for (size_t index = plan.input_count(); index < on_host.size(); ++index) {
-    if (on_host[index] != nullptr) copy_and_wait(device, on_host[index], pointers[index], plan.ports[index].bytes);
+    if (on_host[index] != nullptr)
+      copy_and_wait(device, on_host[index], pointers[index], plan.ports[index].bytes);
   }
 }
 
-void list(const std::vector<glassdnnModelTensor_t>& tensors, int* count, const glassdnnModelTensor_t** first) {
+void list(const std::vector<glassdnnModelTensor_t>& tensors, int* count,
+          const glassdnnModelTensor_t** first) {
   non_null("count", count);
   deref("the pointer to the list", first) = tensors.data();
   store(count, tensors.size());
@@ -179,26 +186,33 @@ void list(const std::vector<glassdnnModelTensor_t>& tensors, int* count, const g
 extern "C" {
 
 cudnnStatus_t glassdnnSealModelFile(void* file, size_t size, size_t descriptionSize) {
-  return guard(__func__, [&] { seal_model_file({static_cast<char*>(non_null("file", file)), size}, descriptionSize); });
+  return guard(__func__, [&] {
+    seal_model_file({static_cast<char*>(non_null("file", file)), size}, descriptionSize);
+  });
 }
 
 cudnnStatus_t glassdnnCreateModel(glassdnnModel_t* model, const void* file, size_t size) {
   return guard(__func__, [&] {
     non_null("model", model);
     const std::string_view bytes(static_cast<const char*>(non_null("file", file)), size);
-    std::unique_ptr<glassdnnModel> made(new glassdnnModel{simplify(read_model_file(bytes), cpu::cpu_device())});
-    for (const Port& input : made->model.inputs) made->inputs.push_back(public_tensor(input.name, input.type, input.dims));
+    std::unique_ptr<glassdnnModel> made(
+        new glassdnnModel{simplify(read_model_file(bytes), cpu::cpu_device())});
+    for (const Port& input : made->model.inputs)
+      made->inputs.push_back(public_tensor(input.name, input.type, input.dims));
     *model = made.release();
   });
 }
 
 cudnnStatus_t glassdnnDestroyModel(glassdnnModel_t model) { return destroy(model); }
 
-cudnnStatus_t glassdnnGetModelInputs(glassdnnModel_t model, int* count, const glassdnnModelTensor_t** inputs) {
+cudnnStatus_t glassdnnGetModelInputs(glassdnnModel_t model, int* count,
+                                     const glassdnnModelTensor_t** inputs) {
   return guard(__func__, [&] { list(deref("model", model).inputs, count, inputs); });
 }
 
-cudnnStatus_t glassdnnCreateModelPlan(glassdnnModelPlan_t* plan, cudnnHandle_t handle, glassdnnModel_t model, int count, const glassdnnModelTensor_t* inputs, int allowsTf32) {
+cudnnStatus_t glassdnnCreateModelPlan(glassdnnModelPlan_t* plan, cudnnHandle_t handle,
+                                      glassdnnModel_t model, int count,
+                                      const glassdnnModelTensor_t* inputs, int allowsTf32) {
   return guard(__func__, [&] {
     non_null("plan", plan);
     const std::vector<Dims> dims = input_dims(deref("model", model).model, count, inputs);
@@ -208,12 +222,15 @@ cudnnStatus_t glassdnnCreateModelPlan(glassdnnModelPlan_t* plan, cudnnHandle_t h
 
 cudnnStatus_t glassdnnDestroyModelPlan(glassdnnModelPlan_t plan) { return destroy(plan); }
 
-cudnnStatus_t glassdnnGetModelPlanOutputs(glassdnnModelPlan_t plan, int* count, const glassdnnModelTensor_t** outputs) {
+cudnnStatus_t glassdnnGetModelPlanOutputs(glassdnnModelPlan_t plan, int* count,
+                                          const glassdnnModelTensor_t** outputs) {
   return guard(__func__, [&] { list(deref("plan", plan).outputs, count, outputs); });
 }
 
 cudnnStatus_t glassdnnGetModelPlanWorkspaceSize(glassdnnModelPlan_t plan, size_t* workspaceSize) {
-  return guard(__func__, [&] { deref("workspaceSize", workspaceSize) = deref("plan", plan).workspace_bytes(); });
+  return guard(__func__, [&] {
+    deref("workspaceSize", workspaceSize) = deref("plan", plan).workspace_bytes();
+  });
 }
 
 cudnnStatus_t glassdnnRunModelPlan(cudnnHandle_t handle, glassdnnModelPlan_t plan,
@@ -221,11 +238,12 @@ cudnnStatus_t glassdnnRunModelPlan(cudnnHandle_t handle, glassdnnModelPlan_t pla
                                    size_t workspaceSize) {
   const char* function = __func__;
   return guard(function, [&] {
-    const auto pointers = pointers_of(deref("handle", handle), deref("plan", plan), inputs, outputs);
+    const auto pointers =
+        pointers_of(deref("handle", handle), deref("plan", plan), inputs, outputs);
     require_usable(*plan, pointers);
     if (workspace != nullptr && workspaceSize < plan->workspace_bytes()) {
-      fail(Status::kSizeInsufficient, "workspaceSize is {}, but the plan needs {} bytes", workspaceSize,
-           plan->workspace_bytes());
+      fail(Status::kSizeInsufficient, "workspaceSize is {}, but the plan needs {} bytes",
+           workspaceSize, plan->workspace_bytes());
     }
     run(function, *plan, pointers, workspace, handle->stream);
   });
@@ -235,7 +253,8 @@ cudnnStatus_t glassdnnRunModelPlanFromHost(cudnnHandle_t handle, glassdnnModelPl
                                            const void* const* inputs, void* const* outputs) {
   const char* function = __func__;
   return guard(function, [&] {
-    const auto pointers = pointers_of(deref("handle", handle), deref("plan", plan), inputs, outputs);
+    const auto pointers =
+        pointers_of(deref("handle", handle), deref("plan", plan), inputs, outputs);
     run_from_host(function, *plan, pointers, handle->stream);
   });
 }

@@ -119,7 +119,8 @@ Array Builder::add(Node node, const Dims& dims) {
 Array Builder::pointwise(Operator operation, const std::vector<Array>& inputs, DataType precision,
                          DataType type, const Dims& dims) {
   if (checked_elements(dims) == 0) return empty_array(type, dims);
-  PointwiseNode node{operation, {}, temporary(layout_like(leader_of(inputs), type, dims)), precision};
+  PointwiseNode node{
+      operation, {}, temporary(layout_like(leader_of(inputs), type, dims)), precision};
   for (const Array& x : inputs)
     node.inputs.push_back(x.is_known() && x.elements() == 1 ? constant_of(x) : value_of(x));
   Array y = add(std::move(node), dims);
@@ -134,7 +135,8 @@ Array Builder::apply(Operator operation, const std::vector<Array>& inputs,
   Dims dims;
   for (const Array& x : inputs) dims = broadcast_dims(dims, x.dims);
   const DataType own = type.value_or(inputs.front().type);
-  return pointwise(operation, inputs, own, is_comparison(operation) ? DataType::kBoolean : own, dims);
+  return pointwise(operation, inputs, own, is_comparison(operation) ? DataType::kBoolean : own,
+                   dims);
 }
 
 Array Builder::convert(const Array& x, DataType type) {

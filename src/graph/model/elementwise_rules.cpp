@@ -106,7 +106,8 @@ Arrays clip(const Call& call, Builder& graph) {
 }
 
 Array ramp(const Array& x, double slope, double offset, Builder& graph) {
-  const Array line = graph.apply(kAdd, {graph.apply(kMul, {x, beside(x, slope)}), beside(x, offset)});
+  const Array line =
+      graph.apply(kAdd, {graph.apply(kMul, {x, beside(x, slope)}), beside(x, offset)});
   return graph.apply(kMinNan, {graph.apply(kMaxNan, {line, beside(x, 0)}), beside(x, 1)});
 }
 

@@ -22,9 +22,11 @@ Array offsets_of(const Array& indices, int64_t extent, int64_t stride, Builder& 
     }
   }
   const Array wide = graph.convert(indices, DataType::kInt64), end = integer_scalar(extent);
-  const Array is_inside = graph.apply(kAnd, {graph.apply(kGreaterEqual, {wide, integer_scalar(-extent)}),
-                                             graph.apply(kLess, {wide, end})});
-  const Array offsets = graph.apply(kMul, {graph.apply(kFloorMod, {wide, end}), integer_scalar(stride)});
+  const Array is_inside =
+      graph.apply(kAnd, {graph.apply(kGreaterEqual, {wide, integer_scalar(-extent)}),
+                         graph.apply(kLess, {wide, end})});
+  const Array offsets =
+      graph.apply(kMul, {graph.apply(kFloorMod, {wide, end}), integer_scalar(stride)});
   return graph.apply(kSelect, {offsets, integer_scalar(kNowhere), is_inside});
 }
 
@@ -60,7 +62,8 @@ Arrays gather_elements(const Call& call, Builder& graph) {
   Array offsets = offsets_of(indices, x.dims[chosen], stride(chosen), graph);
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (axis == chosen) continue;
-    GLASSDNN_REQUIRE(indices.dims[axis] <= x.dims[axis], "the indices pass the data on axis {}", axis);
+    GLASSDNN_REQUIRE(indices.dims[axis] <= x.dims[axis], "the indices pass the data on axis {}",
+                     axis);
     offsets = plus_position(offsets, axis, stride(axis), graph);
   }
   return {take_or_nan(graph.reshape(x, {x.elements()}), 0, offsets, graph)};
@@ -95,7 +98,8 @@ Arrays gather_nd(const Call& call, Builder& graph) {
 Array repeated_positions(const Array& positions, int64_t extent, std::string_view mode,
                          Builder& graph) {
   const Array last = integer_scalar(extent - 1);
-  if (mode == "edge") return graph.apply(kMin, {graph.apply(kMax, {positions, integer_scalar(0)}), last});
+  if (mode == "edge")
+    return graph.apply(kMin, {graph.apply(kMax, {positions, integer_scalar(0)}), last});
   if (mode == "wrap") return graph.apply(kFloorMod, {positions, integer_scalar(extent)});
   const Array phase = graph.apply(kFloorMod, {positions, integer_scalar(2 * (extent - 1))});
   return graph.apply(kSub, {last, graph.apply(kAbs, {graph.apply(kSub, {phase, last})})});
@@ -126,7 +130,8 @@ Array pad_axis(const Call& call, Array x, int axis, int64_t before, int64_t afte
     dims[axis] = extent;
     return graph.expand(fill, dims);
   };
-  return crop(graph.concatenate({margin(ahead), x, margin(behind)}, axis), axis, before, after, graph);
+  return crop(graph.concatenate({margin(ahead), x, margin(behind)}, axis), axis, before, after,
+              graph);
 }
 
 Arrays pad(const Call& call, Builder& graph) {

@@ -73,7 +73,8 @@ class Recognizer {
   bool add_attention(const MatmulNode& last, const Value& scores, const Value* bias) {
     double scale = 1;
     const auto* first = writer<MatmulNode>(unscaled(scores, scale));
-    if (first == nullptr || scores.dims() != last.a.dims() || (bias != nullptr && bias->is_constant()))
+    if (first == nullptr || scores.dims() != last.a.dims() ||
+        (bias != nullptr && bias->is_constant()))
       return false;
     const Value &q = unscaled(first->a, scale), &keys = unscaled(first->b, scale), &v = last.b;
     const Dims& o = last.c.dims();
@@ -107,7 +108,8 @@ class Recognizer {
   // What a value is the mean of, or null.
   const Value* averaged(const Value& value) const {
     const auto* node = writer<ReductionNode>(value);
-    return node != nullptr && node->operation == Reduction::Operation::kAverage ? &node->x : nullptr;
+    return node != nullptr && node->operation == Reduction::Operation::kAverage ? &node->x
+                                                                                : nullptr;
   }
 
   // Fills in the node if y = d / sqrt(mean(d * d) + epsilon), where d = x - mean(x).
@@ -121,8 +123,9 @@ class Recognizer {
     const Value &x = centring->inputs[0], &mean = centring->inputs[1], &variance = sum->inputs[0];
     const Value *terms = averaged(mean), *squares = averaged(variance);
     const PointwiseNode* squaring = squares == nullptr ? nullptr : writer(*squares, kMul);
-    if (terms == nullptr || *terms != x || squaring == nullptr || squaring->inputs != std::vector{d, d} ||
-        variance.dims() != mean.dims() || x.dims() != node.y.dims() || x.tensor.rank() < 2) {
+    if (terms == nullptr || *terms != x || squaring == nullptr ||
+        squaring->inputs != std::vector{d, d} || variance.dims() != mean.dims() ||
+        x.dims() != node.y.dims() || x.tensor.rank() < 2) {
       return false;
     }
     node.x = x;
@@ -134,7 +137,8 @@ class Recognizer {
   // Splits `operation` into its parameter, which is a stored tensor, and its other input.
   const Value* beside_parameter(const Value& y, Operator operation, Value& parameter) const {
     const PointwiseNode* node = writer(y, operation);
-    if (node == nullptr || node->inputs[0].is_device() == node->inputs[1].is_device()) return nullptr;
+    if (node == nullptr || node->inputs[0].is_device() == node->inputs[1].is_device())
+      return nullptr;
     const bool is_first = node->inputs[0].is_device();
     parameter = node->inputs[is_first ? 0 : 1];
     return &node->inputs[is_first ? 1 : 0];
@@ -150,7 +154,8 @@ class Recognizer {
     for (Value* parameter : {&node.scale, &node.bias}) {
       if (!parameter->present()) continue;
       const Dims dims = parameter->dims().padded_to(node.x.tensor.rank(), 1);
-      const Value given = std::exchange(*parameter, graph_.temporary(Tensor::channels_first(parameter->type(), dims)));
+      const Value given = std::exchange(
+          *parameter, graph_.temporary(Tensor::channels_first(parameter->type(), dims)));
       graph_.add(ReshapeNode{given, *parameter, true});
     }
     graph_.add(node);

@@ -42,9 +42,10 @@ std::vector<Stretch> stretches_of(const Call& call) {
     Stretch& stretch = stretches[axis_among(axes[entry], x.rank())];
     const auto from = static_cast<double>(stretch.from);
     // In fp32, ten positions times 0.7 are seven, as the exporter meant.
-    const double to = is_given(2) ? round_to(DataType::kFloat32, from * numbers[entry]) : numbers[entry];
-    GLASSDNN_REQUIRE(from > 0 && to >= 1 && to <= kMaxExtent, "an axis of {} cannot become one of {}",
-                     from, to);
+    const double to =
+        is_given(2) ? round_to(DataType::kFloat32, from * numbers[entry]) : numbers[entry];
+    GLASSDNN_REQUIRE(from > 0 && to >= 1 && to <= kMaxExtent,
+                     "an axis of {} cannot become one of {}", from, to);
     stretch = {stretch.from, static_cast<int64_t>(to), numbers[entry], is_given(2) ? 1 : from};
   }
   return stretches;
@@ -61,7 +62,8 @@ bool is_resampling(const Stretch& stretch, const Modes& modes) {
   return repeats && stretch.to % stretch.from == 0;
 }
 
-Array resample(const Array& x, std::span<const Stretch> spatial, const Modes& modes, Builder& graph) {
+Array resample(const Array& x, std::span<const Stretch> spatial, const Modes& modes,
+               Builder& graph) {
   using Mode = ResampleWindow::Mode;
   ResampleWindow window{modes.is_linear ? Mode::kBilinear : Mode::kNearest,
                         ResampleWindow::Padding::kEdge};
@@ -85,8 +87,9 @@ Array sources_of(Stretch stretch, std::string_view mode, Builder& graph) {
   const auto last = static_cast<double>(stretch.from - 1);
   if (mode == "align_corners") {
     if (!stretch.ends_on_a_position()) {
-      fail(Status::kNotSupported, "runtimes disagree on align_corners with a scale that gives a "
-                                  "fraction of a position: give sizes");
+      fail(Status::kNotSupported,
+           "runtimes disagree on align_corners with a scale that gives a "
+           "fraction of a position: give sizes");
     }
     stretch.numerator = static_cast<double>(stretch.to - 1);
     stretch.denominator = last;
@@ -95,12 +98,14 @@ Array sources_of(Stretch stretch, std::string_view mode, Builder& graph) {
   if (stretch.to == 1 && (is_pytorch || mode == "align_corners")) return graph.expand(real(0), {1});
   const Array half = real(is_pytorch || mode == "half_pixel" ? 0.5 : 0);
   Array place = graph.apply(kAdd, {half, graph.count_to(stretch.to)});
-  place = graph.apply(kDiv, {graph.apply(kMul, {place, real(stretch.denominator)}), real(stretch.numerator)});
+  place = graph.apply(
+      kDiv, {graph.apply(kMul, {place, real(stretch.denominator)}), real(stretch.numerator)});
   place = graph.apply(kSub, {place, half});
   return graph.apply(kMin, {graph.apply(kMax, {place, real(0)}), real(last)});
 }
 
-Array resize_axis(const Array& x, int axis, const Stretch& stretch, const Modes& modes, Builder& graph) {
+Array resize_axis(const Array& x, int axis, const Stretch& stretch, const Modes& modes,
+                  Builder& graph) {
   Array place = sources_of(stretch, modes.coordinates, graph);
   const auto rows = [&](Operator rounding) {
     return graph.take(x, axis, graph.convert(graph.apply(rounding, {place}), DataType::kInt32));
@@ -108,7 +113,8 @@ Array resize_axis(const Array& x, int axis, const Stretch& stretch, const Modes&
   if (!modes.is_linear) {
     if (modes.rounding == "round_prefer_floor") place = graph.apply(kSub, {place, real(0.5)});
     if (modes.rounding == "round_prefer_ceil") place = graph.apply(kAdd, {place, real(0.5)});
-    return rows(modes.rounding == "ceil" || modes.rounding == "round_prefer_floor" ? kCeil : kFloor);
+    return rows(modes.rounding == "ceil" || modes.rounding == "round_prefer_floor" ? kCeil
+                                                                                   : kFloor);
   }
   const auto weighted = [&](Operator rounding, const Array& weights) {
     const Array column = graph.reshape(graph.convert(weights, compute_type_of(x.type)),
@@ -116,7 +122,8 @@ Array resize_axis(const Array& x, int axis, const Stretch& stretch, const Modes&
     return graph.apply(kMul, {rows(rounding), column});
   };
   const Array share = graph.apply(kSub, {place, graph.apply(kFloor, {place})});
-  return graph.apply(kAdd, {weighted(kFloor, graph.apply(kSub, {real(1), share})), weighted(kCeil, share)});
+  return graph.apply(
+      kAdd, {weighted(kFloor, graph.apply(kSub, {real(1), share})), weighted(kCeil, share)});
 }
 
 Arrays resize(const Call& call, Builder& graph) {

@@ -13,7 +13,9 @@ void require_types(const Call& call, const Rule& rule) {
     if (!call.has(input)) continue;
     const Array& x = call[input];
     const char letter = rule.letter_of(input);
-    const auto is_among = [&](std::string_view letters) { return letters.find(letter) != letters.npos; };
+    const auto is_among = [&](std::string_view letters) {
+      return letters.find(letter) != letters.npos;
+    };
     const auto require = [&](std::string_view letters, bool holds, std::string_view wanted) {
       if (!holds && is_among(letters))
         fail(Status::kNotSupported, "input {} must be {}", input, wanted);
@@ -43,7 +45,8 @@ std::vector<Array> Call::all() const {
 }
 
 const Array& Call::array(std::string_view name) const {
-  const Array* array = has(name) ? std::get_if<Array>(&layer_->attributes.find(name)->second) : nullptr;
+  const Array* array =
+      has(name) ? std::get_if<Array>(&layer_->attributes.find(name)->second) : nullptr;
   GLASSDNN_REQUIRE(array != nullptr, "the attribute {} needs numbers", name);
   return *array;
 }
@@ -52,8 +55,8 @@ std::vector<int64_t> Call::integers(std::string_view name, std::vector<int64_t> 
   if (!has(name)) return otherwise;
   std::vector<int64_t> values = integers_of(array(name));
   for (const int64_t value : values) {
-    GLASSDNN_REQUIRE(value >= -kMaxExtent && value <= kMaxExtent, "the attribute {} has the value {}",
-                     name, value);
+    GLASSDNN_REQUIRE(value >= -kMaxExtent && value <= kMaxExtent,
+                     "the attribute {} has the value {}", name, value);
   }
   return values;
 }

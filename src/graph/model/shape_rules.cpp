@@ -58,7 +58,8 @@ Arrays squeeze(const Call& call, Builder& graph) {
   const std::vector<bool> is_named = axis_mask(axes, x.rank());
   Dims dims;
   for (int axis = 0; axis < x.rank(); ++axis) {
-    GLASSDNN_REQUIRE(!is_named[axis] || x.dims[axis] == 1, "axis {} has more than one position", axis);
+    GLASSDNN_REQUIRE(!is_named[axis] || x.dims[axis] == 1, "axis {} has more than one position",
+                     axis);
     if (axes.empty() ? x.dims[axis] != 1 : !is_named[axis]) dims.push_back(x.dims[axis]);
   }
   return {graph.reshape(x, dims)};
@@ -171,7 +172,8 @@ double length_of_range(const Array& start, const Array& limit, const Array& step
 
 Arrays range(const Call& call, Builder& graph) {
   const Array start = graph.reshape(call[0], {}), step = graph.reshape(call[2], {});
-  GLASSDNN_REQUIRE(call[1].type == start.type && step.type == start.type, "the inputs differ in type");
+  GLASSDNN_REQUIRE(call[1].type == start.type && step.type == start.type,
+                   "the inputs differ in type");
   GLASSDNN_REQUIRE(reals_of(step)[0] != 0, "the step is 0");
   const double length = length_of_range(start, graph.reshape(call[1], {}), step);
   GLASSDNN_REQUIRE(length <= kMaxExtent, "the range has {} elements", length);

@@ -17,7 +17,8 @@ class Simplifier {
     // Enough to convert, transpose, scale and pack every weight.
     constexpr int64_t kCopies = 8, kLeastRoom = 16 << 20;
     folding_ = {&host, kLeastRoom};
-    for (const auto& [id, weight] : model.weights) folding_.room_bytes += kCopies * std::ssize(*weight.bytes);
+    for (const auto& [id, weight] : model.weights)
+      folding_.room_bytes += kCopies * std::ssize(*weight.bytes);
   }
 
   void run() {
@@ -44,7 +45,8 @@ class Simplifier {
   }
 
   bool are_weights(std::span<const TensorId> ids) const {
-    return std::ranges::all_of(ids, [&](TensorId id) { return id == kAbsent || weight(id) != nullptr; });
+    return std::ranges::all_of(ids,
+                               [&](TensorId id) { return id == kAbsent || weight(id) != nullptr; });
   }
 
   Call call_of(const Layer& layer) const {
@@ -66,7 +68,9 @@ class Simplifier {
   void drop_unused() {
     for (const Port& output : model_->outputs) ++uses_[output.tensor];
     const auto is_used = [&](TensorId id) { return id != kAbsent && uses_[id] > 0; };
-    const auto is_unused = [&](const Layer& layer) { return std::ranges::none_of(layer.outputs, is_used); };
+    const auto is_unused = [&](const Layer& layer) {
+      return std::ranges::none_of(layer.outputs, is_used);
+    };
     for (const Layer& layer : model_->layers | std::views::reverse) {
       if (is_unused(layer)) continue;
       for (const TensorId input : layer.inputs) {
@@ -105,7 +109,8 @@ class Simplifier {
     }
     const Array& w = filtering[1];
     const auto fits = [&](TensorId id) {
-      return weight(id) != nullptr && weight(id)->dims == Dims{w.dims[0]} && !is_integer(weight(id)->type);
+      return weight(id) != nullptr && weight(id)->dims == Dims{w.dims[0]} &&
+             !is_integer(weight(id)->type);
     };
     if (is_integer(w.type) || !std::ranges::all_of(parameters, fits) ||
         (filtering.has(2) && (!fits(convolution.inputs[2]) || filtering[2].type != w.type))) {
@@ -114,7 +119,8 @@ class Simplifier {
     Builder graph(folding_);
     auto [factor, term] = affine_of_batch_norm(norming, w.type, graph);
     if (filtering.has(2))
-      term = graph.apply(Operator::kAdd, {term, graph.apply(Operator::kMul, {factor, filtering[2]})});
+      term =
+          graph.apply(Operator::kAdd, {term, graph.apply(Operator::kMul, {factor, filtering[2]})});
     const Dims column = joined({w.dims[0]}, Dims::filled(w.rank() - 1, 1));
     const Array scaled = graph.apply(Operator::kMul, {w, graph.reshape(factor, column)});
     const Array bias = graph.convert(term, w.type);

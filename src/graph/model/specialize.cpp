@@ -10,13 +10,17 @@ namespace {
 constexpr int64_t kFoldingRoom = 16 << 20;
 
 void require_fitting(const Port& input, const Dims& dims) {
-  const auto fits = [](int64_t wanted, int64_t given) { return wanted == kAnyExtent || wanted == given; };
+  const auto fits = [](int64_t wanted, int64_t given) {
+    return wanted == kAnyExtent || wanted == given;
+  };
   if (std::ranges::equal(input.dims, dims, fits)) return;
-  fail(Status::kShapeMismatch, "the input \"{}\" is [{}], but the model takes [{}], where -1 may vary",
-       input.name, to_string(dims), to_string(input.dims));
+  fail(Status::kShapeMismatch,
+       "the input \"{}\" is [{}], but the model takes [{}], where -1 may vary", input.name,
+       to_string(dims), to_string(input.dims));
 }
 
-std::vector<std::shared_ptr<const Bytes>> constants_read(const Program& program, const Builder& graph) {
+std::vector<std::shared_ptr<const Bytes>> constants_read(const Program& program,
+                                                         const Builder& graph) {
   std::vector<std::shared_ptr<const Bytes>> constants(graph.stored().size());
   for (size_t step = 0; step < program.steps.size(); ++step) {
     for (const Binding& binding : program.sequence.bindings(step)) {
@@ -44,7 +48,8 @@ Specialized specialize(const Model& model, std::span<const Dims> input_dims, Dev
     std::ranges::transform(layer.inputs, inputs.begin(),
                            [&](TensorId id) { return id == kAbsent ? nullptr : &arrays.at(id); });
     const Arrays outputs = outputs_of({layer, model.opset, inputs}, graph);
-    for (size_t index = 0; index < layer.outputs.size(); ++index) arrays[layer.outputs[index]] = outputs[index];
+    for (size_t index = 0; index < layer.outputs.size(); ++index)
+      arrays[layer.outputs[index]] = outputs[index];
   }
   for (const Port& output : model.outputs) {
     const Array& y = arrays.at(output.tensor);

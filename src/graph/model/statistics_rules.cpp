@@ -36,7 +36,8 @@ void require_exact(const Array& x) {
 
 Array reduce(Combine operation, const Array& x, const Dims& dims, Builder& graph) {
   if (x.type == DataType::kBoolean)
-    return graph.convert(reduce(operation, graph.convert(x, DataType::kUint8), dims, graph), x.type);
+    return graph.convert(reduce(operation, graph.convert(x, DataType::kUint8), dims, graph),
+                         x.type);
   if (x.elements() == 0) return graph.expand(scalar(result_of_nothing(operation), x.type), dims);
   require_exact(x);
   Array y = graph.reduce(operation, x, dims);
@@ -74,24 +75,28 @@ Arrays batch_norm(const Call& call, Builder& graph) {
 }
 
 // Over the axes from `axis` on, by the scale and the optional bias in `parameters`.
-Array normalize(const Call& call, const Array& x, int axis, const Arrays& parameters, Builder& graph) {
+Array normalize(const Call& call, const Array& x, int axis, const Arrays& parameters,
+                Builder& graph) {
   if (x.elements() == 0) return x;
   const DataType real = compute_type_of(x.type);
-  NormNode node{.pass = NormNode::Pass::kTraining,
-                .x = graph.value_of(x),
-                .scale = graph.value_of(parameters[0]),
-                .bias = parameters.size() > 1 ? graph.value_of(parameters[1]) : Value(),
-                .epsilon = constant(call.real("epsilon", kUsualEpsilon), real),
-                // It says which elements share statistics.
-                .inverse_deviation = graph.temporary(Tensor::channels_first(real, ones_from(x.dims, axis))),
-                .y = graph.temporary(layout_like(x, x.type, x.dims))};
+  NormNode node{
+      .pass = NormNode::Pass::kTraining,
+      .x = graph.value_of(x),
+      .scale = graph.value_of(parameters[0]),
+      .bias = parameters.size() > 1 ? graph.value_of(parameters[1]) : Value(),
+      .epsilon = constant(call.real("epsilon", kUsualEpsilon), real),
+      // It says which elements share statistics.
+      .inverse_deviation = graph.temporary(Tensor::channels_first(real, ones_from(x.dims, axis))),
+      .y = graph.temporary(layout_like(x, x.type, x.dims))};
   return graph.add(std::move(node), x.dims);
 }
 
 Arrays instance_norm(const Call& call, Builder& graph) {
   const Array& x = call[0];
   GLASSDNN_REQUIRE(x.rank() >= 3, "the input has no spatial axes");
-  const auto parameter = [&](int input) { return per_channel(call[input], x.dims[1], x.rank(), graph); };
+  const auto parameter = [&](int input) {
+    return per_channel(call[input], x.dims[1], x.rank(), graph);
+  };
   return {normalize(call, x, 2, {parameter(1), parameter(2)}, graph)};
 }
 
@@ -100,18 +105,21 @@ Arrays layer_norm(const Call& call, Builder& graph) {
   const int axis = axis_among(call.integer("axis", -1), x.rank());
   const Dims dims = x.dims.padded_to(2, 1);
   Arrays parameters;
-  for (int input = 1; call.has(input); ++input)
+  for (int input = 1; input <= (call.has(2) ? 2 : 1); ++input)
     parameters.push_back(graph.reshape(call[input], call[input].dims.padded_to(dims.size(), 1)));
-  const Array y = normalize(call, graph.reshape(x, dims), axis + dims.size() - x.rank(), parameters, graph);
+  const Array y =
+      normalize(call, graph.reshape(x, dims), axis + dims.size() - x.rank(), parameters, graph);
   if (call.layer().outputs.size() == 1) return {graph.reshape(y, x.dims)};
 
   // Only graphs that were exported for training ask for the statistics.
   const Array wide = graph.convert(x, DataType::kFloat32);
   const Array mean = reduce(Combine::kAverage, wide, ones_from(x.dims, axis), graph);
   const Array centred = graph.apply(kSub, {wide, mean});
-  const Array variance = reduce(Combine::kAverage, graph.apply(kMul, {centred, centred}), mean.dims, graph);
+  const Array variance =
+      reduce(Combine::kAverage, graph.apply(kMul, {centred, centred}), mean.dims, graph);
   const Array epsilon = scalar(call.real("epsilon", kUsualEpsilon), wide.type);
-  return {graph.reshape(y, x.dims), mean, graph.apply(kRsqrt, {graph.apply(kAdd, {variance, epsilon})})};
+  return {graph.reshape(y, x.dims), mean,
+          graph.apply(kRsqrt, {graph.apply(kAdd, {variance, epsilon})})};
 }
 
 Array softmax_along(const Array& x, int axis, Builder& graph) {
@@ -129,7 +137,8 @@ Arrays softmax(const Call& call, Builder& graph) {
   const bool is_old = call.opset() < 13;
   const int axis = axis_among(call.integer("axis", is_old ? 1 : -1), x.rank());
   if (x.elements() == 0) return {x};
-  const Dims dims = is_old ? joined(part_of(x.dims, 0, axis), {x.dims.from(axis).product()}) : x.dims;
+  const Dims dims =
+      is_old ? joined(part_of(x.dims, 0, axis), {x.dims.from(axis).product()}) : x.dims;
   return {graph.reshape(softmax_along(graph.reshape(x, dims), axis, graph), x.dims)};
 }
 
@@ -154,8 +163,9 @@ constexpr auto kRules = std::to_array<Rule>({
 Affine affine_of_batch_norm(const Call& call, DataType type, Builder& graph) {
   const DataType real = compute_type_of(type);
   const Array &scale = call[1], &bias = call[2], &mean = call[3], &variance = call[4];
-  GLASSDNN_REQUIRE(bias.dims == scale.dims && mean.dims == scale.dims && variance.dims == scale.dims,
-                   "the parameters differ in their extents");
+  GLASSDNN_REQUIRE(
+      bias.dims == scale.dims && mean.dims == scale.dims && variance.dims == scale.dims,
+      "the parameters differ in their extents");
   const Array epsilon = scalar(call.real("epsilon", kUsualEpsilon), real);
   const Array deviation = graph.apply(kSqrt, {graph.apply(kAdd, {variance, epsilon}, real)});
   const Array factor = graph.apply(kDiv, {scale, deviation}, real);

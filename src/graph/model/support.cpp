@@ -35,14 +35,14 @@ std::string complaint_about(std::string_view name, const Attribute& attribute, c
 
 void require_operands(const Layer& layer, const Rule& rule) {
   const auto count = static_cast<int>(layer.inputs.size());
-  GLASSDNN_REQUIRE(count >= rule.fewest_inputs() && rule.letter_of(count - 1) != '\0' &&
-                       !layer.outputs.empty(),
-                   "{} cannot have {} inputs and {} outputs", to_string(layer), count,
-                   layer.outputs.size());
+  GLASSDNN_REQUIRE(
+      count >= rule.fewest_inputs() && rule.letter_of(count - 1) != '\0' && !layer.outputs.empty(),
+      "{} cannot have {} inputs and {} outputs", to_string(layer), count, layer.outputs.size());
 }
 
 // `varies` says which tensors depend on the inputs' elements.
-std::vector<std::string> complaints_about(const Layer& layer, int opset, const std::vector<bool>& varies) {
+std::vector<std::string> complaints_about(const Layer& layer, int opset,
+                                          const std::vector<bool>& varies) {
   const Rule* rule = find_rule(layer.kind);
   if (rule == nullptr) return {layer.kind};
   if (opset < rule->since) return {format("{} before opset {}", layer.kind, rule->since)};
@@ -74,8 +74,10 @@ void require_supported(const Model& model, const std::vector<std::string>& compl
   for (const Port& input : model.inputs) varies[input.tensor] = true;
   const auto is_varying = [&](TensorId tensor) { return tensor != kAbsent && varies[tensor]; };
   for (const Layer& layer : model.layers) {
-    for (const std::string& complaint : complaints_about(layer, model.opset, varies)) ++counts[complaint];
-    if (layer.kind == "Shape" || layer.kind == "Size" || std::ranges::none_of(layer.inputs, is_varying))
+    for (const std::string& complaint : complaints_about(layer, model.opset, varies))
+      ++counts[complaint];
+    if (layer.kind == "Shape" || layer.kind == "Size" ||
+        std::ranges::none_of(layer.inputs, is_varying))
       continue;
     for (const TensorId output : layer.outputs) {
       if (output != kAbsent) varies[output] = true;

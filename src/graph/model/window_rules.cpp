@@ -43,7 +43,8 @@ Window window_of(const Call& call) {
   }
   const std::string_view mode = call.text("auto_pad", "NOTSET");
   const std::vector<int64_t> pads = values_of(call, "pads", 2 * axes, 0);
-  GLASSDNN_REQUIRE(mode == "NOTSET" || std::ranges::max(pads) == 0, "it has both pads and auto_pad");
+  GLASSDNN_REQUIRE(mode == "NOTSET" || std::ranges::max(pads) == 0,
+                   "it has both pads and auto_pad");
   for (int axis = 0; axis < axes; ++axis) {
     window.pad.push_back(pads[axis]);
     window.pad_end.push_back(pads[axis + axes]);
@@ -130,15 +131,17 @@ Array pool(const Call& call, ResampleWindow::Mode mode, ResampleWindow::Padding 
     dims.push_back(overhangs ? whole + 1 : whole);
   }
   if (checked_elements(dims) == 0) return empty_array(x.type, dims);
-  const ResampleWindow resampling{mode, padding, window.extent, window.stride, window.pad,
-                                  Dims::filled(window.extent.size(), 1), true};
+  const ResampleWindow resampling{mode,          padding,    window.extent,
+                                  window.stride, window.pad, Dims::filled(window.extent.size(), 1),
+                                  true};
   const Value from = graph.value_of(x), y = graph.temporary(layout_like(x, x.type, dims));
   return graph.add(ResampleNode{.window = resampling, .x = from, .y = y}, dims);
 }
 
 Arrays max_pool(const Call& call, Builder& graph) {
   if (call[0].type == DataType::kInt64) fail(Status::kNotSupported, "int64 cannot be pooled");
-  return {pool(call, ResampleWindow::Mode::kMaximum, ResampleWindow::Padding::kNegativeInfinity, graph)};
+  return {pool(call, ResampleWindow::Mode::kMaximum, ResampleWindow::Padding::kNegativeInfinity,
+               graph)};
 }
 
 Arrays average_pool(const Call& call, Builder& graph) {
