@@ -14,13 +14,16 @@ def test_gpu_tensors_give_what_arrays_give():
     image, tokens = torch.randn(2, 3, 8, 8), torch.tensor([[1, 2, 3], [4, 5, 6]])
     [(name, expected)] = network(image.numpy(), tokens.numpy()).items()
     inputs = {"image": image.cuda(), "tokens": tokens.cuda()}
+    with pytest.raises(glassdnn.GlassdnnError, match="CPU device cannot"):
+        network(**inputs)
+    network._handle.gpu = 0  # The mock GPU's memory is the host's.
     assert torch.equal(network(**inputs)[name].cpu(), torch.from_numpy(expected))
     y = torch.empty(2, 5, device="cuda")
     network.run(inputs, out={name: y})
     assert torch.equal(y.cpu(), torch.from_numpy(expected))
     for message, changes, out in [
         ("contiguous", {"image": inputs["image"].transpose(2, 3)}, y),
-        ("one GPU", {"tokens": tokens}, y),
+        ("is on GPU 0", {"tokens": tokens}, y),
         ("must be float32 of", {}, y[:1]),
     ]:
         with pytest.raises(glassdnn.GlassdnnError, match=message):

@@ -60,6 +60,18 @@ def test_the_stored_sample_takes_any_extents():
         assert_agrees(network, sample(), sample_inputs(*extents))
 
 
+def test_an_fp16_model_is_right_to_its_rounding(save):
+    inputs = sample_inputs(2, 8, 8, 3)
+    inputs["image"] = inputs["image"].astype(np.float16)
+    [ours] = Network(save(sample(np.float16))).run(inputs).values()
+    [theirs] = ReferenceEvaluator(sample(np.float16)).run(None, inputs)
+    [exact] = ReferenceEvaluator(sample()).run(
+        None, inputs | {"image": np.float32(inputs["image"])}
+    )
+    assert ours.dtype == np.float16
+    assert np.abs(ours - exact).max() <= 1.5 * np.abs(theirs - exact).max()
+
+
 def test_every_build_gives_the_bytes_of_the_stored_sample(save):
     path = save(sample())
     assert "input image: float32[?x3x?x?]" in check(*GLASSDNN, "build", path)

@@ -19,8 +19,8 @@ CLAIMED = {
 }
 # The tests pass these as inputs, where exporters write constants.
 FIRST_KNOWN_INPUT = {
-    "ConstantOfShape": 0, "Range": 0, "Dropout": 1, "Expand": 1, "Pad": 1, "Reshape": 1, "Resize": 1,
-    "Slice": 1, "Split": 1, "Squeeze": 1, "Tile": 1, "Unsqueeze": 1,
+    "ConstantOfShape": 0, "Range": 0, "Dropout": 1, "Expand": 1, "Pad": 1, "Reshape": 1,
+    "Resize": 1, "Slice": 1, "Split": 1, "Squeeze": 1, "Tile": 1, "Unsqueeze": 1,
     **{name: 1 for name in CLAIMED if name.startswith("Reduce")},
 }  # fmt: skip
 # The tests of what the manual says is refused, and the reason that each must be given.

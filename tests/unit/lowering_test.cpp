@@ -44,6 +44,11 @@ class Lowering : public testing::Test {
   Graph graph;
 };
 
+TEST_F(Lowering, ALogicalReshapeMergesAxesAcrossOneOfExtentOne) {
+  graph = {ReshapeNode{stored({2, 1, 3}), stored({6}), true}};
+  EXPECT_EQ(lines(), Lines{"pointwise f=x0 x=bf16:6"});
+}
+
 TEST_F(Lowering, AChainIsOneKernel) {
   const Value x = stored({8, 16}),
               scaled = apply(Operator::kMul, {x, inner({1}, Value::Storage::kHost)});

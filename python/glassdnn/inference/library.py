@@ -1,13 +1,26 @@
 """The calls of include/glassdnn/model.h."""
 
+import os
 from collections.abc import Sequence
-from ctypes import POINTER, Structure, byref, c_char, c_char_p, c_int, c_int64, c_size_t, c_void_p
+from ctypes import (
+    CDLL,
+    POINTER,
+    Structure,
+    byref,
+    c_char,
+    c_char_p,
+    c_int,
+    c_int64,
+    c_size_t,
+    c_void_p,
+)
 from typing import NamedTuple
 
 from glassdnn.calls import Owner, call
 
 MAGIC = b"\x89GDNN"
 _HEADER_SIZE = 64
+_DEVICE_CUDA, _DEVICE_CPU = 0, 1
 # By cudnnDataType_t, with the names that NumPy and PyTorch share.
 _TYPES = {
     0: "float32", 1: "float64", 2: "float16", 3: "int8", 4: "int32", 6: "uint8", 9: "bfloat16",
@@ -47,17 +60,24 @@ def _ports(function: str, owner: Owner) -> tuple[Port, ...]:
     )
 
 
+def _current_gpu() -> int:
+    """That of the thread's context, which a new handle takes too."""
+    number = c_int()
+    CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1").cuCtxGetDevice(byref(number))
+    return number.value
+
+
 class Handle(Owner):
     """On the default device, or else on the CPU."""
 
     def __init__(self, on_cpu: bool = False) -> None:
         if on_cpu:
-            super().__init__("glassdnnCreateOnDevice", "cudnnDestroy", 1)
+            super().__init__("glassdnnCreateOnDevice", "cudnnDestroy", _DEVICE_CPU)
         else:
             super().__init__("cudnnCreate", "cudnnDestroy")
         device = c_int()
         call("glassdnnGetDevice", self.pointer, byref(device))
-        self.is_gpu = device.value == 0
+        self.gpu = _current_gpu() if device.value == _DEVICE_CUDA else None
 
     def set_stream(self, stream: int) -> None:
         call("cudnnSetStream", self.pointer, c_void_p(stream))

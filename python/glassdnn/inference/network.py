@@ -114,10 +114,12 @@ class Network:
         out: Mapping[str, Any] | None,
         stream: int | None,
     ) -> dict[str, Any]:
-        if not handle.is_gpu:
+        if handle.gpu is None:
             raise GlassdnnError("the CPU device cannot take GPU tensors")
-        if len({gpu_of(tensor) for tensor in [*tensors, *(out or {}).values()]}) > 1:
-            raise GlassdnnError("all tensors must be on one GPU, or none")
+        if any(gpu_of(tensor) != handle.gpu for tensor in [*tensors, *(out or {}).values()]):
+            raise GlassdnnError(
+                f"the network is on GPU {handle.gpu}, so all tensors must be, or none"
+            )
         torch = sys.modules.get("torch")
         like = tensors[0] if torch and isinstance(tensors[0], torch.Tensor) else None
         if stream is None:

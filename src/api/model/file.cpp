@@ -50,9 +50,9 @@ Header checked_header(std::string_view file) {
   GLASSDNN_REQUIRE(header.file_bytes == file.size(), "the file is {}: it has {} bytes, not {}",
                    file.size() < header.file_bytes ? "truncated" : "damaged", file.size(),
                    header.file_bytes);
-  require_sizes(header.file_bytes, header.description_bytes);
   GLASSDNN_REQUIRE(std::ranges::equal(header.digest, digest_of(file)),
                    "the file is damaged: its checksum is wrong");
+  require_sizes(header.file_bytes, header.description_bytes);
   return header;
 }
 
