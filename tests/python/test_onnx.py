@@ -116,6 +116,20 @@ def test_patterns_keep_the_intermediates_that_are_outputs(save):
     assert_agrees(Network(save(model)), model, {"x": normal(2, 3, 4, 5)})
 
 
+def test_attention_as_pytorch_writes_it_is_one_step(save):
+    g = Graph()
+    x = g.Transpose(g.input("x", [2, 5, 3, 4]), perm=[0, 2, 1, 3])
+    keys = g.Reshape(g.Transpose(g.Reshape(x, [6, 5, 4]), perm=[0, 2, 1]), [2, 3, 4, 5])
+    scores = g.MatMul(g.Mul(x, np.float32(0.5)), g.Mul(keys, np.float32(0.25)))
+    mask = np.where(np.tri(5, k=-1), 0, -np.inf).astype(np.float32)  # It hides all of row 0.
+    odds = g.Softmax(g.Add(scores, mask))
+    model = g.model(g.MatMul(g.Where(g.IsNaN(odds), np.float32(0), odds), x))
+    with np.errstate(invalid="ignore"):
+        assert_agrees(Network(save(model)), model, {"x": normal(2, 5, 3, 4)})
+    # The other copies the result to the caller's tensor.
+    assert [step.split()[0] for step in steps_of(save(model))] == ["attention", "pointwise"]
+
+
 def test_old_softmax_spans_the_last_axes(save):
     g = Graph(opset=11)
     [y] = Network(save(g.model(g.Softmax(g.input("x", [2, 3, 4])))))(normal(2, 3, 4)).values()

@@ -106,7 +106,7 @@ def _read(path: Path) -> dict[str, Any]:
     import numpy
 
     try:
-        with numpy.lib.npyio.NpzFile(path) as arrays:
+        with path.open("rb") as file, numpy.lib.npyio.NpzFile(file) as arrays:
             return dict(arrays)
     except (OSError, ValueError, BadZipFile) as error:
         raise GlassdnnError(f"cannot read {path} as .npz: {error}") from error

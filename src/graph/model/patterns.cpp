@@ -37,7 +37,7 @@ class Recognizer {
   }
 
   // The value before any positive constant factors, which go into `scale`.
-  const Value& unscaled(const Value& value, double& scale) const {
+  Value unscaled(const Value& value, double& scale) const {
     const auto* node = writer<PointwiseNode>(value);
     if (node == nullptr || (node->operation != kMul && node->operation != kDiv)) return value;
     const bool is_first = node->operation == kMul && node->inputs[0].is_constant();
@@ -51,13 +51,28 @@ class Recognizer {
   }
 
   // PyTorch puts zeros in place of the NaN of a wholly masked row, as fused attention does.
-  const Value& without_nan_guard(const Value& value) const {
+  Value without_nan_guard(const Value& value) const {
     const PointwiseNode* guard = writer(value, kSelect);
     const PointwiseNode* test = guard == nullptr ? nullptr : writer(guard->inputs[2], kNotEqual);
     if (test == nullptr) return value;
     const Value &fill = guard->inputs[0], &x = guard->inputs[1];
     const bool guards = fill.is_constant() && fill.number == 0 && test->inputs == std::vector{x, x};
     return guards ? x : value;
+  }
+
+  // k, from k'. PyTorch transposes it with its first two axes merged, which would take a copy.
+  Value untransposed(const Value& keys) {
+    const Dims dims{keys.dims()[0], keys.dims()[1], keys.dims()[3], keys.dims()[2]};
+    const auto* split = writer<ReshapeNode>(keys);
+    const auto* turn = split == nullptr ? nullptr : writer<TransposeNode>(split->x);
+    const auto* merge = turn == nullptr ? nullptr : writer<ReshapeNode>(turn->x);
+    if (merge != nullptr && turn->permutation == Dims{0, 2, 1} && merge->x.dims() == dims &&
+        merge->y.dims().from(1) == dims.from(2)) {
+      return merge->x;
+    }
+    Value k = graph_.temporary(Tensor::channels_first(keys.type(), dims));
+    graph_.add(TransposeNode{keys, k, {0, 1, 3, 2}});
+    return k;
   }
 
   // softmax(scale * q k' + bias) v
@@ -76,7 +91,7 @@ class Recognizer {
     if (first == nullptr || scores.dims() != last.a.dims() ||
         (bias != nullptr && bias->is_constant()))
       return false;
-    const Value &q = unscaled(first->a, scale), &keys = unscaled(first->b, scale), &v = last.b;
+    const Value q = unscaled(first->a, scale), keys = unscaled(first->b, scale), v = last.b;
     const Dims& o = last.c.dims();
     for (const Value* operand : {&q, &keys, &v}) {
       if (part_of(operand->dims(), 0, 2) != part_of(o, 0, 2)) return false;
@@ -88,11 +103,10 @@ class Recognizer {
     };
     // Heads lie side by side, so that merging them afterwards takes no copy.
     SdpaNode node{.q = q,
-                  .k = dense(q.type(), {o[0], o[1], keys.dims()[3], keys.dims()[2]}),
+                  .k = untransposed(keys),
                   .v = v,
                   .o = graph_.temporary(dense_in_order(q.type(), o, {0, 2, 1, 3})),
                   .scale = constant(scale, compute_type_of(q.type()))};
-    graph_.add(TransposeNode{keys, node.k, {0, 1, 3, 2}});
     if (bias != nullptr) {
       const Value term = dense(bias->type(), bias->dims().padded_to(4, 1));
       graph_.add(ReshapeNode{*bias, term, true});
