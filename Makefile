@@ -97,12 +97,14 @@ compare-headers:
 	scripts/setup pip
 	$(TOOLS) python3 scripts/compare_headers.py $(if $(CUDNN),'$(CUDNN)')
 
-# Cross-builds the DLL, runs the tests and the demo under Wine, and packs an archive.
+# Cross-builds the DLLs, packs an archive and a wheel, and runs the tests and the demo under Wine.
 # Wine's server is kept up, because a program that starts while it shuts down fails.
 windows: export WINEDEBUG = -all
+windows: export LC_ALL = C.UTF-8
 windows: export WINEPREFIX = $(CURDIR)/build/wine
 windows:
 	scripts/setup build
+	scripts/setup test
 	scripts/setup windows
 	cmake -S . -B build/windows -G Ninja --toolchain cmake/mingw.cmake \
 	  -DCMAKE_BUILD_TYPE=Release $(CMAKE_FLAGS)
@@ -113,6 +115,8 @@ windows:
 	GTEST_FILTER='-*ByTheDefinition' ctest --test-dir build/windows --output-on-failure \
 	  --no-tests=error
 	cpack --config build/windows/CPackConfig.cmake -B build
+	scripts/build-windows-wheel build/windows build
+	$(TOOLS) python3 -m pytest -o pythonpath="python tests/python" tests/windows
 	wineserver --kill
 
 # clang-tidy cannot read GCC's precompiled headers, so it gets compile commands without them.

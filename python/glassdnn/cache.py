@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from glassdnn.paths import GlassdnnError
+from glassdnn.paths import WINDOWS, GlassdnnError
 
 # The folder may be the user's own. These rules are those of the library's disk_cache.cpp.
 _KERNEL = re.compile("[0-9a-f]{32}-nvrtc")
@@ -18,6 +18,8 @@ def cache_folder(environ: Mapping[str, str] = os.environ) -> Path | None:
     """Where the library keeps kernels, if anywhere."""
     if own := environ.get("GLASSDNN_CACHE_DIR"):
         return Path(own).absolute()
+    if WINDOWS:
+        return Path(local, "glassdnn") if (local := environ.get("LOCALAPPDATA")) else None
     if (shared := environ.get("XDG_CACHE_HOME", "")).startswith("/"):
         return Path(shared, "glassdnn")
     return Path(environ["HOME"], ".cache/glassdnn") if environ.get("HOME") else None

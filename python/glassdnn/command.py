@@ -5,6 +5,7 @@ import io
 import os
 import shutil
 import signal
+import subprocess
 import sys
 from argparse import REMAINDER, ArgumentParser
 from collections.abc import Callable
@@ -205,6 +206,13 @@ def _write(path: Path, text: str) -> None:
 
 def _become(command: list[str], changes: dict[str, str]) -> NoReturn:
     """Replace this process, so that the exit status and signals need no forwarding."""
+    if sys.platform == "win32":
+        # There a process cannot be replaced. Ctrl-C reaches the child too, which decides.
+        signal.signal(signal.SIGINT, lambda *_: None)
+        try:
+            sys.exit(subprocess.call(command, env={**os.environ, **changes}))
+        except OSError as error:
+            _fail_to_start(command, error)
     # Python ignores these two, and an ignored signal stays ignored across exec.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)

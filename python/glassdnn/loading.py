@@ -4,6 +4,9 @@ The dynamic linker binds a cuDNN call to the first library in the global scope t
 Being there first is therefore enough, even for a framework whose RPATH names NVIDIA's library.
 Symbol versions tell the calls of cuDNN 9, 8 and 7 apart.
 A client that looks functions up in a file that it opens also needs our dlopen: see tools/redirect.
+
+Windows binds an import to the first loaded DLL of its name, so being there first is enough there too,
+even for PyTorch, which loads its own copy by its path.
 """
 
 import ctypes
@@ -19,6 +22,7 @@ from glassdnn.paths import (
     OLD_SONAMES,
     SONAME,
     UNVERSIONED,
+    WINDOWS,
     GlassdnnError,
     companion,
     in_loading_order,
@@ -26,7 +30,7 @@ from glassdnn.paths import (
     nvrtc_wheels,
 )
 from glassdnn.startup import sitecustomize
-from glassdnn.startup.sitecustomize import REDIRECT
+from glassdnn.startup.sitecustomize import LOADS_FIRST, REDIRECT
 
 # LD_PRELOAD is split at these characters and has no way to quote them.
 _PRELOAD_SEPARATOR = re.compile("[ :]")
@@ -71,6 +75,19 @@ def open_library(library: Path, mode: int = ctypes.RTLD_LOCAL) -> ctypes.CDLL:
 
 def environment_for(library: Path) -> dict[str, str]:
     """The variables to set so that a child process runs on `library`."""
+    preloading = _preloading_on_windows(library) if WINDOWS else _preloading(library)
+    return {**preloading, **_startup_environment(), **nvrtc_environment()}
+
+
+def _preloading_on_windows(library: Path) -> dict[str, str]:
+    """Only Python can be made to load a DLL. Other programs search PATH, after their own folder."""
+    return {
+        "PATH": os.pathsep.join([str(library.parent), os.environ.get("PATH", "")]),
+        LOADS_FIRST: os.pathsep.join(map(str, in_loading_order(library))),
+    }
+
+
+def _preloading(library: Path) -> dict[str, str]:
     files = *_redirect_for(library), *in_loading_order(library)
     ours = [_preloadable_name(path) for path in files]
     inherited = _PRELOAD_SEPARATOR.split(os.environ.get("LD_PRELOAD", ""))
@@ -83,7 +100,7 @@ def environment_for(library: Path) -> dict[str, str]:
         and not _is_cudnn(name)
         and not name.endswith((REDIRECT, UNVERSIONED))
     ]
-    return {"LD_PRELOAD": ":".join(kept + ours), **_startup_environment(), **nvrtc_environment()}
+    return {"LD_PRELOAD": ":".join(kept + ours)}
 
 
 def _redirect_for(library: Path) -> list[Path]:
@@ -139,9 +156,9 @@ def _preloadable_name(library: Path) -> str:
 
 
 def _require_no_other_cudnn() -> None:
-    if any(map(_another_cudnn_came_first, (SONAME, *OLD_SONAMES))):
+    for name in filter(_another_cudnn_came_first, (SONAME, *OLD_SONAMES)):
         raise ActivatedTooLateError(
-            f"glassdnn.activate() came too late: {_mapped_cudnn()} is already loaded, and calls "
+            f"glassdnn.activate() came too late: {_mapped(name)} is already loaded, and calls "
             "are bound to it. Restart the process and call glassdnn.activate() before importing "
             "torch or any other framework, or start it with `glassdnn run`."
         )
@@ -149,6 +166,10 @@ def _require_no_other_cudnn() -> None:
 
 def _another_cudnn_came_first(soname: str) -> bool:
     """Frameworks map NVIDIA's library even under glassdnn, so only the order of loading tells."""
+    if sys.platform == "win32":
+        find = ctypes.WinDLL("kernel32").GetModuleHandleW
+        find.restype = ctypes.c_void_p
+        return bool(find(soname)) and not _is_glassdnn(ctypes.CDLL(soname))
     try:
         first = ctypes.CDLL(soname, os.RTLD_NOLOAD)
     except OSError:
@@ -156,10 +177,11 @@ def _another_cudnn_came_first(soname: str) -> bool:
     return not _is_glassdnn(first)
 
 
-def _mapped_cudnn() -> str:
-    """The path of a loaded cuDNN library, for messages."""
-    lines = os.fsdecode(Path("/proc/self/maps").read_bytes()).splitlines()
-    return next(filter(_is_cudnn, (line.split(maxsplit=5)[-1] for line in lines)), SONAME)
+def _mapped(soname: str) -> str:
+    """The path of a loaded library where the system tells it, for messages."""
+    lines = [] if WINDOWS else os.fsdecode(Path("/proc/self/maps").read_bytes()).splitlines()
+    paths = (line.split(maxsplit=5)[-1] for line in lines)
+    return next((path for path in paths if os.path.basename(path).startswith(soname)), soname)
 
 
 def _is_glassdnn(library: ctypes.CDLL) -> bool:

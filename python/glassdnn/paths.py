@@ -6,14 +6,27 @@ import os
 import sys
 from pathlib import Path
 
-SONAME = "libcudnn.so.9"
-# Those of cuDNN 8 and 7, which forward to the file above.
-OLD_SONAMES = ("libcudnn.so.8", "libcudnn.so.7")
+WINDOWS = os.name == "nt"
+
+
+def name_of_cudnn(major: int) -> str:
+    return f"cudnn64_{major}.dll" if WINDOWS else f"libcudnn.so.{major}"
+
+
+SONAME = name_of_cudnn(9)
+# These forward to the file above.
+OLD_SONAMES = (name_of_cudnn(8), name_of_cudnn(7))
 # It goes ahead of all three: see tools/forwarder/unversioned.cpp.
 UNVERSIONED = "libglassdnn_unversioned.so"
 
+_LIBRARIES = "bin" if WINDOWS else "lib"
+_DRIVER = "nvcuda.dll" if WINDOWS else "libcuda.so.1"
 # Under a wheel's nvidia/ folder, by CUDA version, in order of preference.
-_NVRTC_IN_WHEELS = {13: "cu13/lib/libnvrtc.so.13", 12: "cuda_nvrtc/lib/libnvrtc.so.12"}
+_NVRTC_IN_WHEELS = (
+    {13: "cu13/bin/x86_64/nvrtc64_130_0.dll", 12: "cuda_nvrtc/bin/nvrtc64_120_0.dll"}
+    if WINDOWS
+    else {13: "cu13/lib/libnvrtc.so.13", 12: "cuda_nvrtc/lib/libnvrtc.so.12"}
+)
 
 
 class GlassdnnError(RuntimeError):
@@ -21,10 +34,10 @@ class GlassdnnError(RuntimeError):
 
 
 def library_path() -> Path:
-    """The absolute path of glassdnn's libcudnn.so.9. GLASSDNN_LIBRARY overrides it."""
+    """The absolute path of glassdnn's library for cuDNN 9. GLASSDNN_LIBRARY overrides it."""
     override = os.environ.get("GLASSDNN_LIBRARY")
     if not override:
-        return _own_file(f"lib/{SONAME}")
+        return _own_file(f"{_LIBRARIES}/{SONAME}")
     if not os.path.isfile(override):
         raise GlassdnnError(f"GLASSDNN_LIBRARY is {override}, which is not a file")
     return Path(os.path.abspath(override))
@@ -47,6 +60,8 @@ def bench_path() -> Path:
 
 def companion(library: Path, name: str) -> Path:
     """A file that was built with `library`, or else the package's."""
+    if WINDOWS:
+        raise GlassdnnError(f"{Path(name).name} is only for Linux")
     beside_library = library.parent.parent / name
     return beside_library if beside_library.is_file() else _own_file(name)
 
@@ -60,13 +75,13 @@ def nvrtc_wheels() -> list[Path]:
 
 def cudnn_wheel() -> Path | None:
     """NVIDIA's cuDNN in an installed wheel."""
-    return next(iter(_nvidia_files([f"cudnn/lib/{SONAME}"])), None)
+    return next(iter(_nvidia_files([f"cudnn/{_LIBRARIES}/{SONAME}"])), None)
 
 
 def _is_ours(library: Path) -> bool:
-    """Without loading it. A small library has the names of its exports near its start."""
+    """Without loading it. Ours are small, and NVIDIA's are not."""
     with contextlib.suppress(OSError), library.open("rb") as file:
-        return b"glassdnnGetVersion" in file.read(1 << 20)
+        return b"glassdnnGetVersion" in file.read(16 << 20)
     return False
 
 
@@ -91,5 +106,5 @@ def _driver_major_version() -> int:
     """0 without a driver. Asking does not initialize CUDA, so forking stays safe."""
     version = ctypes.c_int()
     with contextlib.suppress(OSError):
-        ctypes.CDLL("libcuda.so.1").cuDriverGetVersion(ctypes.byref(version))
+        ctypes.CDLL(_DRIVER).cuDriverGetVersion(ctypes.byref(version))
     return version.value // 1000

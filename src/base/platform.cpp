@@ -14,6 +14,8 @@
 #include <array>
 #include <climits>
 #include <cstdlib>
+#include <mutex>
+#include <set>
 #include <system_error>
 #include <thread>
 
@@ -21,12 +23,18 @@
 
 namespace glassdnn::platform {
 
-std::string_view variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
 #ifdef _WIN32
+
+// getenv has the copy that our C runtime made as it started, without what Python's has set since.
+std::string_view variable(const char* name) {
+  static auto* const kValues = new std::set<std::string>();
+  static std::mutex mutex;
+  constexpr size_t kLongest = 32768;
+  std::string value(kLongest, '\0');
+  value.resize(GetEnvironmentVariableA(name, value.data(), value.size()));
+  const std::lock_guard lock(mutex);
+  return *kValues->insert(value).first;
+}
 
 int64_t process_id() { return GetCurrentProcessId(); }
 
@@ -44,7 +52,11 @@ bool others_can_write(const std::string& /*path*/) { return false; }
 std::string user_cache_folder() { return std::string(variable("LOCALAPPDATA")); }
 
 void* open_library(const std::string& name, std::string& failure) {
-  void* library = LoadLibraryA(name.c_str());
+  // folder_of_library gives UTF-8, and variables give the system's code page.
+  std::array<wchar_t, 4096> wide{};
+  const bool is_utf8 = MultiByteToWideChar(CP_UTF8, MB_ERR_INVALID_CHARS, name.c_str(), -1,
+                                           wide.data(), wide.size()) != 0;
+  void* library = is_utf8 ? LoadLibraryW(wide.data()) : LoadLibraryA(name.c_str());
   if (library == nullptr) {
     const auto code = static_cast<int>(GetLastError());
     failure = format("{}: {}", name, std::system_category().message(code));
@@ -61,8 +73,11 @@ std::string folder_of_library(const void* address) {
       GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT;
   HMODULE library = nullptr;
   if (GetModuleHandleExA(kByAddress, static_cast<const char*>(address), &library) == 0) return {};
-  std::array<char, 4096> buffer{};
-  const std::string path(buffer.data(), GetModuleFileNameA(library, buffer.data(), buffer.size()));
+  std::array<wchar_t, 4096> wide{};
+  const auto length = static_cast<int>(GetModuleFileNameW(library, wide.data(), wide.size()));
+  std::string path(3 * wide.size(), '\0');
+  path.resize(WideCharToMultiByte(CP_UTF8, 0, wide.data(), length, path.data(),
+                                  static_cast<int>(path.size()), nullptr, nullptr));
   return path.substr(0, path.find_last_of("\\/") + 1);
 }
 
@@ -93,6 +108,11 @@ int usable_cores() {
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0) return CPU_COUNT(&allowed);
   return std::max(static_cast<int>(std::thread::hardware_concurrency()), 1);
+}
+
+std::string_view variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
 }
 
 std::FILE* open_file(const std::string& path, std::string_view mode) {

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from glassdnn.doctor.fixes import NO_ADVICE, Advice
-from glassdnn.paths import old_libraries
+from glassdnn.paths import name_of_cudnn, old_libraries
 
 
 class Version(tuple[int, ...]):
@@ -120,7 +120,7 @@ class Report:
     def glassdnn_for(self, major: int) -> Cudnn | None:
         """The file of glassdnn that a client of that cuDNN would get under `glassdnn run`."""
         old = old_libraries(self.glassdnn) if self.glassdnn else []
-        paths = [path for path in old if path.suffix == f".{major}"]
+        paths = [path for path in old if path.name == name_of_cudnn(major)]
         return self.copy_at(self.glassdnn if major >= 9 else next(iter(paths), None))
 
     def copy_at(self, path: Path | None) -> Cudnn | None:

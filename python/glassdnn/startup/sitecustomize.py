@@ -26,6 +26,8 @@ CUDNN_REQUIREMENT = r"nvidia[-_]cudnn[-_]cu(\d+)[^;\n]*?[=>~]= ?(\d+(?:\.\d+)*)"
 REDIRECT = "libglassdnn_redirect.so"
 # `--torch` sets it.
 TAKES_TORCH = "_GLASSDNN_TORCH"
+# Windows has no LD_PRELOAD, so `run` lists the libraries here.
+LOADS_FIRST = "_GLASSDNN_LOADS_FIRST"
 
 # As the process started: activate() sets it for children alone.
 _PRELOADED = os.environ.get("LD_PRELOAD", "")
@@ -53,6 +55,8 @@ def _obstacle(module: str) -> str | None:
     import ctypes
     import re
 
+    if os.name == "nt":
+        return None  # Its wheels name the requirements of those for Linux.
     process, metadata = ctypes.CDLL(None), _metadata(module)
     # A child may have dropped LD_PRELOAD, in order to run on NVIDIA's library.
     if not metadata or not hasattr(process, "glassdnnGetApiVersion"):
@@ -136,6 +140,13 @@ def watch_frameworks() -> None:
         sys.meta_path.insert(0, _FrameworkWatcher)
 
 
+def _load_first(paths: str) -> None:
+    import ctypes
+
+    for path in paths.split(os.pathsep):
+        ctypes.CDLL(path)
+
+
 def _run_hidden_sitecustomize() -> None:
     """Python runs only the first such file on its path, and this one must not displace another."""
     here = os.path.dirname(__file__)
@@ -144,6 +155,8 @@ def _run_hidden_sitecustomize() -> None:
 
 
 if __name__ == "sitecustomize":
+    if os.environ.get(LOADS_FIRST):
+        _load_first(os.environ[LOADS_FIRST])
     if os.environ.get(TAKES_TORCH):
         sys.meta_path.insert(0, _TorchWatcher)
     watch_frameworks()

@@ -1,4 +1,7 @@
-"""Installs conda-forge's GCC, a glibc 2.28 and zstd into a folder. It needs no conda."""
+"""Usage: install_conda.py manylinux|windows-python FOLDER
+
+Installs from conda-forge, with no need of conda: GCC, a glibc 2.28 and zstd, or Python for Windows.
+"""
 
 import asyncio
 import os
@@ -18,7 +21,13 @@ async def install_toolchain(folder: Path) -> None:
         specs.unlink()
 
 
+async def install_windows_python(folder: Path) -> None:
+    packages = await solve(["conda-forge"], ["python 3.12.*"], platforms=["win-64", "noarch"])
+    await install(packages, folder, platform=Platform("win-64"), show_progress=False)
+
+
 if __name__ == "__main__":
-    asyncio.run(install_toolchain(Path(sys.argv[1]).absolute()))
+    job = {"manylinux": install_toolchain, "windows-python": install_windows_python}[sys.argv[1]]
+    asyncio.run(job(Path(sys.argv[2]).absolute()))
     # Rattler's threads cannot be joined, and now and then crash an interpreter that shuts down.
     os._exit(0)
