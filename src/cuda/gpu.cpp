@@ -49,6 +49,7 @@ class PhysicalGpu final : public Gpu {
 
   const DeviceDescription& description() const override { return description_; }
   Device& share_for(void* stream) override;
+  Device& limited_to(int multiprocessors) override;
   std::vector<Launcher> prepare(std::span<const Assignment> assignments) override;
   bool has_loaded(const KernelSpec& spec) override;
   void enter() override;
@@ -96,6 +97,12 @@ class Hardware {
     return *last.share;
   }
 
+  PhysicalGpu& share_with(DeviceDescription part, int multiprocessors) {
+    part.multiprocessors = multiprocessors;
+    const std::lock_guard lock(mutex_);
+    return share_like(part);
+  }
+
  private:
   PhysicalGpu& look_up(ContextId context, void* stream) {
     const std::lock_guard lock(mutex_);
@@ -131,6 +138,12 @@ class Hardware {
 Device& PhysicalGpu::share_for(void* stream) { return hardware_->share_for(stream); }
 bool PhysicalGpu::has_loaded(const KernelSpec& spec) { return hardware_->loader.has_loaded(spec); }
 void PhysicalGpu::enter() { ensure_context(hardware_->device); }
+
+Device& PhysicalGpu::limited_to(int multiprocessors) {
+  if (multiprocessors == 0 || multiprocessors >= description_.multiprocessors) return *this;
+  // Hopper's GEMMs take SMs in pairs.
+  return hardware_->share_with(description_, std::max(multiprocessors, 2));
+}
 
 std::vector<Launcher> PhysicalGpu::prepare(std::span<const Assignment> assignments) {
   KernelBatch batch(description_, hardware_->device, hardware_->loader);

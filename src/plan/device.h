@@ -29,6 +29,8 @@ class Device {
   // The part of this device on which a stream's work runs, such as a green context's. Parts that
   // are alike are one object, and they all have the same memory and kernels.
   virtual Device& share_for(void* /*stream*/) { return *this; }
+  // Likewise, the part whose plans count on at most that many SMs. 0 means no limit.
+  virtual Device& limited_to(int /*multiprocessors*/) { return *this; }
 
   // A launcher for each, ready to run. A GPU compiles all the kernels that they lack in parallel.
   virtual std::vector<Launcher> prepare(std::span<const Assignment> assignments) {

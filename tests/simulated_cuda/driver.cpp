@@ -334,6 +334,7 @@ int cuLaunchKernelEx(const cuda::LaunchConfig* config, Kernel* kernel,
     GLASSDNN_DEMAND(value[0] <= allowed.cluster && across % value[0] == 0);
   }
   ++machine().launches;
+  machine().last_blocks = int64_t{across} * down * deep;
   return 0;
 }
 

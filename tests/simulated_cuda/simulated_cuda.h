@@ -48,6 +48,7 @@ struct Machine {
   std::atomic<int64_t> compilations = 0, loads = 0, launches = 0, early_launches = 0,
                        cooperative_launches = 0;
   std::atomic<int64_t> allocations = 0, allocations_ever = 0;
+  std::atomic<int64_t> last_blocks = 0;  // Of the latest launch.
 };
 
 Machine& machine();

@@ -101,7 +101,7 @@ struct Heuristics final : Query {
     for (const Candidate& candidate : within_limit(rank_candidates(problem(), *device))) {
       if (only_general && candidate.engine->tier() != Tier::kGeneral) continue;
       const auto config = make_state<EngineConfig>(kEngineConfigKind);
-      config->choose(graph, *device, candidate, shared_memory_limit);
+      config->choose(graph, *device, candidate, multiprocessors, shared_memory_limit);
       ranked.push_back(config);
     }
     configs = std::move(ranked);
@@ -136,7 +136,7 @@ void Query::find_device() {
                    multiprocessors);
   GLASSDNN_REQUIRE(shared_memory_limit >= 0, "the limit on shared memory is {} bytes",
                    shared_memory_limit);
-  device = properties ? properties->device : graph->device;
+  device = &(properties ? properties->device : graph->device)->limited_to(multiprocessors);
 }
 
 std::vector<Candidate> Query::within_limit(std::vector<Candidate> candidates) const {
@@ -153,7 +153,9 @@ void EngineState::finalize() {
   const Problem& main = problem();
   is_alias = is_nvidias_engine(number, main, *device);
   // Another device's engines may go further than those that the graph counts.
-  const int64_t count = device == graph->device && !is_alias ? graph->engine_count() : INT_MAX;
+  const int64_t count = device == &graph->device->limited_to(multiprocessors) && !is_alias
+                            ? graph->engine_count()
+                            : INT_MAX;
   if (number < 0 || number >= count) {
     fail(Status::kOutOfBound, "the engine's index is {}, but the graph has {} engines", number,
          count);
@@ -222,14 +224,15 @@ void EngineConfig::finalize() {
     for (const Variant& each : given->variants()) all.push_back({chosen.engine, each});
     chosen = given->within_limit(std::move(all)).front();
   }
-  choose(given->graph, *given->device, chosen, given->shared_memory_limit);
+  choose(given->graph, *given->device, chosen, given->multiprocessors, given->shared_memory_limit);
 }
 
 void EngineConfig::choose(const Ref<GraphState>& graph, Device& device, const Candidate& chosen,
-                          int32_t shared_memory_limit) {
+                          int32_t multiprocessors, int32_t shared_memory_limit) {
   const auto own_engine = make_state<EngineState>(kEngineKind);
   own_engine->graph = graph;
   own_engine->device = &device;
+  own_engine->multiprocessors = multiprocessors;
   own_engine->shared_memory_limit = shared_memory_limit;
   own_engine->number = chosen.engine->number();
   own_engine->engine = chosen.engine;

@@ -98,7 +98,7 @@ class Execution {
         device_(deref("handle", handle).device),
         plan_(&state_of<ExecutionPlan>("executionPlan", plan)),
         pack_(&state_of<VariantPack>("variantPack", pack)) {
-    GLASSDNN_REQUIRE(device_ == &plan_->device(),
+    GLASSDNN_REQUIRE(plan_->runs_on(*device_),
                      "the plan is for one {} device, but the handle is on another, {} device",
                      name_of(plan_->device().description().kind),
                      name_of(device_->description().kind));

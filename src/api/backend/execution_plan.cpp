@@ -93,7 +93,8 @@ void ExecutionPlan::finalize() {
 
 void ExecutionPlan::build(const EngineConfig& config, Device* chosen) {
   const EngineState& engine = *config.engine;
-  Device& device = chosen != nullptr ? *chosen : *engine.device;
+  multiprocessors_ = engine.multiprocessors;
+  Device& device = chosen != nullptr ? chosen->limited_to(multiprocessors_) : *engine.device;
   Candidate candidate = config.candidate;
   if (&device != engine.device) {
     candidate = find_candidate(engine.problem(), device, candidate.engine->number(),
@@ -104,8 +105,10 @@ void ExecutionPlan::build(const EngineConfig& config, Device* chosen) {
   record_ = GraphRecord(*engine.graph);
 }
 
-void ExecutionPlan::load(const std::vector<char>& json, Device& device) {
+void ExecutionPlan::load(const std::vector<char>& json, Device& whole) {
   const StoredPlan stored = read_plan(json);
+  multiprocessors_ = stored.multiprocessors;
+  Device& device = whole.limited_to(multiprocessors_);
   if (model_of(stored.device) != model_of(device.description())) {
     fail(Status::kArchitectureMismatch, "the stored plan is for {}, and cannot be loaded on {}",
          model_of(stored.device), model_of(device.description()));
@@ -138,7 +141,7 @@ Ref<EngineConfig> ExecutionPlan::config() const {
   Candidate main = plan_->main_candidate();
   if (fusing_ != graph::Fusing::kAll)
     main = counterpart(main, *state->program(), {&device(), {}, kAnyWorkspace});
-  config->choose(state, device(), main);
+  config->choose(state, device(), main, multiprocessors_);
   return config;
 }
 
@@ -148,7 +151,8 @@ std::vector<char> ExecutionPlan::json() const {
                      .engine = main.engine->number(),
                      .variant = main.variant.number,
                      .workspace_bytes = workspace_bytes_,
-                     .graph = record_.rows()});
+                     .graph = record_.rows(),
+                     .multiprocessors = multiprocessors_});
 }
 
 size_t ExecutionPlan::reserve_workspace(std::span<const graph::NewShape> shapes) const {
@@ -178,7 +182,7 @@ size_t ExecutionPlan::given_workspace(std::span<const graph::NewShape> shapes) c
 void ExecutionPlan::run(const char* caller, const graph::Pointers& pointers,
                         std::span<const graph::NewShape> shapes, void* workspace,
                         void* stream) const {
-  Changes changes{.share = &device().share_for(stream),
+  Changes changes{.share = &device().share_for(stream).limited_to(multiprocessors_),
                   .shapes = shapes,
                   .workspace_bytes = given_workspace(shapes),
                   .fusing = fusing_};

@@ -28,6 +28,7 @@ class ExecutionPlan final : public State {
   Ref<EngineConfig> config() const;
   std::vector<char> json() const;
   Device& device() const { return plan_->device(); }
+  bool runs_on(Device& whole) const { return &whole.limited_to(multiprocessors_) == &device(); }
 
   // The workspace for these shapes. From then on, a run with them counts on getting that much.
   size_t reserve_workspace(std::span<const graph::NewShape> shapes) const;
@@ -51,7 +52,7 @@ class ExecutionPlan final : public State {
   };
 
   void build(const EngineConfig& config, Device* chosen);
-  void load(const std::vector<char>& json, Device& device);
+  void load(const std::vector<char>& json, Device& whole);
   size_t given_workspace(std::span<const graph::NewShape> shapes) const;
   Revision revised(const Changes& changes) const;
   graph::Program program_with(const Changes& changes) const;
@@ -62,6 +63,7 @@ class ExecutionPlan final : public State {
   std::optional<graph::ProgramPlan> plan_;
   graph::Fusing fusing_ = graph::Fusing::kAll;  // That of plan_.
   int64_t workspace_bytes_ = 0;
+  int32_t multiprocessors_ = 0;  // The client's target, or 0.
 
   mutable std::mutex mutex_;
   mutable std::map<Key, Revision> revisions_;

@@ -64,14 +64,14 @@ struct KnobChoice final : State {
 struct Query : State {
   Ref<GraphState> graph;
   Ref<DeviceProperties> properties;
-  // A hint that we check and pass over: engines size their grids for the whole device.
+  // The SMs to plan for, or 0 for all.
   int32_t multiprocessors = 0;
   // In bytes, or 0. It holds wherever some candidate can meet it.
   int32_t shared_memory_limit = 0;
 
   Device* device = nullptr;
 
-  // That of the properties, or else the graph's.
+  // That of the properties, or else the graph's, limited to `multiprocessors`.
   void find_device();
   // Those within the limit on shared memory, or all if there are none.
   std::vector<Candidate> within_limit(std::vector<Candidate> candidates) const;
@@ -108,7 +108,7 @@ struct EngineConfig final : State {
 
   void finalize() override;
   void choose(const Ref<GraphState>& graph, Device& device, const Candidate& chosen,
-              int32_t shared_memory_limit = 0);
+              int32_t multiprocessors, int32_t shared_memory_limit = 0);
   int64_t workspace_bytes() const;
   int32_t shared_bytes() const;
 };

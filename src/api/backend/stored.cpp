@@ -105,11 +105,13 @@ DeviceDescription device_of(const Json& json) {
 }  // namespace
 
 std::vector<char> write_plan(const StoredPlan& plan) {
-  return seal(kPlanFormat, {{"device", json_of(plan.device)},
-                            {"engine", plan.engine},
-                            {"variant", plan.variant},
-                            {"workspace_bytes", plan.workspace_bytes},
-                            {"graph", plan.graph}});
+  Json document{{"device", json_of(plan.device)},
+                {"engine", plan.engine},
+                {"variant", plan.variant},
+                {"workspace_bytes", plan.workspace_bytes},
+                {"graph", plan.graph}};
+  if (plan.multiprocessors != 0) document["sm_count_target"] = plan.multiprocessors;
+  return seal(kPlanFormat, std::move(document));
 }
 
 StoredPlan read_plan(std::span<const char> json) {
@@ -119,6 +121,10 @@ StoredPlan read_plan(std::span<const char> json) {
     document.at("variant").get_to(plan.variant);
     document.at("workspace_bytes").get_to(plan.workspace_bytes);
     document.at("graph").get_to(plan.graph);
+    const auto target = document.value("sm_count_target", int64_t{0});
+    GLASSDNN_REQUIRE(target >= 0 && target <= INT32_MAX, "the stored plan's SM count is {}",
+                     target);
+    plan.multiprocessors = static_cast<int32_t>(target);
     return plan;
   });
 }

@@ -17,6 +17,7 @@ struct StoredPlan {
   int engine = 0, variant = 0;
   int64_t workspace_bytes = 0;
   std::vector<std::vector<int64_t>> graph;  // The rows of a GraphRecord.
+  int32_t multiprocessors = 0;              // The client's target, or 0.
 };
 
 std::vector<char> write_plan(const StoredPlan& plan);
