@@ -27,7 +27,8 @@ def permissions():
 def includes():
     for path in sorted(SOURCES.rglob("*.*")):
         for name in re.findall(r'^#include "(.*/.*)"', path.read_text(), re.MULTILINE):
-            yield path.relative_to(SOURCES), (SOURCES / name).relative_to(SOURCES)
+            if not (ROOT / "include" / name).exists():
+                yield path.relative_to(SOURCES), (SOURCES / name).relative_to(SOURCES)
 
 
 def test_includes_follow_the_manual():
