@@ -3,13 +3,22 @@
 #include "base/error.h"
 
 namespace glassdnn {
+namespace {
+
+int checked_axes(const Pooling& problem) {
+  const int axes = problem.x.rank() - 2;
+  GLASSDNN_REQUIRE(axes >= 1 && axes <= 3, "x ({}) needs 1 to 3 spatial axes",
+                   to_string(problem.x));
+  require_per_axis("window", problem.window, axes, 1);
+  require_per_axis("stride", problem.stride, axes, 1);
+  require_per_axis("padding", problem.pad, axes, 0);
+  return axes;
+}
+
+}  // namespace
 
 Dims Pooling::output_dims() const {
-  const int axes = x.rank() - 2;
-  GLASSDNN_REQUIRE(axes >= 1 && axes <= 3, "x ({}) needs 1 to 3 spatial axes", to_string(x));
-  require_per_axis("window", window, axes, 1);
-  require_per_axis("stride", stride, axes, 1);
-  require_per_axis("padding", pad, axes, 0);
+  const int axes = checked_axes(*this);
   Dims dims = x.dims();
   for (int axis = 0; axis < axes; ++axis) {
     const int64_t room = x.dim(axis + 2) + 2 * pad[axis] - window[axis];
@@ -18,6 +27,14 @@ Dims Pooling::output_dims() const {
     dims[axis + 2] = room / stride[axis] + 1;
   }
   return dims;
+}
+
+bool Pooling::overhangs() const {
+  for (int axis = 0; axis < window.size(); ++axis) {
+    const int64_t end = (y.dim(axis + 2) - 1) * stride[axis] + window[axis];
+    if (end > x.dim(axis + 2) + 2 * pad[axis]) return true;
+  }
+  return false;
 }
 
 void Pooling::complete() {
@@ -31,13 +48,14 @@ void Pooling::validate() const {
   require_input("x", x);
   require_input("y", y);
   require_same_type("y", y, "x", x);
-  const Dims dims = output_dims();
-  bool fits = y.rank() == dims.size();
-  for (int axis = 0; fits && axis < dims.size(); ++axis) {
-    fits = axis < 2 ? y.dim(axis) == dims[axis] : y.dim(axis) <= dims[axis];
+  const int axes = checked_axes(*this);
+  GLASSDNN_REQUIRE(y.rank() == x.rank() && y.dim(0) == x.dim(0) && y.dim(1) == x.dim(1),
+                   "y is {}, but needs the axes, batch and channels of x ({})", to_string(y.dims()),
+                   to_string(x.dims()));
+  for (int axis = 0; axis < axes; ++axis) {
+    GLASSDNN_REQUIRE(y.dim(axis + 2) <= INT64_MAX / 2 / stride[axis],
+                     "y ({}) is too large for stride {}", to_string(y.dims()), to_string(stride));
   }
-  GLASSDNN_REQUIRE(fits, "y is {}, but pooling x ({}) gives {}", to_string(y.dims()),
-                   to_string(x.dims()), to_string(dims));
   validate_gradients();
 }
 

@@ -19,8 +19,11 @@ struct Pooling : Mapping {
                              Field("stride", &Pooling::stride), Field("pad", &Pooling::pad),
                              Field("nan", &Pooling::propagates_nan)));
   }
-  // The extents that x and the window imply. y's spatial ones may be smaller.
+  // The extents that x and the window imply. y's spatial ones may be smaller or larger.
   Dims output_dims() const;
+  // Whether a window ends past the padding, as when a client rounds y's extents up. What it meets
+  // there counts as padding.
+  bool overhangs() const;
   void complete();
   void validate() const;
   bool operator==(const Pooling&) const = default;

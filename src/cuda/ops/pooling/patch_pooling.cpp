@@ -83,6 +83,7 @@ bool fits(const Pooling& problem, const PatchLayout& layout) {
 Offer offer(const Pooling& problem, const DeviceDescription& /*device*/) {
   const WindowTensors tensors(problem);
   if (!tensors.dense_and_narrow()) return Offer::decline("the tensors are fp64, or not dense");
+  if (problem.overhangs()) return Offer::decline("a window ends past the padding");
   if (problem.window.size() > 2) return Offer::decline("there are three spatial axes");
   for (int axis = 0; axis < problem.window.size(); ++axis) {
     if (std::max(problem.window[axis], problem.stride[axis]) > kLargestStride ||
