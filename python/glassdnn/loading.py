@@ -5,8 +5,8 @@ Being there first is therefore enough, even for a framework whose RPATH names NV
 Symbol versions tell the calls of cuDNN 9, 8 and 7 apart.
 A client that looks functions up in a file that it opens also needs our dlopen: see tools/redirect.
 
-Windows binds an import to the first loaded DLL of its name, so being there first is enough there too,
-even for PyTorch, which loads its own copy by its path.
+Windows binds an import to the first loaded DLL of its name, so being there first is enough there
+too, even for PyTorch, which loads its own copy by its path.
 """
 
 import ctypes

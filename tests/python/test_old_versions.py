@@ -144,8 +144,8 @@ int main(void) {
   float one = 1;
   for (int math = 0; math < 3; ++math) {
     cudnnSetConvolutionMathType(c, math);
-    cudnnConvolutionForward(h, &one, x, (void*)(1L << 32), w, (void*)(2L << 32), c, algo, 0, 0, &one,
-                            x, (void*)(3L << 32));
+    cudnnConvolutionForward(h, &one, x, (void*)(1L << 32), w, (void*)(2L << 32), c, algo, 0, 0,
+                            &one, x, (void*)(3L << 32));
   }
 #if CUDNN_MAJOR == 7
   size_t most = 0, bytes = 0;

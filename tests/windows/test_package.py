@@ -52,7 +52,8 @@ def framework(tmp_path_factory):
             COMPILER, "-shared", "-xc", "-", "-xnone", theirs, "-o", user, input=source, cwd=folder
         )
     return (
-        f"import ctypes, glob; dlls = [*map(ctypes.CDLL, sorted(glob.glob(r'{on_windows(folder)}/*')))]"
+        f"import ctypes, glob; paths = sorted(glob.glob(r'{on_windows(folder)}/*'))"
+        "; dlls = [*map(ctypes.CDLL, paths)]"
         "; print(*(each.ask() for each in reversed(dlls[3:])))"
     )
 
