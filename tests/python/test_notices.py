@@ -1,5 +1,6 @@
 """What is said as a framework that glassdnn will not serve is imported."""
 
+import shutil
 import sys
 
 import pytest
@@ -81,6 +82,11 @@ def test_other_mismatches(install, requirement, reported, text):
 
 def test_a_framework_for_cudnn_8_is_served_in_silence(install):
     assert said("import torch", install("cu12==8.9.2.26")) == ["torch"]
+
+
+def test_a_lone_library_says_that_it_cannot_serve_cudnn_8(install, library, tmp_path):
+    env = {**install("cu12==8.9.2.26"), "GLASSDNN_LIBRARY": shutil.copy(library, tmp_path)}
+    assert "libcudnn.so.8 is missing" in said("import torch", env)[0]
 
 
 def test_activation_says_that_it_cannot_reach_paddle(install):

@@ -12,6 +12,7 @@ from harness import API_VERSION, GLASSDNN, ROOT, check, run
 
 VERSIONS = {8: 8907, 7: 7605}
 EACH_VERSION = pytest.mark.parametrize("major", VERSIONS)
+TENSORFLOW = "libtensorflow_framework.so.2"
 ACTIVATE = "import glassdnn; glassdnn.activate()"
 EACH_WAY = pytest.mark.parametrize(
     ("prefix", "first"), [((*GLASSDNN, "run"), "pass"), ((), ACTIVATE)], ids=["run", "activate"]
@@ -86,17 +87,23 @@ def test_three_versions_in_one_process_keep_their_own_statuses(library, tmp_path
 
 @EACH_WAY
 @EACH_VERSION
-def test_a_client_with_stubs_of_its_own_gets_its_version(library, tmp_path, major, prefix, first):
-    """As in TensorFlow, the stubs are exported without a version, so ours take their calls."""
+def test_tensorflows_stubs_get_their_version(library, tmp_path, major, prefix, first):
+    """They are exported without a version, so ours take their calls."""
     source = f"""#include <dlfcn.h>
         long cudnnGetVersion(void) {{
           void* cudnn = dlopen("libcudnn.so.{major}", RTLD_LAZY);
           return ((long (*)(void))dlsym(cudnn, "cudnnGetVersion"))();
         }}
         long ask(void) {{ return cudnnGetVersion(); }}"""
-    client = shared(tmp_path / "client.so", source, "-ldl")
+    client = shared(tmp_path / "client.so", source, "-ldl", f"-Wl,-soname,{TENSORFLOW}")
     code = f"{first}; import ctypes; print(ctypes.CDLL('{client}').ask())"
     assert check(*prefix, sys.executable, "-c", code) == f"{VERSIONS[major]}\n"
+
+
+def test_another_librarys_own_definitions_stay_unused(library, tmp_path):
+    source = "long cudnnGetVersion(void) { return 1; } long ask(void) { return cudnnGetVersion(); }"
+    code = f"import ctypes; print(ctypes.CDLL('{shared(tmp_path / 'client.so', source)}').ask())"
+    assert check(*GLASSDNN, "run", sys.executable, "-c", code) == f"{API_VERSION}\n"
 
 
 def test_a_preloaded_wrapper_is_called_once_and_reaches_cudnn_9(library, tmp_path):

@@ -118,6 +118,10 @@ def test_first_runs_share_the_set_and_later_ones_skip_it(installed, cache):
         assert (result.returncode, result.stdout) == (0, "the program's"), result.stderr
         return result.stderr
 
+    # Neither of these is the set for this card, and so neither stands for the first run.
+    for options in ["--kernels", "1"], ["--card", "T4", "--kernels", "1"]:
+        check(*WARM, *options, env=installed)
+    check(*GLASSDNN, "cache", "clear", env=installed)
     with ThreadPoolExecutor() as pool:
         messages = "".join(pool.map(first_run, range(2)))
     missing = sum(map(int, re.findall(r"(\d+) of 1000 kernels", messages)))

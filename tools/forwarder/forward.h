@@ -2,6 +2,7 @@
 // their functions, and each library defines the two below.
 #pragma once
 
+#include <atomic>
 #include <type_traits>
 
 namespace glassdnn::forwarder {
@@ -9,6 +10,19 @@ namespace glassdnn::forwarder {
 // The function that serves `name` in that version, or null.
 void* find(int major, const char* name) noexcept;
 int status_for_client(int status);
+
+// Finding a function takes the loader's lock, whose holder may be calling us from a constructor. So
+// threads do not wait for each other here, as they would for a static's initializer.
+class Target {
+ public:
+  void* get(int major, const char* name) noexcept {
+    if (function_ == nullptr) function_ = find(major, name);
+    return function_;
+  }
+
+ private:
+  std::atomic<void*> function_ = nullptr;
+};
 
 template <class Result, class... Arguments>
 Result forward(void* function, Arguments... arguments) noexcept {

@@ -13,7 +13,7 @@
 namespace glassdnn::forwarder {
 namespace {
 
-// Neither of these two is ever destroyed: clients call us from their own static destructors.
+// Never destroyed: clients call us from their own static destructors.
 const std::string& own_folder() {
   static const auto* const kFolder =
       new std::string(platform::folder_of_library(reinterpret_cast<void*>(own_folder)));
@@ -23,21 +23,17 @@ const std::string& own_folder() {
 // The loader may know us by a relative path, and the program may change its directory.
 [[maybe_unused]] const std::string& folder_at_start = own_folder();
 
-// By its path, since its name alone may find NVIDIA's.
-const SharedLibrary& main_library() {
-  static const auto* const kLibrary = new SharedLibrary(own_folder() + GLASSDNN_MAIN_LIBRARY);
-  if (!kLibrary->is_open()) fail(Status::kNotInitialized, "{}", kLibrary->failure());
-  return *kLibrary;
-}
-
 }  // namespace
 
 void* find(int major, const char* name) noexcept {
   try {
+    // By its path, since its name alone may find NVIDIA's.
+    const SharedLibrary library(own_folder() + GLASSDNN_MAIN_LIBRARY);
+    if (!library.is_open()) fail(Status::kNotInitialized, "{}", library.failure());
     void* (*find_old)(int, const char*) = nullptr;
-    main_library().bind("glassdnnFindOldFunction", find_old);
+    library.bind("glassdnnFindOldFunction", find_old);
     void* function = find_old(major, name);
-    if (function == nullptr) main_library().bind(name, function);
+    if (function == nullptr) library.bind(name, function);
     return function;
   } catch (const std::exception& error) {
     static std::atomic_flag told;

@@ -16,9 +16,9 @@ foreach(declaration IN LISTS declarations)
   set(result ${CMAKE_MATCH_1})
   set(name ${CMAKE_MATCH_2})
   string(REGEX REPLACE "[^,]*[ *]([A-Za-z0-9_]+)" "\\1" arguments "${CMAKE_MATCH_4}")
-  string(REGEX REPLACE ",void$" "" arguments "kTarget,${arguments}")
+  string(REGEX REPLACE ",void$" "" arguments "target.get(${MAJOR},__func__),${arguments}")
   string(APPEND code "extern \"C\" ${declaration} {
-  static void* const kTarget = find(${MAJOR}, __func__);
+  static constinit Target target;
   return forward<${result}>(${arguments});
 }\n")
 endforeach()

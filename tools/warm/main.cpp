@@ -133,8 +133,8 @@ int run(std::span<char*> arguments) {
                    set.kernels.size(), recipient.name, folder));
 
   const Tally tally = fill_cache(jobs, cache);
-  // Even after a failure, which would otherwise delay every run.
-  if (rest.empty()) record.set_done();
+  // Even after a failure, which would otherwise delay every run. A named card may not be this one.
+  if (rest.empty() && !limit && card == nullptr) record.set_done();
   if (tally.by_others > 0)
     tell_once(format("other processes compiled {} of them", tally.by_others));
   if (tally.failed > 0) {

@@ -69,7 +69,9 @@ def _obstacle(module: str) -> str | None:
     needs = tuple(map(int, match[2].split(".")[:2]))
     said = f"is built for cuDNN {'.'.join(map(str, needs))}"
     if needs[0] < 9:
-        return None  # NVIDIA's wheels start at 8, whose last release glassdnn implements.
+        # NVIDIA's wheels start at 8, whose last release glassdnn implements.
+        lacking = f"{said}, and will not use glassdnn, whose libcudnn.so.8 is missing."
+        return None if hasattr(process, "cudnnOpsInferVersionCheck") else lacking
     major, minor = divmod(process.glassdnnGetApiVersion() // 100, 100)
     if needs > (major, minor):
         return (

@@ -91,7 +91,7 @@ Network read_network(std::string_view json) {
   } catch (const Json::exception& error) {
     fail(Status::kBadParam, "the network's description is malformed: {}", error.what());
   }
-  return {std::move(tensors), std::move(layers)};
+  return {tensors, std::move(layers)};
 }
 
 std::string write_roles(const Network& network) {
