@@ -108,6 +108,17 @@ def test_a_norm_is_not_folded_into_a_result_that_others_read(save):
     assert_agrees(Network(save(model)), model, {"x": normal(1, 2, 4, 4)})
 
 
+@pytest.mark.parametrize(("x", "w", "scale"), [(30000, 0.003, 1e-5), (0.001, 300, 1000)])
+def test_a_norm_is_not_folded_out_of_the_range_of_fp16(save, x, w, scale):
+    g = Graph()
+    x, w = np.float16([[[x]]]), np.float16([[[1]], [[w]]])
+    scale, zeros = np.float32([1, scale]), np.float32([0, 0])
+    sums = g.Conv(g.input("x", x.shape, x.dtype), w)
+    y = g.BatchNormalization(sums, scale, zeros, zeros, zeros + 1, epsilon=0.0)
+    ours = Network(save(g.model(y, dtype="float16")))(x)[y]
+    np.testing.assert_allclose(ours.ravel(), scale * w.ravel() * x.ravel(), 2**-10)
+
+
 def test_patterns_keep_the_intermediates_that_are_outputs(save):
     g = Graph()
     x = layer_norm(g, g.input("x", [2, 3, 4, 5]), 5, np.float32)

@@ -122,9 +122,11 @@ class Simplifier {
       term =
           graph.apply(Operator::kAdd, {term, graph.apply(Operator::kMul, {factor, filtering[2]})});
     const Dims column = joined({w.dims[0]}, Dims::filled(w.rank() - 1, 1));
-    const Array scaled = graph.apply(Operator::kMul, {w, graph.reshape(factor, column)});
-    const Array bias = graph.convert(term, w.type);
-    if (!scaled.is_known() || !bias.is_known() || overflows(scaled) || overflows(bias)) return;
+    const Array exact =
+        graph.apply(Operator::kMul, {w, graph.reshape(factor, column)}, factor.type);
+    const Array scaled = graph.convert(exact, w.type), bias = graph.convert(term, w.type);
+    if (!scaled.is_known() || !bias.is_known()) return;
+    if (w.type == DataType::kFloat16 && !suits_fp16(exact, term)) return;
 
     for (const TensorId id : parameters) release(id);
     for (const TensorId id : std::span(convolution.inputs).subspan(1)) release(id);
@@ -132,10 +134,20 @@ class Simplifier {
     convolution.outputs = std::exchange(norm.outputs, {});
   }
 
-  // A scaled filter may pass the range of fp16 although no result does.
-  static bool overflows(const Array& x) {
-    return x.type == DataType::kFloat16 &&
-           std::ranges::any_of(reals_of(x), [](double each) { return std::isinf(each); });
+  // A scaled filter may pass the range of fp16, or sink among its subnormal numbers and lose its
+  // bits, although no result does.
+  static bool suits_fp16(const Array& filters, const Array& bias) {
+    constexpr double kLeastNormal = 0x1p-14, kLargest = 65504;
+    const std::vector<double> elements = reals_of(filters), terms = reals_of(bias);
+    for (size_t filter = 0; filter < terms.size(); ++filter) {
+      const size_t length = elements.size() / terms.size();
+      double largest = 0;
+      for (const double each : std::span(elements).subspan(filter * length, length))
+        largest = std::max(largest, std::abs(each));
+      if (largest > 0 && largest < kLeastNormal) return false;
+      if (std::max(largest, std::abs(terms[filter])) > kLargest) return false;
+    }
+    return true;
   }
 
   // The packed filter is a new tensor, which only convolutions read.
