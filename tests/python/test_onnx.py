@@ -164,6 +164,19 @@ def test_casts_truncate(save):
     assert Network(save(model))(np.float32([1.9, -1.9, 0.5, 3]))["t0"].tolist() == [1, -1, 0, 3]
 
 
+def test_scales_may_be_cast_like_the_data(save):
+    g = Graph()
+    y = g.Resize(g.input("x", [2]), "", g.CastLike([2], "x"))
+    assert Network(save(g.model(y)))(np.float32([1, 2]))[y].tolist() == [1, 1, 2, 2]
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+def test_an_empty_batch_is_resized(save, mode):
+    g = Graph()
+    y = g.Resize(g.input("x", ["batch", 2, 3]), "", np.float32([1, 1, 2]), mode=mode)
+    assert Network(save(g.model(y)))(normal(0, 2, 3))[y].shape == (0, 2, 6)
+
+
 def test_a_bad_index_gives_nan(save):
     g = Graph()
     model = g.model(g.Gather(np.float32([5, 6]), g.input("x", [5], "int64")))

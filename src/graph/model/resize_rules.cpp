@@ -44,6 +44,7 @@ std::vector<Stretch> stretches_of(const Call& call) {
     // In fp32, ten positions times 0.7 are seven, as the exporter meant.
     const double to =
         is_given(2) ? round_to(DataType::kFloat32, from * numbers[entry]) : numbers[entry];
+    if (from == 0 && to == 0) continue;  // Such as an empty batch.
     GLASSDNN_REQUIRE(from > 0 && to >= 1 && to <= kMaxExtent,
                      "an axis of {} cannot become one of {}", from, to);
     stretch = {stretch.from, static_cast<int64_t>(to), numbers[entry], is_given(2) ? 1 : from};

@@ -40,6 +40,13 @@ void require_operands(const Layer& layer, const Rule& rule) {
       "{} cannot have {} inputs and {} outputs", to_string(layer), count, layer.outputs.size());
 }
 
+// Of its other inputs, a layer reads only the extents or the type.
+std::span<const TensorId> elements_read_by(const Layer& layer) {
+  if (layer.kind == "Shape" || layer.kind == "Size") return {};
+  const std::span inputs(layer.inputs);
+  return layer.kind == "CastLike" && !inputs.empty() ? inputs.first(1) : inputs;
+}
+
 // `varies` says which tensors depend on the inputs' elements.
 std::vector<std::string> complaints_about(const Layer& layer, int opset,
                                           const std::vector<bool>& varies) {
@@ -76,9 +83,7 @@ void require_supported(const Model& model, const std::vector<std::string>& compl
   for (const Layer& layer : model.layers) {
     for (const std::string& complaint : complaints_about(layer, model.opset, varies))
       ++counts[complaint];
-    if (layer.kind == "Shape" || layer.kind == "Size" ||
-        std::ranges::none_of(layer.inputs, is_varying))
-      continue;
+    if (std::ranges::none_of(elements_read_by(layer), is_varying)) continue;
     for (const TensorId output : layer.outputs) {
       if (output != kAbsent) varies[output] = true;
     }
