@@ -194,6 +194,24 @@ def test_the_longest_chain_runs_and_a_longer_one_is_refused(save):
         Network(save(g.model(g.Neg(x))))
 
 
+def test_one_node_cannot_pass_the_limit(save):
+    g = Graph()
+    path = save(g.model(g.Sum(*[g.input("x", [2])] * 131072)))
+    with pytest.raises(GlassdnnError, match="more than 131072 inputs and outputs"):
+        Network(path)
+
+
+def test_a_window_of_nearly_only_padding_is_refused(save):
+    def pooled(side):
+        g = Graph()
+        y = g.MaxPool(np.float32([[[[3]]]]), kernel_shape=[side] * 2, pads=[side - 1] * 2 + [0, 0])
+        return Network(save(g.model(y)))()[y]
+
+    assert pooled(256).item() == 3
+    with pytest.raises(GlassdnnError, match="257x257 is nearly all padding"):
+        pooled(257)
+
+
 def test_all_that_is_unsupported_is_named_at_once(save):
     g = Graph()
     x = g.Einsum(g.Einsum(g.NonZero(g.input("x", [2], "uint16"))))

@@ -83,7 +83,7 @@ class Reader {
     GLASSDNN_REQUIRE(elements.empty(), "{} bytes belong to no array", elements.size());
     for (const auto& [name, place] : members_of(json.at("weights")))
       model_.weights[define(name)] = array_at(place);
-    for (const Json& input : list_of(json.at("inputs"))) {
+    for (const Json& input : operands_of(json.at("inputs"))) {
       const std::string& name = text_of(input.at("name"));
       model_.inputs.push_back(
           {name, define(name), type_of(input).value_or(DataType()), dims_of(input, kAnyExtent)});
@@ -93,7 +93,7 @@ class Reader {
       fail(Status::kNotSupported, "the model has {} nodes, above the limit of {}", layers.size(),
            Model::kMaxLayers);
     for (const Json& layer : layers) read_layer(layer);
-    for (const Json& output : list_of(json.at("outputs"))) {
+    for (const Json& output : operands_of(json.at("outputs"))) {
       const std::string& name = text_of(output.at("name"));
       model_.outputs.push_back({name, find(name), type_of(output).value_or(DataType())});
     }
@@ -102,6 +102,15 @@ class Reader {
   }
 
  private:
+  const Json::array_t& operands_of(const Json& json) {
+    operands_ += std::ssize(list_of(json));
+    if (operands_ > Model::kMaxOperands) {
+      fail(Status::kNotSupported, "the model and its nodes have more than {} inputs and outputs",
+           Model::kMaxOperands);
+    }
+    return list_of(json);
+  }
+
   TensorId define(const std::string& name) {
     GLASSDNN_REQUIRE(ids_.emplace(name, model_.tensor_count).second, "two tensors are named \"{}\"",
                      name);
@@ -152,9 +161,9 @@ class Reader {
 
   void read_layer(const Json& json) {
     Layer layer{text_of(json.at("kind")), text_of(json.at("name"))};
-    for (const Json& name : list_of(json.at("inputs")))
+    for (const Json& name : operands_of(json.at("inputs")))
       layer.inputs.push_back(text_of(name).empty() ? kAbsent : find(text_of(name)));
-    for (const Json& name : list_of(json.at("outputs")))
+    for (const Json& name : operands_of(json.at("outputs")))
       layer.outputs.push_back(text_of(name).empty() ? kAbsent : define(text_of(name)));
     // Split counts its outputs, even those that are left out.
     while (layer.kind != "Split" && !layer.outputs.empty() && layer.outputs.back() == kAbsent)
@@ -165,6 +174,7 @@ class Reader {
   }
 
   Model model_;
+  int64_t operands_ = 0;
   std::vector<Array> arrays_;
   std::map<std::string, TensorId> ids_;
   std::vector<std::string> complaints_;

@@ -36,6 +36,8 @@ struct Layer {
 // Each tensor is an input, a weight or the output of one layer, which comes before its readers.
 struct Model {
   static constexpr int kMaxLayers = 32768;
+  // The inputs and outputs of the model and of all its layers. Each of a Sum's becomes a node.
+  static constexpr int kMaxOperands = 4 * kMaxLayers;
   // The versions of ONNX's operators whose definitions the rules follow.
   static constexpr int kNewestOpset = 29;
 

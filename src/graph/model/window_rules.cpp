@@ -131,6 +131,11 @@ Array pool(const Call& call, ResampleWindow::Mode mode, ResampleWindow::Padding 
     dims.push_back(overhangs ? whole + 1 : whole);
   }
   if (checked_elements(dims) == 0) return empty_array(x.type, dims);
+  // The padding is walked too, so a few bytes of attributes could take days.
+  constexpr int64_t kSmallWindow = 1 << 16, kMostPlanes = 32;
+  if (checked_elements(window.extent) >
+      std::max(kSmallWindow, kMostPlanes * x.dims.from(2).product()))
+    fail(Status::kNotSupported, "the window {} is nearly all padding", to_string(window.extent));
   const ResampleWindow resampling{mode,          padding,    window.extent,
                                   window.stride, window.pad, Dims::filled(window.extent.size(), 1),
                                   true};
