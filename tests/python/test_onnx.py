@@ -254,6 +254,55 @@ def test_external_weights_come_only_from_the_folder(save, tmp_path, escape):
         Network(tmp_path / "inner/model.onnx")
 
 
+def test_weights_cannot_multiply_their_file(tmp_path):
+    np.float32([3]).tofile(tmp_path / "data")
+
+    def total(count):
+        g = Graph()
+        model = g.model(g.Sum(*[np.float32([0])] * count))
+        for weight in model.graph.initializer:
+            onnx.external_data_helper.set_external_data(weight, "data")
+            weight.ClearField("raw_data")
+        (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
+        return Network(tmp_path / "model.onnx")()["t0"].item()
+
+    assert total(8) == 24
+    with pytest.raises(GlassdnnError, match="overlap over 8 times"):
+        total(9)
+
+
+def test_functions_are_inlined_within_a_limit(save):
+    def doubling(depth, innermost="Relu"):
+        g = Graph()
+        model = g.model(g.f0(g.input("x", [2]), domain="own"))
+        model.opset_import.add(domain="own", version=1)
+        for level in range(depth):
+            kind = f"f{level + 1}" if level + 1 < depth else innermost
+            domain = "" if kind == "Relu" else "own"
+            nodes = [onnx.helper.make_node(kind, [x], [y], domain=domain) for x, y in ["ab", "bc"]]
+            model.functions.append(
+                onnx.helper.make_function(
+                    "own", f"f{level}", ["a"], ["c"], nodes, model.opset_import
+                )
+            )
+        return Network(save(model))
+
+    assert doubling(3)(np.float32([-1, 2]))["t0"].tolist() == [0, 2]
+    with pytest.raises(GlassdnnError, match="expand to over 131072 nodes"):
+        doubling(18)
+    with pytest.raises(GlassdnnError, match="recursive"):
+        doubling(2, "f0")
+
+
+def test_a_constant_cannot_replace_a_weight(save):
+    g = Graph()
+    g.Constant(value_float=1.0)
+    model = g.model(g.Neg(np.float32(2)))
+    model.graph.node[0].output[0] = "w0"
+    with pytest.raises(GlassdnnError, match='two tensors are named "w0"'):
+        Network(save(model))
+
+
 @pytest.mark.parametrize("contents", [b"", b"not a model", b"\x08\x01"])
 def test_a_foreign_file_is_refused(tmp_path, contents):
     (tmp_path / "model.onnx").write_bytes(contents)

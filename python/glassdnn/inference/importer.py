@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections import Counter
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,12 @@ from glassdnn.paths import GlassdnnError
 
 _OWN_DOMAINS = ("", "ai.onnx")
 _RENAMED_TYPES = {"FLOAT": "fp32", "DOUBLE": "fp64", "FLOAT16": "fp16", "BFLOAT16": "bf16"}
+# Four times the library's limit, which leaves out constants.
+_MOST_INLINED_NODES = 131072
+# A node counts once more for each so many bytes, which keeps the total within protobuf's 2 GiB.
+_NODE_BYTES = 16384
+# Tied weights may share their bytes in a file, but each becomes a copy.
+_MOST_READINGS = 8
 
 
 def translate(path: Path) -> bytearray:
@@ -25,12 +33,39 @@ def translate(path: Path) -> bytearray:
         if not model.graph.output or not model.opset_import:
             raise ValueError("it has no outputs, or no opset")
         if model.functions:
+            _require_few_nodes(model)
             model = onnx.inliner.inline_local_functions(model)
         return _Translator(path.parent.resolve()).file_of(model.graph, max(opsets, default=1))
     except (DecodeError, ValueError, TypeError, KeyError, onnx.checker.ValidationError) as error:
         raise GlassdnnError(f"{path} is no valid ONNX model or built file: {error}") from error
     except OSError as error:
         raise GlassdnnError(f"cannot read {error.filename}: {error.strerror}") from error
+
+
+def _require_few_nodes(model: Any) -> None:
+    """Forty functions that each call the next twice would be inlined to 2^40 nodes."""
+    bodies = {(each.domain, each.name, each.overload): each.node for each in model.functions}
+
+    @cache
+    def size_of_call(key: tuple[str, str, str]) -> int:
+        body = bodies.get(key, ())
+        return size_of(body) + sum(node.ByteSize() // _NODE_BYTES for node in body)
+
+    def size_of(nodes: Any) -> int:
+        return sum(
+            max(1, size_of_call((node.domain, node.op_type, node.overload)))
+            + sum(
+                size_of(graph.node) for each in node.attribute for graph in (each.g, *each.graphs)
+            )
+            for node in nodes
+        )
+
+    try:
+        size = size_of(model.graph.node)
+    except RecursionError as error:
+        raise ValueError("its functions are recursive, or nested too deeply") from error
+    if size > _MOST_INLINED_NODES:
+        raise GlassdnnError(f"the model's functions expand to over {_MOST_INLINED_NODES} nodes")
 
 
 def _type_name(number: int) -> str:
@@ -77,21 +112,24 @@ def _as_tensor(attribute: Any) -> Any:
 class _Translator:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self._weights: dict[str, int] = {}
         self._arrays: list[dict[str, Any]] = []
         self._elements: list[bytes] = []
+        self._bytes_read: Counter[Path] = Counter()
 
     def file_of(self, graph: Any, opset: int) -> bytearray:
         if graph.sparse_initializer:
             raise GlassdnnError("sparse weights are not supported")
-        weights = {tensor.name: self._array(tensor) for tensor in graph.initializer}
+        for tensor in graph.initializer:
+            self._add_weight(tensor.name, tensor)
         # Old exporters list the weights among the inputs.
-        inputs = [_input(value) for value in graph.input if value.name not in weights]
+        inputs = [_input(value) for value in graph.input if value.name not in self._weights]
         layers = []
         for node in graph.node:
             is_constant = node.op_type == "Constant" and node.domain in _OWN_DOMAINS
             is_single = len(node.attribute) == len(node.output) == 1
             if is_constant and is_single and (tensor := _as_tensor(node.attribute[0])) is not None:
-                weights[node.output[0]] = self._array(tensor)
+                self._add_weight(node.output[0], tensor)
             else:
                 layers.append(self._layer(node))
         description = {
@@ -99,10 +137,15 @@ class _Translator:
             "inputs": inputs,
             "outputs": [_port(value) for value in graph.output],
             "arrays": self._arrays,
-            "weights": weights,
+            "weights": self._weights,
             "layers": layers,
         }
         return sealed(json.dumps(description, separators=(",", ":")).encode(), self._elements)
+
+    def _add_weight(self, name: str, tensor: Any) -> None:
+        if name in self._weights:
+            raise ValueError(f'two tensors are named "{name}"')
+        self._weights[name] = self._array(tensor)
 
     def _layer(self, node: Any) -> dict[str, Any]:
         return {
@@ -158,6 +201,9 @@ class _Translator:
         length = int(entries.get("length", size - offset))
         if not 0 <= offset <= offset + length <= size:
             raise GlassdnnError(f"{where}, which lacks {length} bytes from {offset} on")
+        self._bytes_read[path] += length
+        if self._bytes_read[path] > _MOST_READINGS * size:
+            raise GlassdnnError(f"{where}, whose weights overlap over {_MOST_READINGS} times")
         with path.open("rb") as file:
             file.seek(offset)
             return file.read(length)
