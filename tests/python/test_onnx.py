@@ -323,6 +323,13 @@ def test_infer_checks_and_writes_outputs(tmp_path):
     np.testing.assert_allclose(np.load(tmp_path / "out.npz")[name], y, 1e-5, 1e-5)
 
 
+def test_infer_writes_any_name_to_the_path_given(save, tmp_path):
+    g = Graph()
+    path = save(g.model(g.input("file", [2], "int32"), dtype="int32"))
+    check(*GLASSDNN, "infer", path, "--output", tmp_path / "out")
+    assert np.load(tmp_path / "out")["file"].tolist() == [1, 1]
+
+
 def test_a_built_file_loads_without_numpy_or_onnx():
     script = "import sys; sys.modules.update(numpy=None, onnx=None); import glassdnn.command\n"
     script += "print(glassdnn.Network(sys.argv[1]).inputs[1])"

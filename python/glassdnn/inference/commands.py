@@ -113,10 +113,16 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _write(path: Path, arrays: Mapping[str, Any]) -> None:
+    """Unlike numpy.savez, it takes any name, such as "file", and adds no suffix to the path."""
+    from zipfile import ZipFile
+
     import numpy
 
     try:
-        numpy.savez(path, **arrays)
+        with ZipFile(path, "w") as archive:
+            for name, array in arrays.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    numpy.save(member, array)
     except OSError as error:
         raise GlassdnnError(f"cannot write {path}: {error.strerror}") from error
 
