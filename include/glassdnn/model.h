@@ -35,7 +35,7 @@ cudnnStatus_t glassdnnGetModelInputs(glassdnnModel_t model, int* count,
 cudnnStatus_t glassdnnCreateModelPlan(glassdnnModelPlan_t* plan, cudnnHandle_t handle,
                                       glassdnnModel_t model, int count,
                                       const glassdnnModelTensor_t* inputs, int allowsTf32);
-/* Waits for the GPU. No CUDA graph that captured the plan may run afterwards. */
+/* May wait for the GPU. No CUDA graph that captured the plan may run afterwards. */
 cudnnStatus_t glassdnnDestroyModelPlan(glassdnnModelPlan_t plan);
 
 /* The list lives as long as the plan. */

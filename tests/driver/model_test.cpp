@@ -1,5 +1,7 @@
 // A built network must launch on each card and at any size, from one copy of its weights.
 
+#include <thread>
+
 #include "tests/api/model_client.h"
 #include "tests/driver/client.h"
 
@@ -44,7 +46,7 @@ TEST(ModelPlans, ShareTheWeightsAndFreeThem) {
   EXPECT_GE(with_one - before, 8);
   auto second = sample_plan(handle.get(), model.get(), 4, 16, 3);
   EXPECT_EQ(allocations, with_one + 1);  // The number of tokens, which a gather reads.
-  first = second = nullptr;
+  std::thread([&] { first = second = nullptr; }).join();  // It has no context.
   EXPECT_EQ(allocations, before);
 }
 

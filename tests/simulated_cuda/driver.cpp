@@ -343,7 +343,10 @@ int cuMemAlloc_v2(Handle* data, size_t bytes) {
   return failure != 0 ? failure : allocate(data, bytes);
 }
 
-int cuMemFree_v2(Handle data) { return release(data); }
+int cuMemFree_v2(Handle data) {
+  const int failure = require_context();
+  return failure != 0 ? failure : release(data);
+}
 
 int cuMemPoolCreate(const void** pool, const cuda::PoolProperties* properties) {
   if (const int failure = require_quiet()) return failure;

@@ -2,12 +2,23 @@
 
 #include <cstring>
 
+#include "base/error.h"
 #include "cuda/runtime/driver.h"
 
 namespace glassdnn::api {
 namespace {
 
 bool is_host(const Device& device) { return device.description().kind == DeviceKind::kCpu; }
+
+// The last plan may be destroyed by a thread that has no context, such as a garbage collector's.
+void release(Device& device, void* memory) {
+  try {
+    device.enter();
+  } catch (const Error&) {
+    return;  // The driver has shut down, and has taken the memory along.
+  }
+  cuda::driver().cuMemFree_v2(memory);  // It waits for the memory's last use.
+}
 
 }  // namespace
 
@@ -31,8 +42,8 @@ std::shared_ptr<const void> ResidentConstants::on(Device& device, const Constant
   void* data = nullptr;
   GLASSDNN_CUDA(cuMemAlloc_v2, &data, constant->size());
   // The deleter holds the constant, so that no other can take its address in the key.
-  const std::shared_ptr<void> copy(
-      data, [constant, free = cuda::driver().cuMemFree_v2](void* memory) { free(memory); });
+  const std::shared_ptr<void> copy(data,
+                                   [constant, &device](void* memory) { release(device, memory); });
   copy_and_wait(device, data, constant->data(), constant->size());
   known = copy;
   return copy;
