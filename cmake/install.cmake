@@ -46,5 +46,5 @@ endif()
 
 string(TOLOWER "glassdnn-${PROJECT_VERSION}-${CMAKE_SYSTEM_NAME}-${CMAKE_SYSTEM_PROCESSOR}"
        CPACK_PACKAGE_FILE_NAME)
-install(FILES LICENSE DESTINATION share/doc/glassdnn)
+install(FILES LICENSE LICENSE.third-party DESTINATION share/doc/glassdnn)
 include(CPack)

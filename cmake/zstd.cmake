@@ -9,6 +9,3 @@ elseif(GLASSDNN_PACK OR (GLASSDNN_TESTS AND NOT WIN32))
   message(FATAL_ERROR "GLASSDNN_PACK and the tests need zstd: install libzstd-dev, or set "
                       "ZSTD_INCLUDE_DIR and ZSTD_LIBRARY")
 endif()
-if(GLASSDNN_PACK)
-  install(FILES LICENSE.zstd DESTINATION share/doc/glassdnn)
-endif()
