@@ -170,6 +170,9 @@ struct ConcatNode {
   std::vector<Value> inputs;
   Value y;
   int axis = 0;
+  // Virtual inputs may be computed in their places in a virtual y. That changes their steps'
+  // problems, which the stored plans of cuDNN's graphs rely on.
+  bool places_parts = false;
 
   Ports ports();
 };

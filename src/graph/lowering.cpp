@@ -9,6 +9,7 @@
 #include "graph/attention_flow.h"
 #include "graph/attention_idioms.h"
 #include "graph/attention_matcher.h"
+#include "graph/concat_steps.h"
 #include "graph/convolution_matcher.h"
 #include "graph/fuser.h"
 #include "graph/rewriter.h"
@@ -16,15 +17,6 @@
 
 namespace glassdnn::graph {
 namespace {
-
-void add_steps(const ConcatNode& node, ProgramBuilder& program) {
-  const Place y = program.write(node.y);
-  int64_t first = 0;
-  for (const Value& input : node.inputs) {
-    program.copy(program.read(input), y.view(input.dims(), y.tensor.strides(), first));
-    first += input.dims()[node.axis] * y.tensor.stride(node.axis);
-  }
-}
 
 // Pooling has tuned engines, but pads evenly and in one way for each mode.
 std::optional<Pooling> as_pooling(const Resample& problem) {
@@ -216,6 +208,7 @@ void add_steps(const AttentionNode& node, const Links& links, ProgramBuilder& pr
 Program step_by_step(const Graph& graph, Fusing fusing) {
   const Links links(graph);
   ProgramBuilder program;
+  place_parts(graph, links, program);
   Fuser fuser(links, program, fusing == Fusing::kAll);
   for (const Node& node : graph) {
     if (Fuser::takes(node)) {

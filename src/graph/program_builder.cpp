@@ -99,6 +99,11 @@ Draft pointwise_draft(const Expression& expression, const std::vector<Place>& in
   return draft;
 }
 
+const Place* ProgramBuilder::place_of(const Value& value) const {
+  const auto found = places_.find(value.uid);
+  return value.is_virtual() && found != places_.end() ? &found->second : nullptr;
+}
+
 Place ProgramBuilder::read(const Value& value) {
   if (!value.present()) return {};
   if (is_plain(value)) return client_place(value);
@@ -110,6 +115,7 @@ Place ProgramBuilder::read(const Value& value) {
 Place ProgramBuilder::write(const Value& value) {
   if (!value.present()) return {};
   if (is_plain(value)) return client_place(value);
+  if (const Place* place = place_of(value)) return *place;
   // Bits are packed from whole groups of eight.
   const Tensor layout = dense_layout(value);
   const Place room = temporary(Tensor(value.type(), {round_up(layout.elements(), kByteBits)}, {1}));

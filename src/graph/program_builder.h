@@ -20,6 +20,7 @@ struct Place {
   Place view(const Dims& dims, const Dims& strides, int64_t first = 0) const;
   // With leading axes of extent 1 added or dropped.
   Place with_rank(int rank) const;
+  bool operator==(const Place&) const = default;
 };
 
 // A step that is being put together.
@@ -53,8 +54,10 @@ class ProgramBuilder {
   // In the type and strides of `layout`, through a copy if the value has others.
   Place read_as(const Value& value, const Tensor& layout);
   Place write_as(const Value& value, const Tensor& layout);
-  // Gives a virtual value memory that already holds it.
+  // Gives a virtual value memory that already holds it, or that its writer is to fill.
   void alias(const Value& value, const Place& place) { places_[value.uid] = place; }
+  // Null unless the value is virtual and has memory.
+  const Place* place_of(const Value& value) const;
 
   Place temporary(const Tensor& layout);
   void add(Draft draft);

@@ -21,6 +21,7 @@ struct Binding {
   bool is_temporary = false;
 
   Binding as(int other) const { return {other, source, alignment, offset, is_temporary}; }
+  bool operator==(const Binding&) const = default;
 };
 
 // The workspace starts with the temporaries. The rest of it is each step's own, in turn.

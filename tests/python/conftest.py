@@ -61,3 +61,15 @@ def logging_to_file(tmp_path):
 def on_cpu(library, monkeypatch):
     """For tests that call the library from this process."""
     monkeypatch.setenv("GLASSDNN_DEVICE", "cpu")
+
+
+@pytest.fixture
+def save(tmp_path):
+    """Writes an ONNX model, and gives its path."""
+    import onnx
+
+    def saved(model, **options):
+        onnx.save(model, tmp_path / "model.onnx", **options)
+        return tmp_path / "model.onnx"
+
+    return saved

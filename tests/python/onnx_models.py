@@ -8,7 +8,7 @@ from onnx import helper, numpy_helper
 
 
 class Graph:
-    """`graph.Add(x, array)` adds a node, and gives its output. Arrays become weights."""
+    """`graph.Add(x, array)` adds a node, and gives its output or `parts`. Arrays become weights."""
 
     def __init__(self, opset=17):
         self._opset, self._nodes, self._inputs, self._weights = opset, [], [], []
@@ -32,11 +32,12 @@ class Graph:
         return self._weights[-1].name
 
     def __getattr__(self, kind):
-        def add(*inputs, **attributes):
-            output = f"t{len(self._nodes)}"
+        def add(*inputs, parts=0, **attributes):
+            name = f"t{len(self._nodes)}"
             names = [self._name(each) for each in inputs]
-            self._nodes.append(helper.make_node(kind, names, [output], output, **attributes))
-            return output
+            outputs = [f"{name}.{part}" for part in range(parts)] or [name]
+            self._nodes.append(helper.make_node(kind, names, outputs, name, **attributes))
+            return outputs if parts else name
 
         return add
 

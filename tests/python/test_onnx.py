@@ -1,4 +1,4 @@
-"""Whole ONNX networks, their files and their commands. ONNX's reference evaluator is the judge."""
+"""Whole ONNX networks, their files and their commands."""
 
 import itertools
 import sys
@@ -8,50 +8,23 @@ import numpy as np
 import onnx
 import pytest
 from glassdnn import GlassdnnError, Network
-from harness import BUILD, GLASSDNN, ROOT, SIMULATED, check, run
+from harness import GLASSDNN, ROOT, check, run
 from onnx.reference import ReferenceEvaluator
+from onnx_harness import (
+    ON_SIMULATED_H100,
+    SHAPES,
+    assert_agrees,
+    engines_on_an_h100,
+    kinds_of,
+    normal,
+    sample_inputs,
+    steps_of,
+)
 from onnx_models import Graph, layer_norm, sample
 
 pytestmark = pytest.mark.usefixtures("on_cpu")
 
 STORED = ROOT / "tests/api/stored/model-1.gdnn"
-SHAPES = ("--shape", "image=2x3x32x32", "--shape", "tokens=2x40")
-ON_SIMULATED_H100 = {
-    "GLASSDNN_DEVICE": "cuda",
-    "LD_LIBRARY_PATH": SIMULATED.parent,
-    "GLASSDNN_NVRTC": SIMULATED,
-}
-
-
-@pytest.fixture
-def save(tmp_path):
-    def saved(model, **options):
-        onnx.save(model, tmp_path / "model.onnx", **options)
-        return tmp_path / "model.onnx"
-
-    return saved
-
-
-def normal(*shape):
-    return np.random.default_rng(0).standard_normal(shape).astype(np.float32)
-
-
-def sample_inputs(batch, height, width, length):
-    tokens = np.arange(batch * length).reshape(batch, length) * 7 % 20 - 10
-    return {"image": normal(batch, 3, height, width), "tokens": tokens}
-
-
-def assert_agrees(network, model, inputs):
-    expected = ReferenceEvaluator(model).run(None, inputs)
-    for ours, theirs in zip(network.run(inputs).values(), expected, strict=True):
-        np.testing.assert_allclose(ours, theirs, 1e-5, 1e-5, strict=True)
-
-
-def steps_of(path, *options, env=None):
-    changes = {"GLASSDNN_LOG": 1, "GLASSDNN_CACHE_DIR": path.parent, **(env or {})}
-    result = run(*GLASSDNN, "infer", path, "--repeat=0", *options, env=changes)
-    assert result.returncode == 0, result.stderr
-    return [line.split(" | ")[1] for line in result.stderr.splitlines() if "FromHost |" in line]
 
 
 def test_the_stored_sample_takes_any_extents():
@@ -79,10 +52,13 @@ def test_every_build_gives_the_bytes_of_the_stored_sample(save):
 
 
 def test_layers_are_fused(save):
+    def counts(steps):
+        kinds = Counter(kinds_of(steps))
+        return [kinds[kind] for kind in ("conv", "norm", "attention", "matmul", "softmax")]
+
+    assert counts(steps_of(save(sample(np.float16)), *SHAPES)) == [2, 1, 1, 1, 0]
     steps = steps_of(save(sample()), *SHAPES)
-    kinds = Counter(step.split()[0] for step in steps)
-    assert [kinds[kind] for kind in ("conv", "norm", "attention", "matmul")] == [2, 1, 1, 1]
-    assert not kinds["softmax"]
+    assert counts(steps) == [2, 1, 0, 3, 1]
     first = next(step for step in steps if step.startswith("conv"))
     assert "w=fp32:8x3x3x3:nhwc" in first
     assert "f=max_nan(add(sum,x0),0)" in first  # The norm has left only a bias.
@@ -90,14 +66,10 @@ def test_layers_are_fused(save):
 
 
 @pytest.mark.parametrize("real", [np.float32, np.float16])
-def test_the_kernels_compile_for_an_h100(save, real, tmp_path):
-    steps = steps_of(save(sample(real)), *SHAPES, env=ON_SIMULATED_H100)
-    # Its status also counts spilled registers, which cost only time.
-    result = run(BUILD / "bin/glassdnn-kernels", "compile", "--keep", tmp_path / "kept", *steps)
-    needed = [line for line in result.stdout.splitlines() if line.startswith("#")]
-    assert len(list(tmp_path.glob("kept/*.cubin"))) == len(needed) > 8, (
-        result.stdout + result.stderr
-    )
+def test_the_kernels_compile_for_an_h100(save, real):
+    engines = engines_on_an_h100(save(sample(real)), *SHAPES)
+    assert len(engines) > 8
+    assert "general_attention" not in engines
 
 
 def test_a_norm_is_not_folded_into_a_result_that_others_read(save):
@@ -127,18 +99,35 @@ def test_patterns_keep_the_intermediates_that_are_outputs(save):
     assert_agrees(Network(save(model)), model, {"x": normal(2, 3, 4, 5)})
 
 
-def test_attention_as_pytorch_writes_it_is_one_step(save):
+def pytorch_attention(real):
     g = Graph()
-    x = g.Transpose(g.input("x", [2, 5, 3, 4]), perm=[0, 2, 1, 3])
-    keys = g.Reshape(g.Transpose(g.Reshape(x, [6, 5, 4]), perm=[0, 2, 1]), [2, 3, 4, 5])
-    scores = g.MatMul(g.Mul(x, np.float32(0.5)), g.Mul(keys, np.float32(0.25)))
-    mask = np.where(np.tri(5, k=-1), 0, -np.inf).astype(np.float32)  # It hides all of row 0.
+    x = g.Transpose(g.input("x", [2, 5, 3, 8], real), perm=[0, 2, 1, 3])
+    keys = g.Reshape(g.Transpose(g.Reshape(x, [6, 5, 8]), perm=[0, 2, 1]), [2, 3, 8, 5])
+    scores = g.MatMul(g.Mul(x, real(0.5)), g.Mul(keys, real(0.25)))
+    mask = np.where(np.tri(5, k=-1), 0, -np.inf).astype(real)  # It hides all of row 0.
     odds = g.Softmax(g.Add(scores, mask))
-    model = g.model(g.MatMul(g.Where(g.IsNaN(odds), np.float32(0), odds), x))
+    return g.model(g.MatMul(g.Where(g.IsNaN(odds), real(0), odds), x), dtype=real)
+
+
+def test_attention_as_pytorch_writes_it_is_one_step(save):
+    x, model = normal(2, 5, 3, 8).astype(np.float16), pytorch_attention(np.float32)
     with np.errstate(invalid="ignore"):
-        assert_agrees(Network(save(model)), model, {"x": normal(2, 5, 3, 4)})
+        assert_agrees(Network(save(model)), model, {"x": np.float32(x)})
+        [exact] = ReferenceEvaluator(model).run(None, {"x": np.float32(x)})
+    path = save(pytorch_attention(np.float16))
+    [ours] = Network(path)(x).values()
+    np.testing.assert_allclose(ours, exact, 2**-10, 1e-5)
     # The other copies the result to the caller's tensor.
-    assert [step.split()[0] for step in steps_of(save(model))] == ["attention", "pointwise"]
+    assert kinds_of(steps_of(path)) == ["attention", "pointwise"]
+
+
+def test_fp32_attention_is_fused_where_its_scores_would_take_gigabytes(save):
+    g = Graph()
+    x = g.input("x", [1, 1, "length", 8])
+    path = save(g.model(g.MatMul(g.Softmax(g.MatMul(x, g.Transpose(x, perm=[0, 1, 3, 2]))), x)))
+    for length, is_fused in [(1024, False), (32768, True)]:
+        steps = steps_of(path, f"--shape=x=1x1x{length}x8", env=ON_SIMULATED_H100)
+        assert ("attention" in kinds_of(steps)) == is_fused
 
 
 def test_old_softmax_spans_the_last_axes(save):

@@ -34,6 +34,8 @@ REFUSED = {
     r"convtranspose_(output_shape|kernel_shape|autopad_same)": "output_shape|auto_pad=SAME",
     r"resize.*(cubic|antialias|tf_crop|not_larger|not_smaller|_symmetric)": "Resize with",
     r"resize_downsample_scales_linear_align_corners": "runtimes disagree",
+    r"quantizelinear.*(e4m3|e5m2|float4|int[24]$)": "the type",
+    r"quantizelinear_blocked": "block_size=",
     r"pow_types_int": "floating-point",
 }
 

@@ -2,23 +2,40 @@
 
 import sys
 import time
-from argparse import ArgumentParser
-from collections.abc import Mapping
+from argparse import ArgumentParser, Namespace
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from glassdnn.inference.library import Handle, Model, Plan, Port
-from glassdnn.inference.network import Network, built_file, numpy_type
+from glassdnn.inference.library import Contents, Handle, Model, Plan, Port
+from glassdnn.inference.misfits import find_misfits
+from glassdnn.inference.network import Network, built_file, numpy_type, read_model
 from glassdnn.paths import GlassdnnError
+
+# For the open axes of a made-up sample, other than the first.
+_SAMPLE_EXTENT = 64
 
 
 def build(parser: ArgumentParser, arguments: list[str]) -> None:
     """Turn an ONNX model into one file that runs on any device, without ONNX or Python."""
     parser.add_argument("model", type=Path, metavar="MODEL.onnx")
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="default: MODEL.gdnn")
+    parser.add_argument(
+        "--precision",
+        choices=["fp16"],
+        help="run an fp32 model in fp16, but for what does not fit that on sample inputs",
+    )
+    _add_input_options(parser)
     options = parser.parse_args(arguments)
-    file = built_file(options.model)
+    if (options.inputs or options.shape) and not options.precision:
+        parser.error("--inputs and --shape give the samples for --precision")
+    contents = read_model(options.model)
+    file = built_file(contents)
     model = Model(file)
+    if options.precision:
+        if not isinstance(contents, Contents):
+            parser.error(f"--precision needs an ONNX model, but {options.model} is a built file")
+        file = _in_fp16(contents, _inputs(parser, options, list(map(_with_extents, model.inputs))))
     if all(-1 not in port.shape for port in model.inputs):  # Then every layer can be checked now.
         Plan(Handle(on_cpu=True), model, model.inputs, tf32=True)
     output = options.output or options.model.with_suffix(".gdnn")
@@ -33,12 +50,31 @@ def build(parser: ArgumentParser, arguments: list[str]) -> None:
         print(f"input {_describe(port)}")
 
 
+def _with_extents(port: Port) -> Port:
+    shape = (
+        extent if extent >= 0 else _SAMPLE_EXTENT if axis else 1
+        for axis, extent in enumerate(port.shape)
+    )
+    return port._replace(shape=tuple(shape))
+
+
+def _in_fp16(contents: Contents, samples: Mapping[str, Any]) -> bytearray:
+    try:
+        misfits, expected = find_misfits(contents, samples)
+    except GlassdnnError as error:
+        raise GlassdnnError(f"{error}\n--inputs or --shape gives other samples") from error
+    file = contents.sealed(fp16={"misfits": misfits})
+    print(f"{len(misfits)} tensors do not fit fp16 on the samples. Against fp32 there:")
+    for name, y in Network(file, on_cpu=True).run(samples).items():
+        print(f"  {name}: {_describe_error(*_error_of(y, expected[name]))}")
+    return file
+
+
 def infer(parser: ArgumentParser, arguments: list[str]) -> None:
     """Run and time an ONNX model or a built file. The exit status is 1 if --check fails."""
     add = parser.add_argument
     add("model", type=Path, metavar="MODEL")
-    add("--inputs", type=Path, metavar="FILE.npz", help="default: random reals, and integers of 1")
-    add("--shape", action="append", default=[], metavar="NAME=2x3", help="of a made-up input")
+    _add_input_options(parser)
     add("--output", type=Path, metavar="FILE.npz", help="write the outputs here")
     add("--check", type=Path, metavar="FILE.npz", help="compare the outputs with these")
     add("--tolerance", type=float, default=1e-3, help="as a share of the largest expected value")
@@ -52,12 +88,7 @@ def infer(parser: ArgumentParser, arguments: list[str]) -> None:
 
     network = Network(options.model, tf32=not options.no_tf32)
     expected = _read(options.check) if options.check else None
-    inputs = _read(options.inputs) if options.inputs else {}
-    shapes = dict(_parse_shape(parser, text) for text in options.shape)
-    missing = [port for port in network.inputs if port.name not in inputs]
-    if unknown := shapes.keys() - {port.name for port in missing}:
-        parser.error(f"--shape names {', '.join(sorted(unknown))}, which is no input to make up")
-    inputs |= {port.name: _made_up(port, shapes.get(port.name, port.shape)) for port in missing}
+    inputs = _inputs(parser, options, network.inputs)
 
     times = []
     for _ in range(1 + max(options.repeat, 0)):
@@ -73,6 +104,23 @@ def infer(parser: ArgumentParser, arguments: list[str]) -> None:
         _write(options.output, outputs)
     if expected is not None and not _agree(outputs, expected, options.tolerance):
         sys.exit(1)
+
+
+def _add_input_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--inputs", type=Path, metavar="FILE.npz", help="default: random reals, and integers of 1")
+    add("--shape", action="append", default=[], metavar="NAME=2x3", help="of a made-up input")
+
+
+def _inputs(parser: ArgumentParser, options: Namespace, ports: Sequence[Port]) -> dict[str, Any]:
+    given = _read(options.inputs) if options.inputs else {}
+    shapes = dict(_parse_shape(parser, text) for text in options.shape)
+    missing = [port for port in ports if port.name not in given]
+    if unknown := shapes.keys() - {port.name for port in missing}:
+        parser.error(f"--shape names {', '.join(sorted(unknown))}, which is no input to make up")
+    return given | {
+        port.name: _made_up(port, shapes.get(port.name, port.shape)) for port in missing
+    }
 
 
 def _describe(port: Port) -> str:
@@ -127,6 +175,20 @@ def _write(path: Path, arrays: Mapping[str, Any]) -> None:
         raise GlassdnnError(f"cannot write {path}: {error.strerror}") from error
 
 
+def _error_of(result: Any, expected: Any) -> tuple[float, float]:
+    """The largest error, and the largest expected value."""
+    import numpy
+
+    ours, theirs = result.astype("float64"), expected.astype("float64")
+    differs = (ours != theirs) & ~(numpy.isnan(ours) & numpy.isnan(theirs))
+    error = numpy.abs(ours[differs] - theirs[differs]).max(initial=0)
+    return error, numpy.abs(theirs[numpy.isfinite(theirs)]).max(initial=0)
+
+
+def _describe_error(error: float, largest: float) -> str:
+    return f"largest error {error:.3g}, among values up to {largest:.3g}"
+
+
 def _agree(outputs: Mapping[str, Any], expected: Mapping[str, Any], tolerance: float) -> bool:
     import numpy
 
@@ -140,10 +202,7 @@ def _agree(outputs: Mapping[str, Any], expected: Mapping[str, Any], tolerance: f
             print(f"FAIL {name}: it is missing on one side, or the shapes differ")
             verdicts.append(False)
             continue
-        ours, theirs = outputs[name].astype("float64"), expected[name].astype("float64")
-        differs = (ours != theirs) & ~(numpy.isnan(ours) & numpy.isnan(theirs))
-        error = numpy.abs(ours[differs] - theirs[differs]).max(initial=0)
-        largest = numpy.abs(theirs[numpy.isfinite(theirs)]).max(initial=0)
+        error, largest = _error_of(outputs[name], expected[name])
         is_real = "float" in str(outputs[name].dtype)
         verdicts.append(
             error <= tolerance * largest
@@ -151,5 +210,5 @@ def _agree(outputs: Mapping[str, Any], expected: Mapping[str, Any], tolerance: f
             else numpy.array_equal(outputs[name], expected[name])
         )
         verdict = "ok" if verdicts[-1] else "FAIL"
-        print(f"{verdict} {name}: largest error {error:.3g}, among values up to {largest:.3g}")
+        print(f"{verdict} {name}: {_describe_error(error, largest)}")
     return all(verdicts)

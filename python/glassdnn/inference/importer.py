@@ -1,6 +1,5 @@
 """Translates ONNX into the form of src/api/model/file.h. The library judges what it can run."""
 
-import json
 import os
 from collections import Counter
 from functools import cache
@@ -12,7 +11,7 @@ import onnx.inliner
 from google.protobuf.message import DecodeError
 from onnx import AttributeProto, TensorProto, helper, numpy_helper
 
-from glassdnn.inference.library import sealed
+from glassdnn.inference.library import Contents
 from glassdnn.paths import GlassdnnError
 
 _OWN_DOMAINS = ("", "ai.onnx")
@@ -25,8 +24,7 @@ _NODE_BYTES = 16384
 _MOST_READINGS = 8
 
 
-def translate(path: Path) -> bytearray:
-    """The contents of a built file."""
+def translate(path: Path) -> Contents:
     try:
         model = onnx.load(os.fspath(path), format="protobuf", load_external_data=False)
         opsets = [each.version for each in model.opset_import if each.domain in _OWN_DOMAINS]
@@ -35,7 +33,7 @@ def translate(path: Path) -> bytearray:
         if model.functions:
             _require_few_nodes(model)
             model = onnx.inliner.inline_local_functions(model)
-        return _Translator(path.parent.resolve()).file_of(model.graph, max(opsets, default=1))
+        return _Translator(path.parent.resolve()).contents_of(model.graph, max(opsets, default=1))
     except (DecodeError, ValueError, TypeError, KeyError, onnx.checker.ValidationError) as error:
         raise GlassdnnError(f"{path} is no valid ONNX model or built file: {error}") from error
     except OSError as error:
@@ -117,7 +115,7 @@ class _Translator:
         self._elements: list[bytes] = []
         self._bytes_read: Counter[Path] = Counter()
 
-    def file_of(self, graph: Any, opset: int) -> bytearray:
+    def contents_of(self, graph: Any, opset: int) -> Contents:
         if graph.sparse_initializer:
             raise GlassdnnError("sparse weights are not supported")
         for tensor in graph.initializer:
@@ -140,7 +138,7 @@ class _Translator:
             "weights": self._weights,
             "layers": layers,
         }
-        return sealed(json.dumps(description, separators=(",", ":")).encode(), self._elements)
+        return Contents(description, self._elements)
 
     def _add_weight(self, name: str, tensor: Any) -> None:
         if name in self._weights:

@@ -1,5 +1,6 @@
 """The calls of include/glassdnn/model.h."""
 
+import json
 import os
 from collections.abc import Sequence
 from ctypes import (
@@ -14,7 +15,7 @@ from ctypes import (
     c_size_t,
     c_void_p,
 )
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from glassdnn.calls import Owner, call
 
@@ -45,10 +46,18 @@ def _in_place(file: bytearray) -> tuple[object, c_size_t]:
     return (c_char * len(file)).from_buffer(file), c_size_t(len(file))
 
 
-def sealed(description: bytes, elements: Sequence[bytes]) -> bytearray:
-    file = bytearray().join([bytes(_HEADER_SIZE), description, *elements])
-    call("glassdnnSealModelFile", *_in_place(file), c_size_t(len(description)))
-    return file
+class Contents(NamedTuple):
+    """The parts of src/api/model/file.h."""
+
+    description: dict[str, Any]
+    elements: Sequence[bytes]
+
+    def sealed(self, **changes: Any) -> bytearray:
+        """A built file, with `changes` to its description."""
+        text = json.dumps(self.description | changes, separators=(",", ":")).encode()
+        file = bytearray().join([bytes(_HEADER_SIZE), text, *self.elements])
+        call("glassdnnSealModelFile", *_in_place(file), c_size_t(len(text)))
+        return file
 
 
 def _ports(function: str, owner: Owner) -> tuple[Port, ...]:

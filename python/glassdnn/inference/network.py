@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from glassdnn.inference.dlpack import Borrowed, gpu_of
-from glassdnn.inference.library import MAGIC, Handle, Model, Plan, Port
+from glassdnn.inference.library import MAGIC, Contents, Handle, Model, Plan, Port
 from glassdnn.paths import GlassdnnError
 
 _MOST_PLANS = 64
 
 
-def built_file(path: Path) -> bytearray:
-    """The contents of a built file, from one or from an ONNX model."""
+def read_model(path: Path) -> bytearray | Contents:
+    """A built file as it is, or an ONNX model in translation."""
     try:
         with path.open("rb") as file:
             if (start := file.read(len(MAGIC))) == MAGIC or path.suffix == ".gdnn":
@@ -27,6 +27,10 @@ def built_file(path: Path) -> bytearray:
     except ImportError as error:
         raise GlassdnnError(f"reading ONNX needs `pip install onnx`: {error}") from error
     return translate(path)
+
+
+def built_file(model: bytearray | Contents) -> bytearray:
+    return model.sealed() if isinstance(model, Contents) else model
 
 
 def numpy_type(name: str) -> Any:
@@ -42,14 +46,18 @@ def numpy_type(name: str) -> Any:
 class Network:
     """An ONNX model or a file from `glassdnn build`, on the GPU that is current at its first call.
 
-    Threads may share one. With `tf32=False`, tensor cores never round fp32 factors.
+    Threads may share one. With `tf32=False`, tensor cores never round fp32 factors, and with
+    `on_cpu=True` it runs on the CPU device. A built file's bytes may stand for the path.
     """
 
-    def __init__(self, path: str | os.PathLike[str], *, tf32: bool = True) -> None:
-        self._model = Model(built_file(Path(path)))
+    def __init__(
+        self, path: str | os.PathLike[str] | bytearray, *, tf32: bool = True, on_cpu: bool = False
+    ) -> None:
+        file = path if isinstance(path, bytearray) else built_file(read_model(Path(path)))
+        self._model = Model(file)
         self._tf32 = tf32
         self._lock = threading.Lock()
-        self._handle: Handle | None = None
+        self._handle = Handle(on_cpu=True) if on_cpu else None
         self._plans: dict[tuple[Port, ...], Plan] = {}  # The last one used comes last.
 
     @property

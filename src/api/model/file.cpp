@@ -97,6 +97,11 @@ class Reader {
       const std::string& name = text_of(output.at("name"));
       model_.outputs.push_back({name, find(name), type_of(output).value_or(DataType())});
     }
+    if (json.contains("fp16")) {
+      Narrowing& narrowing = model_.narrowing.emplace();
+      for (const Json& name : list_of(json.at("fp16").at("misfits")))
+        narrowing.misfits.insert(find(text_of(name)));
+    }
     require_supported(model_, complaints_);
     return std::move(model_);
   }

@@ -17,6 +17,9 @@
 //
 // A weight is a place in "arrays". An attribute is text, a list of integers, or such a place. The
 // name "" stands for an operand that is left out.
+//
+// A model that is to run in fp16 also has "fp16": {"misfits": ["x", ...]}. Those are the tensors of
+// which the operator glassdnn.IsMisfit was true, on sample inputs.
 #pragma once
 
 #include "graph/model/model.h"

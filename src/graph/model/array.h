@@ -13,6 +13,8 @@ using Bytes = std::vector<std::byte>;
 // Far beyond any memory, and low enough that arithmetic on extents cannot overflow.
 constexpr int64_t kMaxExtent = INT32_MAX, kMaxElements = int64_t{1} << 40;
 
+struct Quantized;
+
 // A tensor as ONNX has them. Unlike a Value it may have no axes, or no elements.
 struct Array {
   DataType type = DataType::kFloat32;
@@ -23,11 +25,18 @@ struct Array {
   std::shared_ptr<const Bytes> bytes;
   // The most pointwise nodes in a row that lead to it.
   int chain = 0;
+  // Not null if it was dequantized from int8 without a zero point.
+  std::shared_ptr<const Quantized> quantized;
 
   int rank() const { return dims.size(); }
   int64_t elements() const { return dims.product(); }
   bool is_known() const { return bytes != nullptr; }
   const Tensor& layout() const { return value.tensor; }
+};
+
+// integers * scale, where the scale is known and broadcasts.
+struct Quantized {
+  Array integers, scale;
 };
 
 // Throws beyond the limits, and for a negative extent.

@@ -220,7 +220,7 @@ Array Builder::concatenate(const std::vector<Array>& parts, int axis) {
   };
   const Array& leader = leader_of(parts);
   Dims dims = across(leader.dims);
-  ConcatNode node{.axis = axis};
+  ConcatNode node{.axis = axis, .places_parts = true};
   for (const Array& part : parts) {
     GLASSDNN_REQUIRE(part.rank() == leader.rank() && across(part.dims) == across(dims),
                      "{} and {} differ beyond axis {}", to_string(part), to_string(leader), axis);
@@ -260,6 +260,10 @@ Array Builder::channels_last(const Array& x) {
   if (!x.is_known())
     return add(PointwiseNode{Operator::kConvert, {x.value}, temporary(layout), x.type}, x.dims);
   Array packed = x;
+  if (x.quantized) {
+    packed.quantized = std::make_shared<Quantized>(
+        Quantized{channels_last(x.quantized->integers), x.quantized->scale});
+  }
   packed.bytes = transpose(x, joined(joined({0}, axes_up_to(x.rank()).from(2)), {1})).bytes;
   packed.value.tensor = layout;
   return packed.is_known() ? packed : x;

@@ -1,5 +1,5 @@
 // The way from a model to a program:
-//   require_supported -> simplify -> specialize (build, recognize_patterns, lower)
+//   require_supported -> simplify -> specialize (build, recognize_patterns, narrow, lower)
 // The first two run once, and the last for each new set of extents.
 #pragma once
 
@@ -16,8 +16,9 @@ void require_supported(const Model& model, const std::vector<std::string>& compl
 // batch norms into filters, and packs the filters.
 Model simplify(Model model, Device& host);
 
-// Replaces the attention and the layer norms that exporters spell out.
-Graph recognize_patterns(const Graph& graph);
+// Replaces the attention and the layer norms that exporters spell out, and rejoins split tensors.
+// `will_narrow` says that fp32 attention is going to run in fp16.
+Graph recognize_patterns(const Graph& graph, bool will_narrow);
 
 // A model at one set of extents. Its stored tensors have the UIDs from 0 on.
 struct Specialized {

@@ -29,14 +29,9 @@ Array cast(Array x, DataType type, Builder& graph) {
 }
 
 Arrays cast_to(const Call& call, Builder& graph) {
-  using enum DataType;
-  // By the numbers of ONNX's TensorProto.
-  const std::map<int64_t, DataType> types{{1, kFloat32},  {2, kUint8},    {3, kInt8},
-                                          {6, kInt32},    {7, kInt64},    {9, kBoolean},
-                                          {10, kFloat16}, {11, kFloat64}, {16, kBFloat16}};
-  const auto found = types.find(call.integer("to", 0));
-  GLASSDNN_REQUIRE(found != types.end(), "the attribute to is missing");
-  return {cast(call[0], found->second, graph)};
+  const std::optional<DataType> type = type_of(call, "to");
+  GLASSDNN_REQUIRE(type.has_value(), "the attribute to is missing");
+  return {cast(call[0], *type, graph)};
 }
 
 Arrays cast_like(const Call& call, Builder& graph) { return {cast(call[0], call[1].type, graph)}; }

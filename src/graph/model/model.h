@@ -2,6 +2,8 @@
 #pragma once
 
 #include <map>
+#include <optional>
+#include <set>
 #include <string>
 #include <variant>
 
@@ -33,6 +35,14 @@ struct Layer {
   std::map<std::string, Attribute, std::less<>> attributes;
 };
 
+// What narrowing.h needs to know of a model.
+struct Narrowing {
+  // The tensors that did not fit fp16 on sample inputs.
+  std::set<TensorId> misfits;
+  // narrowed() of each fp32 weight, which all plans share.
+  std::map<const Bytes*, std::shared_ptr<const Bytes>> weights;
+};
+
 // Each tensor is an input, a weight or the output of one layer, which comes before its readers.
 struct Model {
   static constexpr int kMaxLayers = 32768;
@@ -46,6 +56,8 @@ struct Model {
   std::vector<Port> inputs, outputs;
   std::map<TensorId, Array> weights;
   std::vector<Layer> layers;
+  // Present if the model is to run in fp16.
+  std::optional<Narrowing> narrowing;
 };
 
 }  // namespace glassdnn::graph::model

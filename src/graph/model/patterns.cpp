@@ -13,14 +13,16 @@ using enum Operator;
 
 class Recognizer {
  public:
-  explicit Recognizer(const Graph& graph) : links_(graph), graph_(graph) {}
+  Recognizer(const Graph& graph, bool will_narrow)
+      : links_(graph), graph_(graph), will_narrow_(will_narrow) {}
 
   void add(const Node& node) {
     const auto* product = std::get_if<MatmulNode>(&node);
     const auto* pointwise = std::get_if<PointwiseNode>(&node);
     if (product != nullptr && add_attention(*product)) return;
     if (pointwise != nullptr && add_layer_norm(*pointwise)) return;
-    graph_.add(node);
+    const auto* concat = std::get_if<ConcatNode>(&node);
+    graph_.add(concat == nullptr ? node : rejoined(*concat));
   }
 
   Graph finish() { return graph_.finish(); }
@@ -34,6 +36,48 @@ class Recognizer {
   const PointwiseNode* writer(const Value& value, Operator operation) const {
     const auto* node = writer<PointwiseNode>(value);
     return node != nullptr && node->operation == operation ? node : nullptr;
+  }
+
+  // How many parts, from the first on, are all the slices of one value in order. 0 if they are not.
+  size_t slices_of_a_whole(std::span<const Value> parts, int axis) const {
+    const auto* first = writer<SliceNode>(parts.front());
+    int64_t end = 0;
+    for (size_t count = 0; count < parts.size();) {
+      const auto* slice = writer<SliceNode>(parts[count]);
+      if (slice == nullptr || slice->x != first->x || slice->start[axis] != end ||
+          !slice->step.all_equal(1)) {
+        break;
+      }
+      end += parts[count++].dims()[axis];
+      Dims covered = slice->y.dims();
+      covered[axis] = end;
+      if (covered == first->x.dims()) return count;
+    }
+    return 0;
+  }
+
+  // YOLO concatenates both halves of a split tensor. Only the whole can be computed in place.
+  ConcatNode rejoined(const ConcatNode& given) const {
+    ConcatNode node = given;
+    node.inputs.clear();
+    for (std::span rest(given.inputs); !rest.empty();) {
+      const size_t count = slices_of_a_whole(rest, node.axis);
+      node.inputs.push_back(count == 0 ? rest.front() : writer<SliceNode>(rest.front())->x);
+      rest = rest.subspan(std::max<size_t>(count, 1));
+    }
+    return node;
+  }
+
+  // Only the general engine fuses other attention. It has no tensor cores, unlike two matmuls, so
+  // it serves only where their scores would take gigabytes.
+  bool is_better_fused(const Value& q, const Value& v, const Value& scores) const {
+    constexpr int64_t kMostScores = 1 << 29;
+    const auto has_tuned_size = [](const Value& x) {
+      return x.dims()[3] % 8 == 0 && x.dims()[3] <= 256;
+    };
+    const bool has_16_bits = is_half(q.type()) || (will_narrow_ && q.type() == DataType::kFloat32);
+    return (has_16_bits && has_tuned_size(q) && has_tuned_size(v)) ||
+           scores.tensor.elements() > kMostScores;
   }
 
   // The value before any positive constant factors, which go into `scale`.
@@ -96,7 +140,9 @@ class Recognizer {
     for (const Value* operand : {&q, &keys, &v}) {
       if (part_of(operand->dims(), 0, 2) != part_of(o, 0, 2)) return false;
     }
-    if (!std::isnormal(round_to(compute_type_of(q.type()), scale))) return false;
+    if (!std::isnormal(round_to(compute_type_of(q.type()), scale)) ||
+        !is_better_fused(q, v, scores))
+      return false;
 
     const auto dense = [&](DataType type, const Dims& dims) {
       return graph_.temporary(Tensor::channels_first(type, dims));
@@ -178,12 +224,13 @@ class Recognizer {
 
   Links links_;
   Rewriter graph_;
+  bool will_narrow_;
 };
 
 }  // namespace
 
-Graph recognize_patterns(const Graph& graph) {
-  Recognizer recognizer(graph);
+Graph recognize_patterns(const Graph& graph, bool will_narrow) {
+  Recognizer recognizer(graph, will_narrow);
   for (const Node& node : graph) recognizer.add(node);
   return recognizer.finish();
 }

@@ -99,8 +99,9 @@ int Rule::fewest_inputs() const {
 }
 
 const Rule* find_rule(std::string_view kind) {
-  for (const auto family : {elementwise_rules(), shape_rules(), index_rules(), resize_rules(),
-                            window_rules(), matrix_rules(), statistics_rules()}) {
+  for (const auto family :
+       {elementwise_rules(), shape_rules(), index_rules(), resize_rules(), window_rules(),
+        matrix_rules(), statistics_rules(), quantization_rules()}) {
     if (const auto found = std::ranges::find(family, kind, &Rule::kind); found != family.end())
       return &*found;
   }
@@ -122,6 +123,16 @@ Arrays outputs_of(const Call& call, Builder& graph) {
 
 std::string to_string(const Layer& layer) {
   return layer.name.empty() ? layer.kind : format("{} \"{}\"", layer.kind, layer.name);
+}
+
+std::optional<DataType> type_of(const Call& call, std::string_view name) {
+  using enum DataType;
+  // By the numbers of ONNX's TensorProto.
+  const std::map<int64_t, DataType> types{{1, kFloat32},  {2, kUint8},    {3, kInt8},
+                                          {6, kInt32},    {7, kInt64},    {9, kBoolean},
+                                          {10, kFloat16}, {11, kFloat64}, {16, kBFloat16}};
+  const auto found = types.find(call.integer(name, 0));
+  return found == types.end() ? std::nullopt : std::optional(found->second);
 }
 
 int axis_among(int64_t axis, int rank) {

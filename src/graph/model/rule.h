@@ -67,6 +67,7 @@ std::span<const Rule> resize_rules();
 std::span<const Rule> window_rules();
 std::span<const Rule> matrix_rules();
 std::span<const Rule> statistics_rules();
+std::span<const Rule> quantization_rules();
 
 // Null for an operator that is not supported.
 const Rule* find_rule(std::string_view kind);
@@ -75,6 +76,8 @@ Arrays outputs_of(const Call& call, Builder& graph);
 // As in "Conv \"stem\"".
 std::string to_string(const Layer& layer);
 
+// The type that an attribute names. Empty if that is absent or 0.
+std::optional<DataType> type_of(const Call& call, std::string_view name);
 // Negative axes count from the last.
 int axis_among(int64_t axis, int rank);
 // Whether each axis is in the list, which must not repeat one.

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "graph/model/compile.h"
+#include "graph/model/narrowing.h"
 #include "graph/model/rule.h"
 
 namespace glassdnn::graph::model {
@@ -36,6 +37,7 @@ class Simplifier {
     for (Layer& layer : model_->layers) {
       if (layer.kind == "Conv" || layer.kind == "ConvTranspose") pack_filter(layer);
     }
+    if (model_->narrowing) narrow_weights(*model_->narrowing);
   }
 
  private:
@@ -112,7 +114,7 @@ class Simplifier {
       return weight(id) != nullptr && weight(id)->dims == Dims{w.dims[0]} &&
              !is_integer(weight(id)->type);
     };
-    if (is_integer(w.type) || !std::ranges::all_of(parameters, fits) ||
+    if (is_integer(w.type) || w.quantized || !std::ranges::all_of(parameters, fits) ||
         (filtering.has(2) && (!fits(convolution.inputs[2]) || filtering[2].type != w.type))) {
       return;
     }
@@ -157,6 +159,14 @@ class Simplifier {
     const auto [packed, is_new] = packed_.try_emplace(id);
     if (is_new) packed->second = new_weight(Builder(folding_).channels_last(*weight(id)));
     release(std::exchange(id, packed->second));
+  }
+
+  void narrow_weights(Narrowing& narrowing) const {
+    for (const auto& [id, weight] : model_->weights) {
+      if (weight.type != DataType::kFloat32) continue;
+      const auto [copy, is_new] = narrowing.weights.try_emplace(weight.bytes.get());
+      if (is_new) copy->second = narrowed(*weight.bytes);
+    }
   }
 
   Model* model_;

@@ -1,6 +1,7 @@
 #include "base/error.h"
 #include "graph/lowering.h"
 #include "graph/model/compile.h"
+#include "graph/model/narrowing.h"
 #include "graph/model/rule.h"
 
 namespace glassdnn::graph::model {
@@ -19,15 +20,26 @@ void require_fitting(const Port& input, const Dims& dims) {
        to_string(dims), to_string(input.dims));
 }
 
-std::vector<std::shared_ptr<const Bytes>> constants_read(const Program& program,
-                                                         const Builder& graph) {
-  std::vector<std::shared_ptr<const Bytes>> constants(graph.stored().size());
+using Constants = decltype(Specialized::constants);
+
+Constants constants_read(const Program& program, const Constants& all) {
+  Constants constants(all.size());
   for (size_t step = 0; step < program.steps.size(); ++step) {
     for (const Binding& binding : program.sequence.bindings(step)) {
-      if (!binding.is_temporary) constants[binding.source] = graph.stored()[binding.source];
+      if (!binding.is_temporary) constants[binding.source] = all[binding.source];
     }
   }
   return constants;
+}
+
+// Known arrays have no UID, and narrow() judges those by their elements.
+std::set<int64_t> uids_of(const std::set<TensorId>& ids, const std::map<TensorId, Array>& arrays) {
+  std::set<int64_t> uids;
+  for (const TensorId id : ids) {
+    const auto found = arrays.find(id);
+    if (found != arrays.end() && !found->second.is_known()) uids.insert(found->second.value.uid);
+  }
+  return uids;
 }
 
 }  // namespace
@@ -59,9 +71,15 @@ Specialized specialize(const Model& model, std::span<const Dims> input_dims, Dev
     result.output_dims.push_back(y.dims);
     graph.store(graph.port(y.type, y.dims), y);
   }
-  if (const Graph nodes = graph.finish(); !nodes.empty())
-    result.program = lower(recognize_patterns(nodes), Matching::kLiteral, Fusing::kEpilogues);
-  result.constants = constants_read(result.program, graph);
+  Constants constants = graph.stored();
+  if (Graph nodes = graph.finish(); !nodes.empty()) {
+    const std::optional<Narrowing>& narrowing = model.narrowing;
+    nodes = recognize_patterns(nodes, narrowing.has_value());
+    if (narrowing)
+      nodes = narrow(std::move(nodes), *narrowing, uids_of(narrowing->misfits, arrays), constants);
+    result.program = lower(std::move(nodes), Matching::kLiteral, Fusing::kEpilogues);
+  }
+  result.constants = constants_read(result.program, constants);
   return result;
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "graph/model/narrowing.h"
 #include "graph/model/rule.h"
 
 namespace glassdnn::graph::model {
@@ -142,6 +143,23 @@ Arrays softmax(const Call& call, Builder& graph) {
   return {graph.reshape(softmax_along(graph.reshape(x, dims), axis, graph), x.dims)};
 }
 
+// Our own operator, with which a model reports its Narrowing::misfits.
+Arrays is_misfit(const Call& call, Builder& graph) {
+  const Array& x = call[0];
+  if (x.type != DataType::kFloat32 || x.elements() == 0) return {scalar(0, DataType::kBoolean)};
+  const auto compare = [&](Operator comparison, const Array& left, double right) {
+    return graph.apply(comparison, {left, scalar(right, x.type)});
+  };
+  const Array sizes = graph.apply(kAbs, {x});
+  const Array finite =
+      graph.apply(kSelect, {sizes, scalar(0, x.type), compare(kLess, sizes, HUGE_VAL)});
+  const Array largest =
+      graph.reshape(graph.reduce(Combine::kMax, finite, ones_from(x.dims, 0)), {});
+  const Array is_tiny =
+      graph.apply(kAnd, {compare(kGreater, largest, 0), compare(kLess, largest, kLeastFitting)});
+  return {graph.apply(kOr, {is_tiny, compare(kGreater, largest, kMostFitting)})};
+}
+
 constexpr std::string_view kReducing = "axes keepdims noop_with_empty_axes";
 constexpr auto kRules = std::to_array<Rule>({
     {"BatchNormalization", 9, "frrrr", "epsilon momentum training_mode=0", batch_norm},
@@ -156,6 +174,7 @@ constexpr auto kRules = std::to_array<Rule>({
     {"ReduceProd", 1, "n|k", kReducing, reduction<Combine::kMul>},
     {"ReduceSum", 1, "n|k", kReducing, reduction<Combine::kAdd>},
     {"Softmax", 1, "f", "axis", softmax},
+    {"glassdnn.IsMisfit", 1, "t", "", is_misfit},
 });
 
 }  // namespace

@@ -66,22 +66,44 @@ int64_t travel_of(const Window& window, const Array& x, int axis) {
   return padded - window.reach(axis);
 }
 
+// Whether the layer's int8 operands can go to tensor cores as they are, and be scaled afterwards.
+bool multiplies_integers(const Call& call) {
+  constexpr int64_t kVector = 16, kLongestSum = INT32_MAX / (128 * 128);
+  const Array &x = call[0], &w = call[1];
+  if (!x.quantized || !w.quantized) return false;
+  const Array& scales = w.quantized->scale;
+  const bool is_per_filter = scales.rank() == 0 || scales.rank() == w.rank();
+  return x.quantized->scale.rank() == 0 && is_per_filter && w.dims[1] % kVector == 0 &&
+         w.dims.from(1).product() <= kLongestSum;
+}
+
 // Every convolution reads and writes channels-last tensors, and what follows keeps that order.
 Array convolve(const Call& call, const Window& window, Convolution::Pass pass, const Dims& dims,
                Builder& graph) {
   const DataType type = call[0].type;
   if (checked_elements(dims) == 0) return empty_array(type, dims);
+  const bool is_int8 = pass == Convolution::Pass::kForward && multiplies_integers(call);
+  const auto factor = [&](const Array& x) {
+    return graph.value_of(graph.channels_last(is_int8 ? x.quantized->integers : x));
+  };
+  const DataType sum_type = is_int8 ? DataType::kInt32 : type;
   ConvolutionNode node{.pass = pass,
-                       .x = graph.value_of(graph.channels_last(call[0])),
-                       .w = graph.value_of(graph.channels_last(call[1])),
-                       .y = graph.temporary(Tensor::channels_last(type, dims)),
+                       .x = factor(call[0]),
+                       .w = factor(call[1]),
+                       .y = graph.temporary(Tensor::channels_last(sum_type, dims)),
                        .stride = window.stride,
                        .pad = window.pad,
                        .pad_end = window.pad_end,
                        .dilation = window.dilation,
-                       .precision = compute_type_of(type)};
+                       .precision = sum_type_of(sum_type)};
   if (pass == Convolution::Pass::kDataGradient) std::swap(node.x, node.y);
   Array sums = graph.add(std::move(node), dims);
+  if (is_int8) {
+    const Array scales = graph.apply(
+        Operator::kMul, {call[0].quantized->scale, call[1].quantized->scale}, DataType::kFloat32);
+    const Dims column = joined({scales.elements()}, Dims::filled(dims.size() - 2, 1));
+    sums = graph.apply(Operator::kMul, {sums, graph.reshape(scales, column)}, type);
+  }
   if (!call.has(2)) return sums;
   return graph.apply(Operator::kAdd, {sums, per_channel(call[2], dims[1], dims.size(), graph)});
 }
