@@ -17,9 +17,9 @@ CHECKS = {
         SHARED / "pytorch_attention_checks.py",
         SHARED / "pytorch_compile_checks.py",
         SHARED / "pytorch_eager_checks.py",
+        SHARED / "pytorch_onnx_checks.py",
         SHARED / "rnn_pytorch_checks.py",
         HERE / "torch_checks.py",
-        HERE / "torch_onnx_checks.py",
         HERE / "torch_varlen_checks.py",
     ],
     "frontend": [

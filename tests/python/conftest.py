@@ -7,6 +7,13 @@ from harness import LIBRARY, ROOT, check
 
 def pytest_addoption(parser):
     parser.addoption("--run-slow", action="store_true", help="also run tests that take minutes")
+    parser.addoption("--gpu", action="store_true", help="run ONNX networks on the GPU")
+    parser.addoption("--shard", default="0/1", metavar="K/N", help="run every Nth test, from K on")
+
+
+def pytest_collection_modifyitems(config, items):
+    first, count = map(int, config.getoption("--shard").split("/"))
+    items[:] = items[first::count]
 
 
 def pytest_runtest_setup(item):
@@ -58,9 +65,9 @@ def logging_to_file(tmp_path):
 
 
 @pytest.fixture
-def on_cpu(library, monkeypatch):
+def on_one_device(library, monkeypatch, request):
     """For tests that call the library from this process."""
-    monkeypatch.setenv("GLASSDNN_DEVICE", "cpu")
+    monkeypatch.setenv("GLASSDNN_DEVICE", "cuda" if request.config.getoption("--gpu") else "cpu")
 
 
 @pytest.fixture

@@ -1,9 +1,14 @@
 """What the tests of ONNX networks share. ONNX's reference evaluator is the judge."""
 
+from functools import partial
+
+import glassdnn
 import numpy as np
 from harness import BUILD, GLASSDNN, SIMULATED, run
 from onnx.reference import ReferenceEvaluator
 
+# The tolerances are those of fp32, on a GPU too.
+Network = partial(glassdnn.Network, tf32=False)
 SHAPES = ("--shape", "image=2x3x32x32", "--shape", "tokens=2x40")
 ON_SIMULATED_H100 = {
     "GLASSDNN_DEVICE": "cuda",

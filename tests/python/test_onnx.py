@@ -7,12 +7,13 @@ from collections import Counter
 import numpy as np
 import onnx
 import pytest
-from glassdnn import GlassdnnError, Network
+from glassdnn import GlassdnnError
 from harness import GLASSDNN, ROOT, check, run
 from onnx.reference import ReferenceEvaluator
 from onnx_harness import (
     ON_SIMULATED_H100,
     SHAPES,
+    Network,
     assert_agrees,
     engines_on_an_h100,
     kinds_of,
@@ -22,7 +23,7 @@ from onnx_harness import (
 )
 from onnx_models import Graph, layer_norm, sample
 
-pytestmark = pytest.mark.usefixtures("on_cpu")
+pytestmark = pytest.mark.usefixtures("on_one_device")
 
 STORED = ROOT / "tests/api/stored/model-1.gdnn"
 
@@ -305,6 +306,7 @@ def test_infer_checks_and_writes_outputs(tmp_path):
     name = sample().graph.output[0].name
     np.savez(tmp_path / "in.npz", **inputs)
     command = (*GLASSDNN, "infer", STORED, "--inputs=in.npz", "--check=y.npz", "--output=out.npz")
+    command += ("--no-tf32",)
     for expected, status in [(y, 0), (y * 1.01, 1), (y * np.nan, 1), (y[:1], 1)]:
         np.savez(tmp_path / "y.npz", **{name: expected})
         result = run(*command, cwd=tmp_path)

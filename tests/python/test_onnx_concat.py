@@ -4,11 +4,10 @@ import random
 
 import numpy as np
 import pytest
-from glassdnn import Network
-from onnx_harness import assert_agrees, engines_on_an_h100, kinds_of, normal, steps_of
+from onnx_harness import Network, assert_agrees, engines_on_an_h100, kinds_of, normal, steps_of
 from onnx_models import Graph
 
-pytestmark = pytest.mark.usefixtures("on_cpu")
+pytestmark = pytest.mark.usefixtures("on_one_device")
 
 SHAPE = (2, 8, 4, 4)
 

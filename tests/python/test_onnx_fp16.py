@@ -2,13 +2,20 @@
 
 import numpy as np
 import pytest
-from glassdnn import Network
 from harness import GLASSDNN, ROOT, check, run
 from onnx.reference import ReferenceEvaluator
-from onnx_harness import SHAPES, engines_on_an_h100, kinds_of, normal, sample_inputs, steps_of
+from onnx_harness import (
+    SHAPES,
+    Network,
+    engines_on_an_h100,
+    kinds_of,
+    normal,
+    sample_inputs,
+    steps_of,
+)
 from onnx_models import Graph, layer_norm, sample
 
-pytestmark = pytest.mark.usefixtures("on_cpu")
+pytestmark = pytest.mark.usefixtures("on_one_device")
 
 STORED = ROOT / "tests/api/stored/model-1-fp16.gdnn"
 real = np.float32

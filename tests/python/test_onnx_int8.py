@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from glassdnn import GlassdnnError, Network
-from onnx_harness import assert_agrees, engines_on_an_h100, kinds_of, normal, steps_of
+from glassdnn import GlassdnnError
+from onnx_harness import Network, assert_agrees, engines_on_an_h100, kinds_of, normal, steps_of
 from onnx_models import Graph
 
-pytestmark = pytest.mark.usefixtures("on_cpu")
+pytestmark = pytest.mark.usefixtures("on_one_device")
 
 # Powers of two, with which sums of reals are as exact as those of integers.
 STEP = np.float32(1 / 16)

@@ -1,4 +1,4 @@
-"""ONNX's own node tests on the CPU device, for every operator that docs/onnx.md lists."""
+"""ONNX's own node tests, for every operator that docs/onnx.md lists."""
 
 import re
 import warnings
@@ -6,12 +6,13 @@ import warnings
 import numpy as np
 import onnx
 import pytest
-from glassdnn import GlassdnnError, Network
+from glassdnn import GlassdnnError
 from harness import ROOT
 from onnx import numpy_helper
 from onnx.backend.test.case.node import collect_testcases
+from onnx_harness import Network
 
-pytestmark = pytest.mark.usefixtures("on_cpu")
+pytestmark = pytest.mark.usefixtures("on_one_device")
 
 TABLE = (ROOT / "docs/onnx.md").read_text().split("## Operators")[1].split("\n## ")[0]
 CLAIMED = {

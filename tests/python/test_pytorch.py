@@ -51,6 +51,7 @@ def test_activation_before_importing_torch_serves_its_calls(logging_to_file):
         "pytorch_attention_checks.py",
         "pytorch_compile_checks.py",
         "pytorch_eager_checks.py",
+        "pytorch_onnx_checks.py",
         "pytorch_busy_checks.py",
         "pytorch_scale_checks.py",
         "pytorch_share_checks.py",

@@ -15,8 +15,8 @@ def test_gpu_tensors_give_what_arrays_give():
     [(name, expected)] = network(image.numpy(), tokens.numpy()).items()
     inputs = {"image": image.cuda(), "tokens": tokens.cuda()}
     with pytest.raises(glassdnn.GlassdnnError, match="CPU device cannot"):
-        network(**inputs)
-    network._handle.gpu = 0  # The mock GPU's memory is the host's.
+        glassdnn.Network(STORED, on_cpu=True)(**inputs)
+    network._handle.gpu = 0  # On the mock GPU it is the CPU device, which can reach that memory.
     assert torch.equal(network(**inputs)[name].cpu(), torch.from_numpy(expected))
     y = torch.empty(2, 5, device="cuda")
     network.run(inputs, out={name: y})
@@ -28,3 +28,15 @@ def test_gpu_tensors_give_what_arrays_give():
     ]:
         with pytest.raises(glassdnn.GlassdnnError, match=message):
             network.run(inputs | changes, out={name: out})
+
+
+@pytest.mark.real_gpu
+def test_a_cuda_graph_gives_the_bits_of_a_call():
+    network, graph = glassdnn.Network(STORED), torch.cuda.CUDAGraph()
+    inputs = torch.randn(2, 3, 8, 8, device="cuda"), torch.ones(2, 3, dtype=torch.int64).cuda()
+    network(*inputs)
+    with torch.cuda.graph(graph):
+        [y] = network(*inputs).values()
+    inputs[0].normal_()
+    graph.replay()
+    assert torch.equal(y, *network(*inputs).values())
