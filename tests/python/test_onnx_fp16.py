@@ -125,3 +125,39 @@ def test_misuse_is_named_and_writes_nothing(save, tmp_path):
         assert result.returncode != 0
         assert message in result.stderr
         assert not (tmp_path / "out").exists()
+
+
+def test_sums_before_alpha_are_not_rounded(save, tmp_path):
+    g, x = Graph(), normal(3, 16) * real(500)
+    name = g.input("x", x.shape)
+    model = g.model(
+        g.Add(*(g.Gemm(name, normal(16, 16) * real(by), alpha=0.002) for by in (90, 99)))
+    )
+    np.savez(tmp_path / "in.npz", x=x)
+    assert_close(built(save(model), "--inputs", tmp_path / "in.npz"), model, {"x": x})
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda g, x: g.Log(x),
+        lambda g, x: g.Log(g.Reciprocal(x)),
+        lambda g, x: g.Sqrt(g.Sqrt(g.Sqrt(x))),
+        lambda g, x: g.Pow(x, real(0.1)),
+        lambda g, x: g.Div(real(1e-9), x),
+        lambda g, x: g.Cast(g.Equal(x, real(2251)), to=1),
+    ],
+)
+def test_what_magnifies_a_rounding_reads_fp32(save, function):
+    g = Graph()
+    x = g.Gather(real([1e-9, 0.5, 2251]), g.input("x", [3], "int64"))
+    model = g.model(function(g, g.Reshape(x, [1, 3])))
+    assert_close(built(save(model)), model, {"x": np.arange(3)})
+
+
+def test_a_norm_is_not_folded_into_a_filter_that_would_vanish(save):
+    g, zeros = Graph(), real([0, 0])
+    sums = g.Conv(g.input("x", [1, 8, 5]), g.weight(2, 8, 1))
+    y = g.BatchNormalization(sums, real([1, 1e-7]), zeros, zeros, zeros + 1)
+    model = g.model(g.Slice(y, [1], [2], [1]))
+    assert_close(built(save(model)), model, {"x": normal(1, 8, 5)})

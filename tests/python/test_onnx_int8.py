@@ -89,3 +89,13 @@ def test_scales_that_do_not_fit_their_axis_are_named(save):
     y = g.DequantizeLinear(g.input("x", [2, 3], "int8"), np.float32([1, 2]))
     with pytest.raises(GlassdnnError, match=r"fp32\[2\] needs one value, or one for each"):
         Network(save(g.model(y)))(np.zeros((2, 3), np.int8))
+
+
+def test_large_filters_are_dequantized_and_packed_once(save):
+    g = Graph(opset=19)
+    x = g.input("x", [1, 512, 3, 3])
+    for _ in range(6):
+        w = g.DequantizeLinear(np.ones((512, 512, 3, 3), np.int8), STEP, np.int8(3))
+        x = g.Conv(x, w, pads=[1, 1, 1, 1])
+    products = steps_of(save(g.model(x)))[1:]
+    assert ["w=fp32:512x512x3x3:nhwc" in step for step in products] == [True] * 6

@@ -39,6 +39,11 @@ bool only_moves_elements(const Node& node) {
          applies(node, {kConvert});
 }
 
+bool divides_by_a_tensor(const Node& node) {
+  return applies(node, {kReciprocal, kRsqrt}) ||
+         (applies(node, {kDiv}) && !std::get<PointwiseNode>(node).inputs[1].is_constant());
+}
+
 // Other data or extents than the samples' could take its result far from theirs.
 bool is_volatile(const Node& node) {
   using Combine = Reduction::Operation;
@@ -47,14 +52,18 @@ bool is_volatile(const Node& node) {
            reduction->operation != Combine::kMax;
   }
   const auto* pointwise = std::get_if<PointwiseNode>(&node);
-  return is_any<SoftmaxNode>(node) || applies(node, {kExp, kPow, kReciprocal, kRsqrt}) ||
-         (applies(node, {kDiv}) && !pointwise->inputs[1].is_constant()) ||
+  return is_any<SoftmaxNode>(node) || applies(node, {kExp, kPow}) || divides_by_a_tensor(node) ||
          (applies(node, {kMul}) && pointwise->inputs[0] == pointwise->inputs[1]);
 }
 
-// Angles and positions need their last bits, however large they are.
+// Whether it can make much of an input's rounding: of a large angle or position, of a small number
+// that sinks to 0, or of one near a threshold. Leaky ReLUs and the like test only the sign.
 bool needs_all_bits(const Node& node) {
-  return applies(node, {kSin, kCos, kFloor, kCeil, kMod, kFloorMod});
+  const auto* pointwise = std::get_if<PointwiseNode>(&node);
+  if (pointwise != nullptr && is_comparison(pointwise->operation))
+    return !pointwise->inputs[1].is_constant() || pointwise->inputs[1].number != 0;
+  return divides_by_a_tensor(node) ||
+         applies(node, {kSin, kCos, kFloor, kCeil, kMod, kFloorMod, kLog, kSqrt, kPow});
 }
 
 // Empty unless the node is a product or attention.
@@ -106,16 +115,17 @@ class Narrower {
 
   // Biases and the like are small, and their readers take fp32 at no cost.
   void judge_constants(const Narrowing& narrowing) {
+    auto known = narrowing.weights;  // Each reader of a constant has a UID of its own.
     for (const Node& node : *nodes_) {
       for (const Value* input : inputs_of(node)) {
         if (!input->is_device() || input->type() != kWide) continue;
         const Bytes* elements = (*constants_)[input->uid].get();
         if (elements == nullptr) continue;
         if (is_any<PointwiseNode, NormNode>(node)) exact_.insert(input->uid);
-        const auto weight = narrowing.weights.find(elements);
-        auto& copy = copies_[input->uid];
-        copy = weight == narrowing.weights.end() ? narrowed(*elements) : weight->second;
-        ranges_[input->uid] = copy ? Range::kFits : Range::kMisfit;
+        const auto [copy, is_new] = known.try_emplace(elements);
+        if (is_new) copy->second = narrowed(*elements);
+        copies_[input->uid] = copy->second;
+        ranges_[input->uid] = copy->second ? Range::kFits : Range::kMisfit;
       }
     }
   }
@@ -142,6 +152,12 @@ class Narrower {
   void judge(Node& node) {
     const Value& y = *outputs_of(node).front();
     if (y.is_virtual()) ranges_.try_emplace(y.uid, range_of_result(node));
+    if (is_any<MatmulNode>(node)) sums_.insert(y.uid);
+    // Gemm's sums before alpha are none of the model's tensors, so no sample has shown their range.
+    if (applies(node, {kMul})) {
+      const std::vector<Value>& inputs = std::get<PointwiseNode>(node).inputs;
+      if (inputs[1].is_constant() && sums_.contains(inputs[0].uid)) exact_.insert(inputs[0].uid);
+    }
   }
 
   // What needs fp32 has it from the last product or norm on.
@@ -188,6 +204,7 @@ class Narrower {
   std::vector<std::shared_ptr<const Bytes>> copies_;
   std::map<int64_t, Range> ranges_;
   std::set<int64_t> exact_;  // They stay in fp32 although they may fit.
+  std::set<int64_t> sums_;
   std::map<int64_t, Value> rounded_;
   Rewriter graph_;
 };

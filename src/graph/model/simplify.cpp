@@ -15,11 +15,11 @@ namespace {
 class Simplifier {
  public:
   Simplifier(Model& model, Device& host) : model_(&model), uses_(model.tensor_count) {
-    // Enough to convert, transpose, scale and pack every weight.
+    // Enough to convert, transpose, scale and pack every weight. Quantized ones become fp32.
     constexpr int64_t kCopies = 8, kLeastRoom = 16 << 20;
     folding_ = {&host, kLeastRoom};
     for (const auto& [id, weight] : model.weights)
-      folding_.room_bytes += kCopies * std::ssize(*weight.bytes);
+      folding_.room_bytes += kCopies * weight.elements() * std::max(size_of(weight.type), 4);
   }
 
   void run() {
@@ -128,7 +128,7 @@ class Simplifier {
         graph.apply(Operator::kMul, {w, graph.reshape(factor, column)}, factor.type);
     const Array scaled = graph.convert(exact, w.type), bias = graph.convert(term, w.type);
     if (!scaled.is_known() || !bias.is_known()) return;
-    if (w.type == DataType::kFloat16 && !suits_fp16(exact, term)) return;
+    if ((w.type == DataType::kFloat16 || model_->narrowing) && !suits_fp16(exact, term)) return;
 
     for (const TensorId id : parameters) release(id);
     for (const TensorId id : std::span(convolution.inputs).subspan(1)) release(id);
