@@ -88,6 +88,7 @@ def test_the_wheel_is_manylinux_and_keeps_its_cpp_library_private(dist, package)
     assert wheel.name.endswith(f"-py3-none-manylinux_2_28_{platform.machine()}.whl")
     with ZipFile(wheel) as archive:
         binaries = {name for name in archive.namelist() if archive.read(name)[:4] == b"\x7fELF"}
+        assert any(name.endswith("/LICENSE.third-party") for name in archive.namelist())
     exports = {
         "glassdnn/bin/glassdnn-bench": (),
         "glassdnn/bin/glassdnn-warm": (),
