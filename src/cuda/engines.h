@@ -51,6 +51,7 @@
   X(attention, decode_attention) \
   X(attention, hopper_attention) \
   X(attention, mma_attention) \
+  X(attention, staged_attention) \
   X(attention, general_attention) \
   X(rnn, persistent_rnn) \
   X(rnn, stepwise_rnn) \

@@ -30,6 +30,8 @@ struct Variant {
   GemmWork work{};
   // It sums a Fusion's totals in passes of their own, after storing their terms.
   bool separates_totals = false;
+  // The problem runs as in plan/slabs.h. The number is that of the best variant for all of it.
+  bool is_in_slabs = false;
 };
 
 // Every variant that can solve a problem, the fastest by prediction first, or why there is none.
@@ -89,9 +91,7 @@ struct Candidate {
   size_t workspace_bytes() const {
     return variant.workspace_bytes == 0 ? 0 : variant.workspace_bytes + kWorkspaceAlignment;
   }
-  Launcher prepare(const Problem& problem, Device& device) const {
-    return engine->prepare(problem, variant.number, device);
-  }
+  Launcher prepare(const Problem& problem, Device& device) const;
 };
 
 // An engine made of two functions, for problems of one kind on one class of device.

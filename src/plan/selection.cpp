@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "plan/slabs.h"
 #include "problem/problem.h"
 
 namespace glassdnn {
@@ -17,7 +18,7 @@ Offer ask(const Engine& engine, const Problem& problem, const DeviceDescription&
       engine.tier() > Tier::kGeneral) {
     return Offer::decline("sm_{} runs only the general tier", description.architecture);
   }
-  return engine.offer(problem, description);
+  return within_limit(engine.offer(problem, description), engine, problem, description);
 }
 
 void sort_predicted_runs(std::vector<Candidate>& candidates) {

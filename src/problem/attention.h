@@ -192,6 +192,7 @@ struct Attention {
     return operand < kRaggedOperands && ragged[operand] != IndexType::kNone;
   }
   bool is_paged() const { return k_pages.present() || v_pages.present(); }
+  bool has_band() const { return left != kUnbounded || right != kUnbounded; }
   bool draws_mask() const { return keep < 1; }
   bool has_dropout() const { return draws_mask() || mask.present(); }
   // Whether the pass is forward, and every tensor with an axis of queries is ragged.

@@ -7,6 +7,7 @@
 #include "base/format.h"
 #include "tests/numerical/cases.h"
 #include "tests/numerical/devices.h"
+#include "tests/numerical/divided.h"
 #include "tests/support/sample.h"
 
 namespace glassdnn::tests {
@@ -262,6 +263,21 @@ Cases decoding_cases() {
   return table.cases;
 }
 
+// No flash kernel takes these.
+Cases staged_cases() {
+  Table table;
+  table.forward(sized("bf16", 130, 201, 512))
+      .forward(sized("fp16", 130, 201, 36) + " log2_stats=1");
+  table.add(parse_problem("attention fwd " + sized("fp16", 64, 256, 512, 2)));
+  table.forward("q=fp16:2x6x70x264 k=fp16:2x3x90x264 v=fp16:2x2x90x40 device_scale=1");
+  table.forward(sized("fp32", 150, 140, 64) + " max=fp32:1x2x150x1 sum=fp32:1x2x150x1");
+  for (const Data data : {Data::kMasked, Data::kConstant, Data::kLargeMean})
+    table.forward(sized("bf16", 80, 100, 320) + " bias=bf16:1x1x80x100", data);
+  for (const Data data : {Data::kOutliers, Data::kFewInfinities})
+    table.forward(sized("fp16", 80, 100, 320), data);
+  return table.cases;
+}
+
 Cases small_cases() {
   Table table;
   table.both(sized("fp16", 70, 131, 64, 2) + " right=0" + kPadded);
@@ -273,8 +289,13 @@ Cases small_cases() {
   table.both(sized("fp16", 20, 70, 128, 4));
   table.both(sized("fp16", 70, 70, 64, 4) + " bias=fp16:1x1x70x70");
   table.both(sized("fp16", 20, 20, 256, 4));
+  table.forward(sized("fp16", 40, 70, 512));
   return table.cases;
 }
+
+class StagesOnCpu : public testing::TestWithParam<Case> {};
+
+TEST_P(StagesOnCpu, AreRight) { expect_stages_right(GetParam()); }
 
 GLASSDNN_RUN_CASES(Attention, Cpu, general_cases);
 GLASSDNN_RUN_CASES(Attention, Gpu, general_cases);
@@ -283,6 +304,8 @@ GLASSDNN_RUN_CASES(AttentionHeadSizes, Gpu, head_size_cases);
 GLASSDNN_RUN_CASES(AttentionOptions, Gpu, option_cases);
 GLASSDNN_RUN_CASES(AttentionRareOptions, Gpu, rare_option_cases);
 GLASSDNN_RUN_CASES(AttentionDecoding, Gpu, decoding_cases);
+GLASSDNN_RUN_CASES(AttentionStaged, Gpu, staged_cases);
+GLASSDNN_RUN_CASES(AttentionStaged, StagesOnCpu, staged_cases);
 GLASSDNN_RUN_CASES(SmallAttention, Gpu, small_cases);
 
 }  // namespace

@@ -138,6 +138,14 @@ TEST(HugeGpu, TensorsOfMoreThanTwoBillionElements) {
   });
 }
 
+// Their channels-last copies would take 4 GB.
+TEST(HugeGpu, ConvolutionsInSlabs) {
+  expect_all_right({
+      "conv fwd x=bf16:3x64x72x72 w=bf16:8x64x3x3 stride=2x2 pad=1x1",
+      "conv wgrad x=bf16:3x64x72x72 w=bf16:8x64x3x3 stride=2x2 pad=1x1",
+  });
+}
+
 // Only one side is huge at a time, to save memory.
 TEST(HugeGpu, Attention) {
   expect_all_right({

@@ -166,7 +166,10 @@ void EngineState::finalize() {
 }
 
 std::vector<Variant> EngineState::variants() const {
-  return engine->offer(problem(), device->description()).variants;
+  std::vector<Variant> all;
+  for (const Candidate& each : leading_candidates({engine}, problem(), device->description()))
+    all.push_back(each.variant);
+  return all;
 }
 
 // Clients try every value of the knob's range, and some take a refusal there for a fault.

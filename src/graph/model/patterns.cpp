@@ -68,8 +68,8 @@ class Recognizer {
     return node;
   }
 
-  // Only the general engine fuses other attention. It has no tensor cores, unlike two matmuls, so
-  // it serves only where their scores would take gigabytes.
+  // No flash kernel takes other attention, and two matmuls may use TF32. They stay unless their
+  // scores would take gigabytes.
   bool is_better_fused(const Value& q, const Value& v, const Value& scores) const {
     constexpr int64_t kMostScores = 1 << 29;
     const auto has_tuned_size = [](const Value& x) {

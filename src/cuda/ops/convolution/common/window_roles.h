@@ -6,6 +6,7 @@
 
 #include "base/math.h"
 #include "cuda/gemm/common/split_k_reduction.h"
+#include "plan/slabs.h"
 
 namespace glassdnn::cuda::convolution {
 
@@ -38,9 +39,9 @@ inline size_t partial_bytes(const Convolution& problem, int64_t splits) {
   return splits > 1 ? SplitKReduction::workspace_bytes(problem.type(), problem.w, splits) : 0;
 }
 
-// The most workspace that an engine may ask for.
+// The most workspace that an engine may ask for. Selection divides what then passes 1 GiB.
 inline size_t workspace_allowance(const Convolution& problem) {
-  return std::max<size_t>(64 << 20,
+  return std::max<size_t>(kLeastWorkspaceLimit,
                           problem.x.span_bytes() + problem.w.span_bytes() + problem.y.span_bytes());
 }
 

@@ -1,6 +1,5 @@
 // Copies a convolution's operands into layouts that a tensor-core engine accepts, and runs that.
 #include <algorithm>
-#include <numeric>
 #include <optional>
 
 #include "cuda/engines.h"
@@ -9,15 +8,16 @@
 #include "cuda/ops/convolution/relayout/packed_routes.h"
 #include "plan/selection.h"
 #include "plan/sequence.h"
-#include "problem/problem.h"
+#include "plan/slabs.h"
+#include "problem/halves.h"
 
 namespace glassdnn::cuda::convolution {
 namespace {
 
 // A variant's number is kEngineUnit * the inner engine's number + the inner variant's number.
 constexpr int kEngineUnit = 100;
-// The variant number of a filter gradient in two halves.
-constexpr int kInHalves = 0;
+// The variant number of a filter gradient whose splits run in sequence.
+constexpr int kInSplits = 0;
 
 int number_of(const Candidate& inner) {
   return kEngineUnit * inner.engine->number() + inner.variant.number;
@@ -75,86 +75,86 @@ Launcher launcher_of(const Convolution& problem, const Route& route, int variant
   return with_resummed_nans(problem, std::move(mirrored), gpu);
 }
 
-// Copies of both operands can leave a filter gradient no workspace for split-K. It then runs as two
-// splits in sequence, each on half of the images, or on half of a single image's rows.
-struct Half {
-  Convolution problem;
+// Copies of both operands can leave a filter gradient no workspace for split-K, or pass the limit
+// by themselves. Its splits then run in sequence, each on a slab of the images or of their rows.
+struct Split {
+  Slab slab;
   Choice choice;
-  int64_t x_offset, y_offset;  // In bytes.
 };
 
-// The workspace starts with the two halves' sums.
-size_t sums_bytes(const Convolution& problem) {
-  return round_up(partial_bytes(problem, 2), kWorkspaceAlignment);
+// The workspace starts with each split's sums.
+size_t sums_bytes(const Convolution& problem, int64_t splits) {
+  return round_up(partial_bytes(problem, splits), kWorkspaceAlignment);
 }
 
-// Narrows `tensor` to [begin, end) on one axis, and returns the offset of that in bytes.
-int64_t narrow(Tensor& tensor, int axis, int64_t begin, int64_t end) {
-  const int64_t offset = begin * tensor.stride(axis) * size_of(tensor.type());
-  Dims dims = tensor.dims();
-  dims[axis] = end - begin;
-  tensor = {tensor.type(), dims, tensor.strides(), std::gcd<int64_t>(tensor.alignment(), offset)};
-  return offset;
+bool is_huge(const Convolution& problem) {
+  return workspace_allowance(problem) > kMostWorkspaceLimit;
 }
 
-std::optional<Half> half_of(const Convolution& problem, int index,
-                            const DeviceDescription& device) {
-  const int axis = problem.x.dim(0) > 1 ? 0 : 2;
-  Convolution half = problem;
-  static_cast<Fusion&>(half) = {};
-  half.addend = {};
-  half.activation = {};
-  half.w = Tensor::channels_last(DataType::kFloat32, problem.w.dims());
-  if (index * half.w.span_bytes() % kFullAlignment != 0) half.w = half.w.with_alignment(4);
-
-  int64_t begin = problem.y.dim(axis) * index / 2;
-  int64_t end = problem.y.dim(axis) * (index + 1) / 2;
-  if (begin == end) return std::nullopt;
-  const int64_t y_offset = narrow(half.y, axis, begin, end);
-  if (axis != 0) {
-    begin = begin * problem.stride[0] - problem.pad[0];
-    end = (end - 1) * problem.stride[0] - problem.pad[0] +
-          (problem.w.dim(axis) - 1) * problem.dilation[0] + 1;
-    half.pad[0] = std::max<int64_t>(-begin, 0);
-    half.pad_end[0] = std::max<int64_t>(end - problem.x.dim(axis), 0);
-    begin += half.pad[0];
-    end -= half.pad_end[0];
-    if (begin >= end) return std::nullopt;
+// Empty if some slab has no route within the limit.
+std::vector<Split> splits_for(const Convolution& problem, const std::vector<Slab>& slabs,
+                              const DeviceDescription& device) {
+  const size_t limit = std::min(workspace_allowance(problem), kMostWorkspaceLimit);
+  const size_t sums = sums_bytes(problem, std::ssize(slabs));
+  if (sums > (is_huge(problem) ? limit / 2 : SplitKReduction::kMaxWorkspaceBytes)) return {};
+  std::vector<Split> splits;
+  for (Slab slab : slabs) {
+    auto& term = std::get<Convolution>(slab.problem);
+    if (std::ssize(splits) * term.w.span_bytes() % kFullAlignment != 0)
+      term.w = term.w.with_alignment(size_of(term.w.type()));
+    std::optional<Choice> choice = choose(term, limit - sums, device);
+    if (!choice) return {};
+    splits.push_back({std::move(slab), std::move(*choice)});
   }
-  const int64_t x_offset = narrow(half.x, axis, begin, end);
-
-  if (sums_bytes(problem) > SplitKReduction::kMaxWorkspaceBytes) return std::nullopt;
-  const auto choice = choose(half, workspace_allowance(problem) - sums_bytes(problem), device);
-  return choice ? std::optional(Half{half, *choice, x_offset, y_offset}) : std::nullopt;
+  return splits;
 }
 
-Offer offer_halves(const Convolution& problem, const DeviceDescription& device) {
+// As few as fit. There are none if the problem is better off whole.
+std::vector<Split> splits_of(const Convolution& problem, const std::optional<Choice>& whole,
+                             const DeviceDescription& device) {
+  const bool fits = whole && whole->variants[0].workspace_bytes <= kMostWorkspaceLimit;
+  if (problem.pass != Convolution::Pass::kFilterGradient || (fits && !whole->is_cramped)) return {};
+  Convolution sums = problem;
+  static_cast<Fusion&>(sums) = {};
+  sums.addend = {};
+  sums.activation = {};
+  sums.w = Tensor::channels_last(DataType::kFloat32, problem.w.dims());
+  const size_t most_splits = is_huge(problem) && !fits ? 256 : 2;
+  for (std::vector<Slab> slabs{{sums}}; slabs.size() < most_splits;) {
+    for (const Slab& slab : std::exchange(slabs, {})) {
+      const std::vector<Slab> halves = halves_of(slab);
+      if (halves.empty()) return {};
+      slabs.insert(slabs.end(), halves.begin(), halves.end());
+    }
+    if (auto splits = splits_for(problem, slabs, device); !splits.empty()) return splits;
+  }
+  return {};
+}
+
+Variant variant_of(const Convolution& problem, const std::vector<Split>& splits) {
   size_t bytes = 0;
-  for (const int index : {0, 1}) {
-    const std::optional<Half> half = half_of(problem, index, device);
-    if (!half) return {};
-    bytes = std::max(bytes, half->choice.variants[0].workspace_bytes);
-  }
-  return {{{kInHalves, sums_bytes(problem) + bytes, /*uses_tensor_cores=*/true}}, {}};
+  for (const Split& split : splits)
+    bytes = std::max(bytes, split.choice.variants[0].workspace_bytes);
+  return {kInSplits, sums_bytes(problem, std::ssize(splits)) + bytes, /*uses_tensor_cores=*/true};
 }
 
-Launcher prepare_halves(const Convolution& problem, Gpu& gpu) {
-  const auto half_bytes = static_cast<int64_t>(partial_bytes(problem, 2) / 2);
+Launcher launcher_of(const Convolution& problem, const std::vector<Split>& splits, Gpu& gpu) {
+  const int64_t count = std::ssize(splits);
+  const auto all_bytes = static_cast<int64_t>(partial_bytes(problem, count));
   Sequence sequence;
-  const Binding sums = sequence.temporary(2 * half_bytes);
+  const Binding sums = sequence.temporary(all_bytes);
   std::vector<Launcher> steps;
-  for (const int index : {0, 1}) {
-    const Half half = half_of(problem, index, gpu.description()).value();
-    Binding own_sums = sums.as(Convolution::kW);
-    own_sums.offset = index * half_bytes;
-    sequence.add({{.operand = Convolution::kX, .source = Convolution::kX, .offset = half.x_offset},
-                  {.operand = Convolution::kY, .source = Convolution::kY, .offset = half.y_offset},
-                  own_sums});
-    steps.push_back(unscaled(
-        launcher_of(half.problem, half.choice.route, half.choice.variants[0].number, gpu)));
+  for (const auto& [slab, choice] : splits) {
+    std::vector bindings{sums.as(Convolution::kW)};
+    bindings[0].offset = std::ssize(steps) * (all_bytes / count);
+    for (const auto& [operand, offset] : slab.offsets)
+      bindings.push_back({.operand = operand, .source = operand, .offset = offset});
+    sequence.add(std::move(bindings));
+    steps.push_back(unscaled(launcher_of(std::get<Convolution>(slab.problem), choice.route,
+                                         choice.variants[0].number, gpu)));
   }
   sequence.add({sums.as(Convolution::kX)});
-  steps.emplace_back([reduction = SplitKReduction(Epilogue(problem), 2, gpu)](Arguments run) {
+  steps.emplace_back([reduction = SplitKReduction(Epilogue(problem), count, gpu)](Arguments run) {
     run.workspace = run.operands[Convolution::kX];
     reduction.launch(run);
   });
@@ -174,9 +174,8 @@ Offer offer(const Convolution& problem, const DeviceDescription& device) {
     return Offer::decline("it is too small to gain from TF32");
   }
   const std::optional<Choice> choice = choose(problem, workspace_allowance(problem), device);
-  if (problem.pass == Convolution::Pass::kFilterGradient && (!choice || choice->is_cramped)) {
-    if (Offer halves = offer_halves(problem, device); !halves.variants.empty()) return halves;
-  }
+  if (const auto splits = splits_of(problem, choice, device); !splits.empty())
+    return {{variant_of(problem, splits)}, {}};
   if (!choice)
     return Offer::decline("no copies that fit the workspace would suit the tensor cores");
   if (choice->route.packings.empty() && !choice->route.is_mirrored) {
@@ -186,9 +185,10 @@ Offer offer(const Convolution& problem, const DeviceDescription& device) {
 }
 
 Launcher prepare(const Convolution& problem, int variant, Gpu& gpu) {
-  if (variant == kInHalves) return prepare_halves(problem, gpu);
-  const Choice choice = choose(problem, workspace_allowance(problem), gpu.description()).value();
-  return launcher_of(problem, choice.route, variant, gpu);
+  const DeviceDescription& device = gpu.description();
+  const std::optional<Choice> choice = choose(problem, workspace_allowance(problem), device);
+  if (variant == kInSplits) return launcher_of(problem, splits_of(problem, choice, device), gpu);
+  return launcher_of(problem, choice.value().route, variant, gpu);
 }
 
 }  // namespace
