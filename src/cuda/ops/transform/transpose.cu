@@ -12,8 +12,11 @@ using namespace glassdnn::cuda::transform;
 using P = TransposeParameters;
 using Real = REAL;
 
+// On sm_120, a side without vectors does not fit the registers of four blocks.
+constexpr bool kIsLean = LOAD_LANES * STORE_LANES > 2 && !ACCUMULATES &&
+                         (__CUDA_ARCH__ < 1200 || (LOAD_LANES > 1 && STORE_LANES > 1));
 // Without this bound, ptxas saves registers by making a load wait for the one before it.
-constexpr int kLeastBlocks = LOAD_LANES * STORE_LANES > 2 && !ACCUMULATES ? 4 : 2;
+constexpr int kLeastBlocks = kIsLean ? 4 : 2;
 
 // The pitch is an odd number of words, or of elements if those are larger. That spreads a column
 // over the banks, but leaves rows aligned to that unit only. Flat loads leave no gaps between rows.
