@@ -43,7 +43,7 @@ def kinds_of(steps):
     return [step.split()[0] for step in steps]
 
 
-def engines_on_an_h100(path, *options):
+def engines_on_an_h100(path, *options, kernels_above=0):
     """Compiles each step, and gives the engine that is chosen."""
     steps = steps_of(path, *options, env=ON_SIMULATED_H100)
     kept = path.parent / "kept"
@@ -51,5 +51,7 @@ def engines_on_an_h100(path, *options):
     result = run(BUILD / "bin/glassdnn-kernels", "compile", "--keep", kept, *steps)
     lines = result.stdout.splitlines()
     needed = [line for line in lines if line.startswith("#")]
-    assert len(list(kept.glob("*.cubin"))) == len(needed) > 0, result.stdout + result.stderr
+    assert len(list(kept.glob("*.cubin"))) == len(needed) > kernels_above, (
+        result.stdout + result.stderr
+    )
     return [lines[lines.index(step) + 1].split()[1] for step in steps]

@@ -68,7 +68,7 @@ def test_layers_are_fused(save):
 
 @pytest.mark.parametrize("real", [np.float32, np.float16])
 def test_the_kernels_compile_for_an_h100(save, real):
-    engines = engines_on_an_h100(save(sample(real)), *SHAPES)
+    engines = engines_on_an_h100(save(sample(real)), *SHAPES, kernels_above=8)
     assert len(engines) > 8
     assert "general_attention" not in engines
 
