@@ -83,6 +83,13 @@ Tensor Tensor::at(const void* data) const {
   return placed;
 }
 
+Tensor Tensor::transposed(int first, int second) const {
+  Tensor view = *this;
+  std::swap(view.dims_[first], view.dims_[second]);
+  std::swap(view.strides_[first], view.strides_[second]);
+  return view;
+}
+
 Tensor Tensor::dense_like(const Dims& dims) const {
   return is_channels_last() && !is_channels_first() ? channels_last(type_, dims)
                                                     : channels_first(type_, dims);

@@ -46,6 +46,8 @@ class Tensor {
   Tensor with_alignment(int64_t alignment) const { return {type_, dims_, strides_, alignment}; }
   // With the alignment that `data` has.
   Tensor at(const void* data) const;
+  // A view with two axes swapped.
+  Tensor transposed(int first, int second) const;
   // A dense tensor of other extents, in this one's type and order.
   Tensor dense_like(const Dims& dims) const;
 

@@ -25,10 +25,7 @@ Dims significant_order(const Tensor& tensor) {
 
 Tensor transposed(const Tensor& tensor) {
   expect(tensor.rank() == 4, "a product's operand has not four axes");
-  Dims dims = tensor.dims(), strides = tensor.strides();
-  std::swap(dims[2], dims[3]);
-  std::swap(strides[2], strides[3]);
-  return {tensor.type(), dims, strides, tensor.alignment()};
+  return tensor.transposed(2, 3);
 }
 
 bool is_transposition(const Tensor& x, const Tensor& y) {

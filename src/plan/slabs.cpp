@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "plan/sequence.h"
 #include "problem/halves.h"
 
 namespace glassdnn {
@@ -51,9 +50,7 @@ class Division {
       const std::vector<Slab> halves = most_slabs > 1 ? halves_of(slab) : std::vector<Slab>();
       return !halves.empty() && add(halves[0], most_slabs / 2) && add(halves[1], most_slabs / 2);
     }
-    steps.push_back({shape, {}});
-    for (const auto& [operand, offset] : slab.offsets)
-      steps.back().bindings.push_back({.operand = operand, .source = operand, .offset = offset});
+    steps.push_back({shape, bindings_of(slab)});
     return true;
   }
 
@@ -69,6 +66,14 @@ size_t workspace_limit(const Problem& problem) {
   for (const Use& use : uses_of(problem, Arguments().scalars))
     bytes += std::min<size_t>(use.tensor.span_bytes(), kMostWorkspaceLimit);
   return std::clamp(bytes, kLeastWorkspaceLimit, kMostWorkspaceLimit);
+}
+
+std::vector<Binding> bindings_of(const Slab& slab) {
+  std::vector<Binding> bindings;
+  bindings.reserve(slab.offsets.size());
+  for (const auto& [operand, offset] : slab.offsets)
+    bindings.push_back({.operand = operand, .source = operand, .offset = offset});
+  return bindings;
 }
 
 std::optional<Variant> variant_in_slabs(const Engine& engine, const Problem& problem,

@@ -4,8 +4,11 @@
 #include <optional>
 
 #include "plan/device.h"
+#include "plan/sequence.h"
 
 namespace glassdnn {
+
+struct Slab;
 
 constexpr size_t kLeastWorkspaceLimit = 64 << 20, kMostWorkspaceLimit = 1 << 30;
 // It bounds the time that planning takes.
@@ -13,6 +16,9 @@ constexpr int kMostSlabs = 1 << 12;
 
 // The size of the problem's own tensors, within the two bounds above.
 size_t workspace_limit(const Problem& problem);
+
+// For a step that runs the slab on the operands of the whole.
+std::vector<Binding> bindings_of(const Slab& slab);
 
 // Halves the problem until the engine's best variant for each slab needs at most `limit` bytes, and
 // gives the variant that runs them all. There is none if some slab cannot be brought so far.

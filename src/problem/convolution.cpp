@@ -52,15 +52,15 @@ Dims Convolution::output_dims() const {
   Dims dims{x.dim(0), w.dim(0)};
   for (int axis = 0; axis < axes; ++axis) {
     const int64_t padded = x.dim(axis + 2) + pad[axis] + pad_end[axis];
-    const int64_t reach = (w.dim(axis + 2) - 1) * dilation[axis] + 1;
-    GLASSDNN_REQUIRE(reach <= padded,
+    GLASSDNN_REQUIRE(reach(axis) <= padded,
                      "on spatial axis {}, w ({}) with dilation {} covers {} elements, but x ({}) "
                      "with padding has {}",
-                     axis, to_string(w.dims()), dilation[axis], reach, to_string(x.dims()), padded);
+                     axis, to_string(w.dims()), dilation[axis], reach(axis), to_string(x.dims()),
+                     padded);
     if (padded > INT_MAX) {
       fail(Status::kNotSupported, "x with padding has an extent of {}, above {}", padded, INT_MAX);
     }
-    dims.push_back((padded - reach) / stride[axis] + 1);
+    dims.push_back((padded - reach(axis)) / stride[axis] + 1);
   }
   return dims;
 }

@@ -52,6 +52,8 @@ struct Convolution : Fusion {
   int spatial_rank() const { return x.rank() - 2; }
   int64_t groups() const { return x.dim(1) / w.dim(1); }
   int64_t taps() const { return w.spatial_dims().product(); }
+  // How many positions of x a window spans on a spatial axis.
+  int64_t reach(int axis) const { return (w.dim(axis + 2) - 1) * dilation[axis] + 1; }
   // Each pixel of y depends on the same pixel of x alone.
   bool is_pointwise() const {
     return taps() == 1 && stride.all_equal(1) && pad.all_equal(0) && pad_end.all_equal(0);

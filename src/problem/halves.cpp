@@ -40,15 +40,11 @@ class Cutter {
 
 using Pass = Convolution::Pass;
 
-int64_t reach_of(const Convolution& problem, int axis) {
-  return (problem.w.dim(axis) - 1) * problem.dilation[axis - 2] + 1;
-}
-
 // The positions of x that the windows at `of_y` cover, with those in the padding.
 Range covered_by(const Convolution& problem, int axis, Range of_y) {
   if (axis == 0) return of_y;
   const int64_t stride = problem.stride[axis - 2], pad = problem.pad[axis - 2];
-  return {of_y.begin * stride - pad, (of_y.end - 1) * stride - pad + reach_of(problem, axis)};
+  return {of_y.begin * stride - pad, (of_y.end - 1) * stride - pad + problem.reach(axis - 2)};
 }
 
 Slab convolution_slab(Slab slab, int axis, Range of_x, Range of_y) {
@@ -80,7 +76,7 @@ std::vector<Slab> cut_at(const Slab& whole, const Convolution& problem, int axis
     // Here the halves of x must not overlap, so y gets the halo.
     of_x[0].end = of_x[1].begin;
     of_x[1].end = x_end;
-    const int64_t halo = (reach_of(problem, axis) - 1) / problem.stride[axis - 2];
+    const int64_t halo = (problem.reach(axis - 2) - 1) / problem.stride[axis - 2];
     of_y[1].begin = std::max<int64_t>(cut - halo, 0);
   }
   // A half would lie wholly in the padding.
@@ -99,7 +95,7 @@ std::vector<Slab> halves_of(const Slab& whole, const Convolution& problem) {
   if (problem.y.dim(0) > 1) return cut_at(whole, problem, 0, problem.y.dim(0) / 2);
   for (int axis = 2; axis < problem.y.rank(); ++axis) {
     int64_t cut = problem.y.dim(axis) / 2;
-    if (cut < ceil_div(reach_of(problem, axis), problem.stride[axis - 2])) continue;
+    if (cut < ceil_div(problem.reach(axis - 2), problem.stride[axis - 2])) continue;
     // A channels-first y then keeps its alignment.
     if (axis == problem.y.rank() - 1 && cut > kFullAlignment) cut -= cut % kFullAlignment;
     if (auto halves = cut_at(whole, problem, axis, cut); !halves.empty()) return halves;

@@ -15,14 +15,6 @@ using enum Attention::Operand;
 // From this release on, NVIDIA's front end has softmax, band masks and dropout in the SDPA node.
 constexpr size_t kNewSpelling = 92800;
 
-Tensor transposed(const Tensor& tensor) {
-  Dims dims = tensor.dims();
-  Dims strides = tensor.strides();
-  std::swap(dims[2], dims[3]);
-  std::swap(strides[2], strides[3]);
-  return {tensor.type(), dims, strides, tensor.alignment()};
-}
-
 // Axes of extent 1 get the strides that a transposed dense tensor has.
 Spelling transposed_spelling(const Tensor& tensor) {
   Spelling spelling{.strides = spelled_strides(tensor, 4, false)};
@@ -83,7 +75,7 @@ class AttentionGraph : public Operations {
   }
   GraphTensor tensor(Operand operand, bool transposes = false) {
     const Tensor& layout = problem_.tensor(operand);
-    return graph().operand(operand, transposes ? transposed(layout) : layout,
+    return graph().operand(operand, transposes ? layout.transposed(2, 3) : layout,
                            spelling_of(operand, transposes));
   }
   Optional optional(Operand operand) {
@@ -91,7 +83,7 @@ class AttentionGraph : public Operations {
   }
   GraphTensor fresh_transposed(const Dims& dims) {
     const Tensor dense = Tensor::channels_first(problem_.type(), dims);
-    return graph().virtual_tensor(transposed(dense), transposed_spelling(dense));
+    return graph().virtual_tensor(dense.transposed(2, 3), transposed_spelling(dense));
   }
   Dims per_query(int64_t size) const {
     return {problem_.batch(), problem_.heads(), problem_.queries(), size};
@@ -106,8 +98,7 @@ class AttentionGraph : public Operations {
     const Attention& p = problem_;
     if (!is_new_) {
       return !p.is_backward() && !p.bias.present() && !p.has_slopes && !p.has_sink &&
-             !p.has_dropout() && !p.max.present() && !p.sum.present() &&
-             p.left == Attention::kUnbounded && p.right == Attention::kUnbounded;
+             !p.has_dropout() && !p.max.present() && !p.sum.present() && !p.has_band();
     }
     const bool scales_as_usual = std::abs(p.keep * scalars_[Attention::kDropoutScale] - 1) < 1e-7;
     return !p.mask.present() && (!p.draws_mask() || (scales_as_usual && !p.device_dropout_scale));

@@ -2,9 +2,7 @@
 
 #include <numeric>
 
-#include "base/error.h"
-#include "cuda/engines.h"
-#include "plan/selection.h"
+#include "cuda/ops/matmul/choice.h"
 #include "problem/problem.h"
 
 namespace glassdnn::cuda::rnn {
@@ -17,17 +15,7 @@ RnnGemm::RnnGemm(const Rnn& owner, const GemmTarget& device, const Tensor& a, co
   problem_.allows_tf32 = owner.allows_tf32;
   problem_.accumulates = accumulates;
   problem_.complete();
-  const auto best_of = [&](std::initializer_list<const Engine*> engines) {
-    const std::vector<Candidate> candidates = leading_candidates(engines, problem_, device);
-    if (candidates.empty())
-      fail(Status::kNotSupported, "no engine accepts {}", to_string(problem_));
-    return candidates[0];
-  };
-  candidate_ =
-      device.copies_operands
-          ? best_of({&matmul::hopper_matmul(), &matmul::packed_matmul(), &matmul::mma_matmul(),
-                     &matmul::general_matmul()})
-          : best_of({&matmul::hopper_matmul(), &matmul::mma_matmul(), &matmul::general_matmul()});
+  candidate_ = matmul::best_candidate(problem_, device, device.copies_operands);
 }
 
 void RnnGemm::load(Gpu& gpu) {
@@ -46,12 +34,7 @@ Tensor matrix(DataType type, int64_t rows, int64_t columns, int64_t stride, int6
 }
 
 Tensor transposed(const Tensor& tensor) {
-  Dims dims = tensor.dims();
-  Dims strides = tensor.strides();
-  const int last = tensor.rank() - 1;
-  std::swap(dims[last - 1], dims[last]);
-  std::swap(strides[last - 1], strides[last]);
-  return {tensor.type(), dims, strides, tensor.alignment()};
+  return tensor.transposed(tensor.rank() - 2, tensor.rank() - 1);
 }
 
 // Each part has a multiple of `hidden` elements.

@@ -4,6 +4,7 @@
 #include "cuda/engines.h"
 #include "cuda/ops/attention/common/common.h"
 #include "cuda/ops/attention/staged/stages.h"
+#include "cuda/ops/matmul/choice.h"
 #include "plan/selection.h"
 #include "plan/slabs.h"
 
@@ -11,12 +12,7 @@ namespace glassdnn::cuda::attention {
 namespace {
 
 Candidate best_for(const Problem& step, const DeviceDescription& device) {
-  using namespace matmul;
-  if (kind_if<Matmul>(step) != nullptr) {
-    return leading_candidates(
-               {&hopper_matmul(), &packed_matmul(), &mma_matmul(), &general_matmul()}, step, device)
-        .at(0);
-  }
+  if (kind_if<Matmul>(step) != nullptr) return matmul::best_candidate(step, device);
   const Engine& engine = kind_if<Reduction>(step) != nullptr ? reduction::general_reduction()
                                                              : pointwise::general_pointwise();
   return leading_candidates({&engine}, step, device).at(0);
@@ -32,7 +28,7 @@ bool fits_in_slabs(const Attention& problem) {
 }
 
 Offer offer(const Attention& problem, const DeviceDescription& device) {
-  // The general engine does this many in about the time of the stages' launches.
+  // An estimate of what the general engine does in the time of the stages' launches.
   constexpr double kFewFlops = 1 << 22;
   if (std::string reason = Stages::why_unsupported(problem); !reason.empty()) return {{}, reason};
   if (why_unsupported_by_tensor_cores(problem).empty())

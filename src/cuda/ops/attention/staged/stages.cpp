@@ -17,13 +17,6 @@ Tensor scores_in(DataType type, const Attention& problem) {
   return {type, problem.score_dims(), Tensor::channels_first(type, padded).strides()};
 }
 
-Tensor transposed(const Tensor& matrices) {
-  Dims dims = matrices.dims(), strides = matrices.strides();
-  std::swap(dims[2], dims[3]);
-  std::swap(strides[2], strides[3]);
-  return {matrices.type(), dims, strides, matrices.alignment()};
-}
-
 bool has_statistics(const Attention& problem) {
   return problem.stats.present() || problem.max.present() || problem.sum.present();
 }
@@ -78,7 +71,7 @@ void Stages::add(Problem problem, std::vector<Binding> bindings) {
 
 void Stages::add_scores(const Attention& problem, const Placed& scores) {
   const DataType real = scores.tensor.type();
-  Matmul product{.a = problem.q, .b = transposed(problem.k), .c = scores.tensor};
+  Matmul product{.a = problem.q, .b = problem.k.transposed(2, 3), .c = scores.tensor};
   std::vector<Binding> bindings{
       {Matmul::kA, Attention::kQ}, {Matmul::kB, Attention::kK}, scores.place.as(Matmul::kC)};
   ExpressionBuilder builder;

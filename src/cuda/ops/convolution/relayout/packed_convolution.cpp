@@ -145,10 +145,9 @@ Launcher launcher_of(const Convolution& problem, const std::vector<Split>& split
   const Binding sums = sequence.temporary(all_bytes);
   std::vector<Launcher> steps;
   for (const auto& [slab, choice] : splits) {
-    std::vector bindings{sums.as(Convolution::kW)};
-    bindings[0].offset = std::ssize(steps) * (all_bytes / count);
-    for (const auto& [operand, offset] : slab.offsets)
-      bindings.push_back({.operand = operand, .source = operand, .offset = offset});
+    std::vector<Binding> bindings = bindings_of(slab);
+    bindings.push_back(sums.as(Convolution::kW));
+    bindings.back().offset = std::ssize(steps) * (all_bytes / count);
     sequence.add(std::move(bindings));
     steps.push_back(unscaled(launcher_of(std::get<Convolution>(slab.problem), choice.route,
                                          choice.variants[0].number, gpu)));

@@ -70,7 +70,7 @@ std::optional<Convolution> mirrored(Convolution problem) {
   }
   for (int axis = 0; axis < problem.spatial_rank(); ++axis) {
     for (Dims* pad : {&problem.pad, &problem.pad_end}) {
-      (*pad)[axis] = (problem.w.dim(axis + 2) - 1) * problem.dilation[axis] - (*pad)[axis];
+      (*pad)[axis] = problem.reach(axis) - 1 - (*pad)[axis];
       if ((*pad)[axis] < 0) return std::nullopt;
     }
   }

@@ -43,7 +43,7 @@ std::optional<PackedBounds> pack_bounds(const Convolution& problem) {
     const WindowAxis window = WindowAxis::of(problem, axis);
     const int64_t stride = problem.stride[axis];
     const int64_t pad = problem.pad[axis];
-    const int64_t span = (problem.w.dim(axis + 2) - 1) * problem.dilation[axis];
+    const int64_t span = problem.reach(axis) - 1;
     const int64_t last_position = window.positions.value - 1;
     const bool backward = problem.pass == Pass::kDataGradient;
     const int64_t lowest = backward ? -floor_div(span - pad, stride) : -pad;

@@ -19,13 +19,7 @@ bool is_made_of_lines(const Tensor& tensor) {
 
 }  // namespace
 
-Tensor transposed(const Tensor& filter) {
-  Dims dims = filter.dims();
-  Dims strides = filter.strides();
-  std::swap(dims[0], dims[1]);
-  std::swap(strides[0], strides[1]);
-  return {filter.type(), dims, strides, filter.alignment()};
-}
+Tensor transposed(const Tensor& filter) { return filter.transposed(0, 1); }
 
 bool has_aligned_pixels(const Tensor& tensor) {
   constexpr int64_t kMaxStrideBytes = int64_t{1} << 40;
