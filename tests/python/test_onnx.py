@@ -110,14 +110,16 @@ def pytorch_attention(real):
     return g.model(g.MatMul(g.Where(g.IsNaN(odds), real(0), odds), x), dtype=real)
 
 
-def test_attention_as_pytorch_writes_it_is_one_step(save):
+def test_attention_as_pytorch_writes_it_is_one_step(save, request):
     x, model = normal(2, 5, 3, 8).astype(np.float16), pytorch_attention(np.float32)
     with np.errstate(invalid="ignore"):
         assert_agrees(Network(save(model)), model, {"x": np.float32(x)})
         [exact] = ReferenceEvaluator(model).run(None, {"x": np.float32(x)})
     path = save(pytorch_attention(np.float16))
     [ours] = Network(path)(x).values()
-    np.testing.assert_allclose(ours, exact, 2**-10, 1e-5)
+    # Tensor cores take the odds in fp16. They sum to 1, so that adds half a step of a value at most.
+    from_odds = 2**-11 * float(abs(x).max()) if request.config.getoption("--gpu") else 0
+    np.testing.assert_allclose(ours, exact, 2**-10, 1e-5 + from_odds)
     # The other copies the result to the caller's tensor.
     assert kinds_of(steps_of(path)) == ["attention", "pointwise"]
 

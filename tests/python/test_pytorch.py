@@ -49,8 +49,6 @@ def test_activation_before_importing_torch_serves_its_calls(logging_to_file):
     [
         "pytorch_checks.py",
         "pytorch_attention_checks.py",
-        "pytorch_compile_checks.py",
-        "pytorch_eager_checks.py",
         "pytorch_onnx_checks.py",
         "pytorch_busy_checks.py",
         "pytorch_scale_checks.py",
@@ -59,6 +57,12 @@ def test_activation_before_importing_torch_serves_its_calls(logging_to_file):
 )
 def test_results_under_glassdnn_run(checks, logging_to_file):
     check_file_under_glassdnn(checks, logging_to_file)
+
+
+@pytest.mark.parametrize("part", range(4))
+@pytest.mark.parametrize("checks", ["pytorch_compile_checks.py", "pytorch_eager_checks.py"])
+def test_long_checks_under_glassdnn_run(checks, part, logging_to_file):
+    check_file_under_glassdnn(checks, logging_to_file, f"--shard={part}/4")
 
 
 def test_the_frontends_protocol_under_glassdnn_run(logging_to_file):

@@ -61,11 +61,15 @@ Launcher launcher_for(const Library& library, const CausalConvolution& problem) 
 std::vector<Choice> choices(const Handle& handle, const CausalConvolution& problem,
                             const Scalars& scalars) {
   const Library& library = handle.library();
-  const auto prepare_call = [call = launcher_for(library, problem)] { return Prepared{0, call}; };
-  if (!library.is_glassdnn()) return {{.prepare = prepare_call}};
+  const Launcher call = launcher_for(library, problem);
+  if (!library.is_glassdnn()) return {{.prepare = [call] { return Prepared{0, call}; }}};
   std::vector<Choice> planned = planned_choices(handle, problem, scalars);
   // The calls take no handle, so they reach the default device alone.
-  if (Handle(library).on_gpu() == handle.on_gpu()) planned[0].prepare = prepare_call;
+  if (Handle(library).on_gpu() != handle.on_gpu()) return planned;
+  planned[0].prepare = [call, plan = planned[0].prepare] {
+    plan();  // Fills the kernel cache. A first call that compiled for seconds would look hung.
+    return Prepared{0, call};
+  };
   return planned;
 }
 
