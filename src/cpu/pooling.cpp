@@ -37,18 +37,22 @@ std::optional<Index> find_maximum(const Pooling& problem, const View& x, const B
   return found;
 }
 
-double divisor_of(const Pooling& problem, const Box& window) {
-  if (problem.mode == Pooling::Mode::kAverageWithoutPadding) {
-    return static_cast<double>(std::max<int64_t>(window.size(), 1));
-  }
+double divisor_of(const Pooling& problem, const Index& output) {
+  const bool counts_padding = problem.mode == Pooling::Mode::kAverageWithPadding;
   double size = 1;
-  for (const int64_t extent : problem.window) size *= static_cast<double>(extent);
+  for (int axis = 0; axis < problem.window.size(); ++axis) {
+    const int64_t start = output[axis + 2] * problem.stride[axis] - problem.pad[axis];
+    const int64_t margin = counts_padding ? problem.pad[axis] : 0;
+    const int64_t end = std::min(start + problem.window[axis], problem.x.dim(axis + 2) + margin);
+    size *= static_cast<double>(std::max<int64_t>(end - std::max(start, -margin), 1));
+  }
   return size;
 }
 
-double pool(const Pooling& problem, const View& x, const Box& window) {
+double pool(const Pooling& problem, const View& x, const Index& output) {
+  const Box window = window_of(problem, output);
   if (problem.mode != Pooling::Mode::kMaximum) {
-    return window.sum([&](const Index& at) { return x[at]; }) / divisor_of(problem, window);
+    return window.sum([&](const Index& at) { return x[at]; }) / divisor_of(problem, output);
   }
   const auto maximum = find_maximum(problem, x, window);
   return maximum ? x[*maximum] : -std::numeric_limits<double>::infinity();
@@ -65,7 +69,7 @@ void backward(const Pooling& problem, const MappingOperands& in, const Box& plan
   outputs.for_each([&](const Index& output) {
     const Box window = window_of(problem, output);
     if (problem.mode != Pooling::Mode::kMaximum) {
-      const double share = in.dy[output] / divisor_of(problem, window);
+      const double share = in.dy[output] / divisor_of(problem, output);
       window.for_each([&](const Index& at) { add(at, share); });
     } else if (const auto maximum = find_maximum(problem, in.x, window)) {
       add(*maximum, in.dy[output]);
@@ -80,7 +84,7 @@ void run(const Pooling& problem, const Arguments& arguments) {
   const MappingOperands in(problem, arguments);
   if (problem.direction == Direction::kForward) {
     for_each_element(problem.y.dims(), [&](const Index& output) {
-      in.result.store(output, pool(problem, in.x, window_of(problem, output)));
+      in.result.store(output, pool(problem, in.x, output));
     });
     return;
   }

@@ -21,8 +21,8 @@ struct Pooling : Mapping {
   }
   // The extents that x and the window imply. y's spatial ones may be smaller or larger.
   Dims output_dims() const;
-  // Whether a window ends past the padding, as when a client rounds y's extents up. What it meets
-  // there counts as padding.
+  // Whether a window ends past the padding, as when a client rounds y's extents up. No average
+  // counts what lies there.
   bool overhangs() const;
   void complete();
   void validate() const;

@@ -285,22 +285,23 @@ TEST(LegacyPooling, OnlyAnAveragesGradientDoesWithoutTheForwardTensors) {
   EXPECT_EQ(dx.read(), Values(4, 2));
 }
 
-// Caffe rounds y's extents up.
+// Caffe rounds y's extents up. cuDNN 9.19 ends the window with the padding too.
 TEST(LegacyPooling, TheLastWindowMayEndPastThePadding) {
   const Handle handle;
-  const auto pool = [&](cudnnPoolingMode_t mode, int window, int outputs) {
+  const auto pool = [&](cudnnPoolingMode_t mode, int window, int outputs, int pad = 0) {
     const PoolingDescriptor pooling;
     EXPECT_OK(
-        cudnnSetPooling2dDescriptor(pooling, mode, CUDNN_PROPAGATE_NAN, 1, window, 0, 0, 1, 2));
+        cudnnSetPooling2dDescriptor(pooling, mode, CUDNN_PROPAGATE_NAN, 1, window, 0, pad, 1, 2));
     const Buffer x(Values{-1, -3, -8}), y(Values(outputs, 99));
     EXPECT_OK(cudnnPoolingForward(handle, pooling, &kOne, nchw(1, 1, 1, 3), x, &kZero,
                                   nchw(1, 1, 1, outputs), y));
     return y.read();
   };
   EXPECT_EQ(pool(CUDNN_POOLING_MAX, 2, 2), Values({-1, -8}));
-  EXPECT_EQ(pool(CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING, 2, 2), Values({-2, -4}));
+  EXPECT_EQ(pool(CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING, 2, 2), Values({-2, -8}));
   EXPECT_EQ(pool(CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING, 2, 2), Values({-2, -8}));
-  EXPECT_EQ(pool(CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING, 4, 1), Values({-3}));
+  EXPECT_EQ(pool(CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING, 4, 1), Values({-4}));
+  EXPECT_EQ(pool(CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING, 4, 2, 1), Values({-3, -11.0F / 3}));
 }
 
 TEST(LegacyCalls, SmallOperationsRefuseMismatchedTensors) {

@@ -78,6 +78,9 @@ void add_poolings(Cases& cases) {
   for (const std::string_view mode : names_of(Pooling::Mode{})) {
     add_directions(cases, "pooling",
                    format("x=fp32:2x3x6x8 y=fp32:2x3x3x4 window=3x3 stride=2x2 mode={}", mode));
+    add_directions(
+        cases, "pooling",
+        format("x=fp32:2x3x4x4 y=fp32:2x3x3x3 window=3x3 stride=2x2 pad=1x1 mode={}", mode));
   }
   // The outermost windows hold nothing but padding.
   add_directions(cases, "pooling", "x=fp32:2x3x4x5 window=2x2 pad=2x3");

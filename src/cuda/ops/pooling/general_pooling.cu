@@ -85,13 +85,15 @@ struct Plane {
   }
 
   // What an average divides by.
-  __device__ Real size(const Box& window) const {
+  __device__ Real size(Point output) const {
     i64 product = 1;
     for (int i = 0; i < kPoolingAxes; ++i) {
-      product *= MODE == kAverageWithPadding ? geometry.axes[i].window
-                                             : window.end.along[i] - window.begin.along[i];
+      const PoolingAxis& axis = geometry.axes[i];
+      const i64 start = output.along[i] * axis.stride - axis.pad;
+      const i64 margin = MODE == kAverageWithPadding ? axis.pad : 0;
+      product *= max(min(start + axis.window, axis.input + margin) - max(start, -margin), i64(1));
     }
-    return max(product, i64(1));
+    return product;
   }
 
   struct Largest {
@@ -124,7 +126,7 @@ extern "C" __global__ void __launch_bounds__(kWalkThreads)
       y = plane.largest(window).value;
     } else {
       window.for_each([&](Point input) { y += plane.x(input); });
-      y /= plane.size(window);
+      y /= plane.size(plane.point());
     }
     write<Element>(op.y, plane.offset(Op::kY, plane.point()), y, op.blend);
   });
@@ -138,12 +140,11 @@ extern "C" __global__ void __launch_bounds__(kWalkThreads)
     const Plane plane{op, geometry, place};
     Real dx = 0;
     plane.outputs_that_see(plane.point()).for_each([&](Point output) {
-      const Box window = plane.window(output);
       const Real dy = read<Element>(op.dy, plane.offset(Op::kDy, output));
       if constexpr (MODE == kMaximum) {
-        if (plane.largest(window).point == plane.point()) dx += dy;
+        if (plane.largest(plane.window(output)).point == plane.point()) dx += dy;
       } else {
-        dx += dy / plane.size(window);
+        dx += dy / plane.size(output);
       }
     });
     write<Element>(op.dx, plane.offset(Op::kDx, plane.point()), dx, op.blend);
