@@ -1,9 +1,11 @@
 #include "cuda/gemm_engine.h"
 
 #include <algorithm>
+#include <bit>
 #include <set>
 
 #include "cuda/engines.h"
+#include "cuda/gemm/epilogue/sum_parts.h"
 #include "plan/selection.h"
 #include "plan/sequence.h"
 #include "problem/problem.h"
@@ -30,6 +32,36 @@ Tensor parts_of(const Tensor& total, const Tensor& result, int64_t parts) {
   return {DataType::kFloat32, dims, strides};
 }
 
+// sum_parts.cu gives a column to one block, which would be slow for more parts.
+bool suits_one_launch(const Tensor& total, int64_t parts) {
+  constexpr int64_t kMostParts = 1 << 15;
+  return total.type() == DataType::kFloat32 && total.is_channels_first() && parts <= kMostParts &&
+         total.elements() <= INT_MAX;
+}
+
+// Total k is operand 2k + 1, and its parts are operand 2k.
+Launcher sum_parts_launcher(const std::vector<TotalParts>& totals, Gpu& gpu) {
+  static_assert(SumPartsParameters::kMostTotals == Expression::kMaxResults - 1);
+  const Kernel kernel = gpu.load(KernelSpec("cuda/gemm/epilogue/sum_parts.cu", "sum_parts"));
+  SumPartsParameters fixed{};
+  LaunchShape shape{.grid = {1, std::ssize(totals), 1}, .threads = kSumPartsThreads};
+  for (TotalParts* next = fixed.totals; TotalParts total : totals) {
+    // A thread adds about four rows. A block's columns fill a 32-byte sector at least.
+    const auto rows = static_cast<int>(std::bit_ceil<uint64_t>(ceil_div(total.parts, 4)));
+    total.block_columns = std::max(kSumPartsThreads / rows, 8);
+    shape.grid[0] = std::max<int64_t>(shape.grid[0], ceil_div(total.columns, total.block_columns));
+    *next++ = total;
+  }
+  return [=](const Arguments& arguments) {
+    SumPartsParameters parameters = fixed;
+    for (int64_t k = 0; k < shape.grid[1]; ++k) {
+      parameters.totals[k].rows = static_cast<const float*>(arguments.operands[2 * k]);
+      parameters.totals[k].total = static_cast<float*>(arguments.operands[2 * k + 1]);
+    }
+    kernel.launch(shape, arguments.stream, parameters);
+  };
+}
+
 // Whether an output holds the very values that result `of_total` has.
 bool stores_terms(const Expression& expression, int of_total, int of_output, DataType type) {
   const Step& step = expression.steps()[of_total];
@@ -50,7 +82,7 @@ Expression with_results(const Expression& expression, const std::vector<int>& ke
 
 }  // namespace
 
-// A problem as a pointwise step, the engine's own kernels, and a reduction for each total.
+// A problem as a pointwise step, the engine's own kernels, and what finishes the totals.
 template <class Kind>
 class GemmEngine<Kind>::Division {
  public:
@@ -69,9 +101,7 @@ class GemmEngine<Kind>::Division {
     Division whole = *this;
     for (int operand = Fusion::kFirstSideOutput; const Tensor& total : core_.side_outputs) {
       if (is_total(total, core_.result())) {
-        const Tensor partials =
-            parts_of(total, core_.result(), parts(core_, own.number, total, device));
-        whole.add_total(partials, whole.temporary(operand, partials), total, operand);
+        whole.add_parts(total, operand, parts(core_, own.number, total, device));
       }
       ++operand;
     }
@@ -81,7 +111,7 @@ class GemmEngine<Kind>::Division {
 
   Launcher prepare(PrepareFunction* prepare_core, Gpu& gpu) const {
     std::vector<Launcher> steps;
-    steps.reserve(before_.size() + 1 + after_.size());
+    steps.reserve(before_.size() + 2 + after_.size());
     for (const Extra& extra : before_) {
       steps.emplace_back([step = extra.candidate.prepare(extra.problem, gpu)](Arguments run) {
         std::shift_left(run.scalars.begin(), run.scalars.end(), Fusion::kFirstPrologueScalar);
@@ -89,6 +119,7 @@ class GemmEngine<Kind>::Division {
       });
     }
     steps.push_back(prepare_core(core_, variant_.number, gpu));
+    if (!parts_.empty()) steps.push_back(sum_parts_launcher(parts_, gpu));
     for (const Extra& extra : after_)
       steps.push_back(unscaled(extra.candidate.prepare(extra.problem, gpu)));
     return sequence_.launcher(std::move(steps));
@@ -161,6 +192,16 @@ class GemmEngine<Kind>::Division {
     core_.expression = with_results(core_.expression, kept);
   }
 
+  void add_parts(const Tensor& total, int operand, int64_t count) {
+    const Tensor partials = parts_of(total, core_.result(), count);
+    const Binding place = temporary(operand, partials);
+    if (!suits_one_launch(total, count)) return add_total(partials, place, total, operand);
+    const auto first = static_cast<int>(parts_bindings_.size());
+    parts_bindings_.insert(parts_bindings_.end(), {place.as(first), {first + 1, operand}});
+    parts_.push_back(
+        {.parts = static_cast<int>(count), .columns = static_cast<int>(total.elements())});
+  }
+
   void add_total(const Tensor& terms, const Binding& place, const Tensor& total, int operand) {
     after_.push_back({Reduction{.x = terms, .y = total, .propagates_nan = true},
                       {place.as(Reduction::kX), {Reduction::kY, operand}}});
@@ -177,6 +218,7 @@ class GemmEngine<Kind>::Division {
     };
     add(before_, pointwise::general_pointwise());
     sequence_.add(core_bindings_);
+    if (!parts_.empty()) sequence_.add(parts_bindings_);
     add(after_, reduction::general_reduction());
     sequence_.lay_out();
     variant_.number = own.number;
@@ -185,12 +227,14 @@ class GemmEngine<Kind>::Division {
     if (own.predicted_microseconds == 0) return;
     variant_.predicted_microseconds =
         own.predicted_microseconds +
-        pass_microseconds(std::ssize(before_) + std::ssize(after_), extra_bytes_);
+        pass_microseconds(std::ssize(before_) + std::ssize(after_) + (parts_.empty() ? 0 : 1),
+                          extra_bytes_);
   }
 
   Kind core_;
   std::vector<Extra> before_, after_;
-  std::vector<Binding> core_bindings_;
+  std::vector<TotalParts> parts_;
+  std::vector<Binding> core_bindings_, parts_bindings_;
   Sequence sequence_;
   double extra_bytes_ = 0;  // That the separate steps move.
   Variant variant_;

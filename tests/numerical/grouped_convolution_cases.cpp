@@ -53,8 +53,10 @@ Cases grouped_convolutions() {
   add_line(cases, format("{} bias=fp16:1x40x1x1 act=relu", layer));
   add_line(cases, format("{} bias=fp32:1x40x1x1 addend=fp16:3x40x15x17:nhwc act=relu", layer));
   // An infinity or a NaN stays in its own group and windows.
-  add_line(cases, layer);
-  cases.back().data = Data::kNonFinite;
+  for (const char* fusion : {"", "f=add(sum,x0);sum in=fp16:3x40x15x17:nhwc out=fp32:1x40x1x1"}) {
+    add_line(cases, format("{} {}", layer, fusion));
+    cases.back().data = Data::kNonFinite;
+  }
   return cases;
 }
 

@@ -190,7 +190,32 @@ Cases prologues_and_totals() {
   add_prologues_and_totals(
       cases, "conv dgrad x=bf16:2x72x9x11:nhwc w=bf16:64x72x3x3:nhwc stride=2x2 pad=1x1",
       "1x64x1x1", "2x72x9x11:nhwc", "1x72x1x1", "2x1x9x11");
+  // Narrow groups and few channels, with the extents of the factor and of the result.
+  for (const auto& [head, factor, result] : std::to_array<std::tuple<const char*, int, Dims>>({
+           {"fwd x=bf16:3x40x19x18:nhwc w=bf16:40x1x3x3:nhwc pad=1x1", 40, {3, 40, 19, 18}},
+           {"fwd x=fp16:3x16x7x7:nhwc w=fp16:16x1x5x5:nhwc pad=2x2", 16, {3, 16, 7, 7}},
+           {"fwd x=fp16:90x96x33x33:nhwc w=fp16:96x1x3x3:nhwc stride=2x2", 96, {90, 96, 16, 16}},
+           {"fwd x=fp16:2x48x9x21:nhwc w=fp16:72x16x3x3:nhwc", 48, {2, 72, 7, 19}},
+           {"dgrad x=bf16:3x24x19x18:nhwc w=bf16:24x1x3x3:nhwc stride=2x2", 24, {3, 24, 19, 18}},
+           {"fwd x=fp16:3x3x41x45:nhwc w=fp16:64x3x7x7:nhwc stride=2x2 pad=3x3",
+            3,
+            {3, 64, 21, 23}},
+           {"fwd x=bf16:3x24x19x18:nhwc w=bf16:144x24x1x1:nhwc", 24, {3, 144, 19, 18}},
+           {"fwd x=bf16:70x16x56x56:nhwc w=bf16:24x16x1x1:nhwc", 16, {70, 24, 56, 56}},
+           {"dgrad x=fp16:3x200x9x18:nhwc w=fp16:16x200x1x1:nhwc", 16, {3, 200, 9, 18}},
+       })) {
+    const std::string full = to_string(result) + ":nhwc", channels = format("1x{}x1x1", result[1]);
+    add_prologues_and_totals(cases, format("conv {}", head), format("1x{}x1x1", factor), full,
+                             channels, format("{}x1x{}x{}", result[0], result[2], result[3]));
+    add_line(cases, format("conv {0} f=t0=select(0,sum,less_equal(x0,x1));t0;neg(t0);t0;abs(t0) "
+                           "in=bf16:{1};fp32:{2} out=bf16:{1};fp32:{2};fp32:{2}",
+                           head, full, channels));
+  }
   for (const std::string_view line : {
+           "conv fwd x=fp16:5x16x37:nhwc w=fp16:16x1x3:nhwc f=sum;sum out=fp32:1x16x1",
+           "conv fwd x=fp16:5x3x37:nhwc w=fp16:16x3x3:nhwc f=sum;sum out=fp32:1x16x1",
+           "conv dgrad x=fp16:2x8x5x6x7:nhwc w=fp16:8x1x1x3x3:nhwc stride=2x1x1 f=sum;sum "
+           "out=fp32:1x8x1x1x1",
            "conv dgrad x=fp16:2x64x9x9:nhwc w=fp16:72x64x3x3:nhwc pre=add(x0,x1) "
            "pre_in=fp16:1x72x1x1",
            "conv fwd x=fp16:2x128x9x9:nhwc w=fp16:128x64x3x3:nhwc pre=add(x0,x1) "
@@ -255,7 +280,11 @@ Cases small_products() {
           {parse_problem("matmul a=bf16:6x72x72 b=bf16:6x72x136 pre=add(x0,x1) pre_in=fp32:1x1x72 "
                          "f=sum;sum;sum out=fp32:1x1x136;fp32:6x72x1")},
           {parse_problem("conv fwd x=fp16:3x64x17x17:nhwc w=fp16:72x64x3x3:nhwc pad=1x1 "
-                         "pre=add(x0,1) f=sum;sum out=fp32:1x72x1x1")}};
+                         "pre=add(x0,1) f=sum;sum out=fp32:1x72x1x1")},
+          {parse_problem("conv fwd x=fp16:9x24x17x17:nhwc w=fp16:24x1x3x3:nhwc pad=1x1 "
+                         "f=add(sum,x0);sum in=fp16:9x24x17x17:nhwc out=fp32:1x24x1x1")},
+          {parse_problem("conv fwd x=fp16:9x16x32x32:nhwc w=fp16:40x16x1x1:nhwc "
+                         "f=add(sum,x0);sum in=fp16:9x40x32x32:nhwc out=fp32:1x40x1x1")}};
 }
 
 GLASSDNN_RUN_CASES(Matmul, Cpu, general_products);

@@ -225,6 +225,14 @@ std::vector<Problem> rare_problems() {
                "out=fp32:1x128x1x1;fp32:1x128x1x1",
                filter)));
   }
+  // A norm's gradient, after a dense, a depthwise and a narrow layer.
+  for (const std::string_view filter :
+       Words{"64x144x1x1:nhwc", "144x1x3x3:nhwc pad=1x1", "24x144x1x1:nhwc"}) {
+    problems.push_back(parse_problem(
+        format("conv dgrad x={0} w=bf16:{2} f=t0=sub(x0,x1);t1=select(0,sum,less_equal(add(mul(t0,"
+               "x2),x3),0));t1;mul(t1,t0);t1 in={0};{1};{1};{1} out={1};{1}",
+               "bf16:64x144x56x56:nhwc", "fp32:1x144x1x1", filter)));
+  }
   for (const Form& form : kRareForms) {
     add_lines(
         problems, form,

@@ -167,6 +167,22 @@ bool Epilogue::has_simple_totals() const {
   });
 }
 
+bool Epilogue::is_channelwise() const {
+  const auto outputs = std::span(ports_).first(outputs_);
+  return std::ranges::count(outputs.subspan(1), kChannelTotal, &Port::role) + 1 ==
+             std::ssize(outputs) &&
+         registers_of_inputs(true) == 0 && coordinates_ == 0 &&
+         ports_[0].lanes * size_of(ports_[0].tensor.type()) == kFullAlignment;
+}
+
+double Epilogue::registers_of_inputs(bool varying) const {
+  double bytes = 0;
+  for (const Port& port : std::span(ports_).subspan(outputs_)) {
+    if ((port.spacing != kSameForAll) == varying) bytes += size_of(port.tensor.type());
+  }
+  return bytes / 4;
+}
+
 void Epilogue::lay_out(const Dims& order) {
   const Dims dims = ports_[0].tensor.dims();
   channel_axis_ = static_cast<int>(order[order.size() - 1]);
@@ -259,6 +275,17 @@ EpilogueParameters Epilogue::bind(const Arguments& arguments) const {
   std::copy_n(&given[Fusion::kFirstScalar], Expression::kMaxScalars, &scalars[kFirstFused]);
   parameters.scalars = pack_scalars_(scalars);
   return parameters;
+}
+
+bool needs_only_channel_totals(const Convolution& problem) {
+  if (!problem.prologue.empty()) return false;
+  if (!problem.has_totals(problem.result())) return true;
+  const Epilogue epilogue(problem);
+  const auto is_of_pixels = [&](const Tensor& each) {
+    return epilogue.role_of(each) == kPixelTotal;
+  };
+  return problem.pass != Convolution::Pass::kFilterGradient && epilogue.has_simple_totals() &&
+         std::ranges::none_of(problem.side_outputs, is_of_pixels);
 }
 
 }  // namespace glassdnn::cuda

@@ -36,6 +36,11 @@ class Epilogue {
 
   // Whether each total is a channel's or a pixel's, in a result that runs along its channels.
   bool has_simple_totals() const;
+  // As kIsChannelwise and kRunsAlongPixels in epilogue.cuh.
+  bool is_channelwise() const;
+  bool runs_along_pixels() const { return runs_along_pixels_; }
+  // The registers that one channel's inputs take, of those that vary with the pixel or the others.
+  double registers_of_inputs(bool varying) const;
   PortRole role_of(const Tensor& output) const;
 
   // The kernel called `name` in src/cuda/`folder`/`name`.cu, with the macros of epilogue.cuh.
@@ -70,5 +75,9 @@ class Epilogue {
   bool runs_along_pixels_ = false;
   EpilogueParameters fixed_{};
 };
+
+// Whether a kernel with no prologue serves the problem, if it has the ChannelTotals of totals.cuh
+// in its forward pass and data gradient.
+bool needs_only_channel_totals(const Convolution& problem);
 
 }  // namespace glassdnn::cuda

@@ -23,19 +23,25 @@ class PixelWriter {
 
   // Call before a tile's main loop. Its terms then come from memory while the tensor cores work.
   template <int kBlocks, int kColumns, class PixelOf>
-  __device__ void prefetch(const Accumulator<kColumns> (&)[kBlocks], int first_channel,
-                           PixelOf pixel_of) const {
+  __device__ void prepare(Accumulator<kColumns> (&acc)[kBlocks], int first_channel,
+                          PixelOf pixel_of) const {
     if constexpr (Epilogue::kVaryingBytes > 0) {
       for (int column = thread(); column < kColumns; column += kWarpgroupThreads) {
         epilogue_.prefetch<64 * kBlocks>(pixel_of(column), first_channel);
       }
+    }
+    // The first MMA ignores its accumulators, but ptxas does not know. Without this, it would keep
+    // the last tile's to the end.
+    if constexpr (kReusesAccumulators) {
+#pragma unroll
+      for (Accumulator<kColumns>& block : acc) block = {};
     }
   }
 
   template <int kBlocks, int kColumns, class PixelOf>
   __device__ void write(const Accumulator<kColumns> (&acc)[kBlocks], int first_channel,
                         PixelOf pixel_of, int part) {
-    if constexpr (Epilogue::kIsChannelwise && sizeof(Epilogue::Result) == 2) {
+    if constexpr (kRoundsFirst) {
       write_rounded(acc, first_channel, pixel_of, part);
     } else {
       write_spans(acc, first_channel, pixel_of, part);
@@ -45,6 +51,9 @@ class PixelWriter {
  private:
   static constexpr int kSubtileBytes = glassdnn::cuda::BlockLayout::kSubtileBytes;
   static constexpr bool kAlongPixels = Epilogue::kRunsAlongPixels;
+  static constexpr bool kRoundsFirst = Epilogue::kIsChannelwise && sizeof(Epilogue::Result) == 2;
+  // Running totals leave few registers for terms, until staging has freed some accumulators.
+  static constexpr bool kReusesAccumulators = Epilogue::kHasChannelTotals && !kRoundsFirst;
 
   __device__ static u32 thread() { return threadIdx.x % kWarpgroupThreads; }
   // The first of this thread's two accumulator rows in a block.
@@ -98,7 +107,7 @@ class PixelWriter {
     }
 #pragma unroll
     for (int i = 0; i < 2 * kBlocks; ++i)
-      totals[i / 2][i % 2].store_from_quad(epilogue_.parameters(), part, channel(i));
+      store_from_quad(totals[i / 2][i % 2], epilogue_.parameters(), part, channel(i));
   }
 
   // The address of 8 rounded channels of a pixel, swizzled against bank conflicts.
@@ -127,19 +136,28 @@ class PixelWriter {
                  : "memory");
   }
 
+  // How many subtiles' terms have been requested, once `finished` of them are done. With too few on
+  // their way, each subtile would wait for L2.
+  template <int kColumns>
+  __device__ static constexpr int subtiles_with_terms(int finished) {
+    constexpr int kSpareRegisters =
+        kColumns <= (kReusesAccumulators ? 128 : 256) && !kAlongPixels ? 32 : 8;
+    constexpr int kRegisters = Epilogue::kVaryingBytes == 0 ? 1 : 2 * Epilogue::kVaryingBytes;
+    constexpr int kAtFirst = kSpareRegisters < kRegisters ? 1 : kSpareRegisters / kRegisters;
+    constexpr int kMost = kRegisters > 10 ? 3 : 32 / kRegisters;
+    // Of a subtile's 8 registers, the terms' addresses take some.
+    const int ahead = kAtFirst + (kReusesAccumulators ? finished * 5 / kRegisters : 0);
+    return finished + (ahead < kMost ? ahead : kMost);
+  }
+
   // A subtile is 16 pixels of raw accumulators. A thread finishes one span of 8 channels, or two of
-  // 4, so that a span is at most 16 bytes of the result. Terms are loaded some subtiles ahead.
+  // 4, so that a span is at most 16 bytes of the result.
   template <int kBlocks, int kColumns, class PixelOf>
   __device__ void write_spans(const Accumulator<kColumns> (&acc)[kBlocks], int first_channel,
                               PixelOf pixel_of, int part) {
     constexpr int kWidth = kAlongPixels || sizeof(Epilogue::Result) <= 2 ? 8 : 4;
     constexpr int kSpans = 8 / kWidth;
     constexpr int kSubtiles = kBlocks * kColumns / 16;
-    constexpr int kSpareRegisters =
-        kBlocks * kColumns <= 256 && !kAlongPixels && !Epilogue::kHasChannelTotals ? 32 : 8;
-    constexpr int kFitting =
-        kSpareRegisters / (Epilogue::kVaryingBytes == 0 ? 1 : 2 * Epilogue::kVaryingBytes);
-    constexpr int kAhead = kFitting < 1 ? 1 : kFitting < kSubtiles ? kFitting : kSubtiles;
     const int own_channel = (kAlongPixels ? thread() / 16 : thread() % (64 / kWidth)) * kWidth;
     const auto channel = [&](int subtile) {
       return first_channel + subtile % kBlocks * 64 + own_channel;
@@ -151,17 +169,20 @@ class PixelWriter {
       return pixel_of(subtile / kBlocks * 16 + own_pixel(span));
     };
 
-    Epilogue::Terms<kWidth> of_channel[kBlocks], of_pixel[kAhead][kSpans];
+    Epilogue::Terms<kWidth> of_channel[kBlocks], of_pixel[kSubtiles][kSpans];
     ChannelTotals<kWidth> totals[kBlocks];
-    const auto load_terms = [&](int subtile) {
+    const auto load_terms = [&](int finished) {
+      const int first = finished == 0 ? 0 : subtiles_with_terms<kBlocks * kColumns>(finished - 1);
+      const int end = subtiles_with_terms<kBlocks * kColumns>(finished);
 #pragma unroll
-      for (int span = 0; span < kSpans; ++span) {
-        of_pixel[subtile % kAhead][span] =
+      for (int i = 0; i < kSubtiles * kSpans; ++i) {
+        const int subtile = i / kSpans, span = i % kSpans;
+        if (subtile < first || subtile >= end) continue;
+        of_pixel[subtile][span] =
             epilogue_.pixel_terms<kWidth>(pixel(subtile, span), channel(subtile));
       }
     };
-#pragma unroll
-    for (int subtile = 0; subtile < kAhead; ++subtile) load_terms(subtile);
+    load_terms(0);
 #pragma unroll
     for (int block = 0; block < kBlocks; ++block) {
       of_channel[block] = epilogue_.channel_terms<kWidth>(channel(block));
@@ -181,20 +202,22 @@ class PixelWriter {
 #pragma unroll
       for (int span = 0; span < kSpans; ++span) {
         const int own = pixel(subtile, span);
+        // Without a branch, ptxas puts off the totals' additions, and spills their terms.
+        if (Epilogue::kHasChannelTotals && !Epilogue::kHasPixelTotals && own < 0) continue;
         const Epilogue::Results<kWidth> results =
             epilogue_.finish(own, channel(subtile), values[span], of_channel[subtile % kBlocks],
-                             of_pixel[subtile % kAhead][span]);
+                             of_pixel[subtile][span]);
         totals[subtile % kBlocks].add(own >= 0, results);
         store_pixel_totals(epilogue_.parameters(), own, channel(subtile), results);
       }
-      if (subtile + kAhead < kSubtiles) load_terms(subtile + kAhead);
+      load_terms(subtile + 1);
       switch_buffers();
     }
     if constexpr (Epilogue::kHasChannelTotals) {
 #pragma unroll
       for (int block = 0; block < kBlocks; ++block, switch_buffers()) {
-        totals[block].store_from_warpgroup(epilogue_.parameters(), part, first_channel + 64 * block,
-                                           buffer_, warpgroup_);
+        store_from_warpgroup(totals[block], epilogue_.parameters(), part,
+                             first_channel + 64 * block, buffer_, warpgroup_);
       }
     }
   }

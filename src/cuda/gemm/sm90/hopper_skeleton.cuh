@@ -52,7 +52,7 @@ __device__ __forceinline__ void run_persistent(const TensorMap& left, const Tens
       work.visit_tiles(index, [&](const auto& tile) {
         if (kAlternates && visited++ % 2 != warpgroup) return mainloop.skip(tile);
         const auto pixel_of = work.pixels_of(tile);
-        writer.prefetch(acc, tile.row + own_row, pixel_of);
+        writer.prepare(acc, tile.row + own_row, pixel_of);
         if constexpr (kAlternates) ping_pong.take(warpgroup);
         mainloop.multiply(acc, tile, own_row, [&] {
           if constexpr (kAlternates) ping_pong.pass_on(warpgroup);

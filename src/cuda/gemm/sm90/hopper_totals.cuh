@@ -1,18 +1,9 @@
-// A tile's share of the epilogue's totals. Each goes to a place of its own in an array of partial
-// sums, so the final sum does not depend on which SM took the tile, or when.
+// How a warpgroup adds up a tile's share of the epilogue's totals.
 #pragma once
 
 #include "cuda/device/mma.cuh"
 #include "cuda/device/pipeline.cuh"
-#include "cuda/gemm/epilogue/epilogue.cuh"
-
-// Calls visit(port, values) for each output of this role.
-template <int kRole, int kWidth, class Visit>
-__device__ void for_each_total(Epilogue::Results<kWidth>& results, Visit visit) {
-  results.for_each([&]<class Which>(Which port, auto& values) {
-    if constexpr (Which::kRole == kRole) visit(port, values.at);
-  });
-}
+#include "cuda/gemm/epilogue/totals.cuh"
 
 // Over the lanes whose numbers differ in the bits from kFirstBit up to kEndBit.
 template <int kFirstBit, int kEndBit>
@@ -22,70 +13,48 @@ __device__ float sum_over_lanes(float value) {
   return value;
 }
 
-// A thread's running totals of kWidth channels.
+// For accumulators, where four neighbouring lanes have all of one channel.
+__device__ inline void store_from_quad(ChannelTotals<1>& totals, const EpilogueParameters& p,
+                                       int part, int channel) {
+  totals.for_each([&](auto port, float(&sums)[1]) {
+    const float total = sum_over_lanes<1, 4>(sums[0]);
+    if (threadIdx.x % 4 == 0) store_part(port, p, part, channel, total);
+  });
+}
+
+// For spans, where the whole warpgroup shares 64 channels. Its warps meet in `buffer`.
 template <int kWidth>
-class ChannelTotals {
- public:
-  // A pixel past the result's end may hold anything.
-  __device__ void add(bool is_real, const Epilogue::Results<kWidth>& results) {
-    for_each_total<kChannelTotal>(sums_, [&]<class Which>(Which, float(&sums)[kWidth]) {
-      const auto& terms = static_cast<const Epilogue::Values<Which, kWidth>&>(results);
+__device__ void store_from_warpgroup(ChannelTotals<kWidth>& totals, const EpilogueParameters& p,
+                                     int part, int first_channel, u32 buffer, int warpgroup) {
+  constexpr int kSpans = 64 / kWidth;
+  const int thread = threadIdx.x % kWarpgroupThreads;
+  const auto address = [&](int total, int warp, int channel) {
+    return buffer + ((total * kWarpgroupWarps + warp) * 64 + channel) * u32(sizeof(float));
+  };
+  int total = 0;
+  totals.for_each([&](auto, float(&sums)[kWidth]) {
 #pragma unroll
-      for (int i = 0; i < kWidth; ++i) sums[i] = is_real ? sums[i] + terms.at[i] : sums[i];
-    });
-  }
-
-  // For accumulators, where four neighbouring lanes have all of one channel.
-  __device__ void store_from_quad(const EpilogueParameters& p, int part, int channel) {
-    for_each_total<kChannelTotal>(sums_, [&](auto port, float(&sums)[1]) {
-      const float total = sum_over_lanes<1, 4>(sums[0]);
-      if (threadIdx.x % 4 == 0) store(port, p, part, channel, total);
-    });
-  }
-
-  // For spans, where the whole warpgroup shares 64 channels. Its warps meet in `buffer`.
-  __device__ void store_from_warpgroup(const EpilogueParameters& p, int part, int first_channel,
-                                       u32 buffer, int warpgroup) {
-    constexpr int kSpans = 64 / kWidth;
-    const int thread = threadIdx.x % kWarpgroupThreads;
-    const auto address = [&](int total, int warp, int channel) {
-      return buffer + ((total * kWarpgroupWarps + warp) * 64 + channel) * u32(sizeof(float));
-    };
-    int total = 0;
-    for_each_total<kChannelTotal>(sums_, [&](auto, float(&sums)[kWidth]) {
+    for (int i = 0; i < kWidth; ++i) {
+      const float of_warp = sum_over_lanes<kSpans, 32>(sums[i]);
+      if (thread % 32 >= kSpans) continue;
+      asm volatile("st.shared.f32 [%0], %1;" ::"r"(
+                       address(total, thread / 32, thread % kSpans * kWidth + i)),
+                   "f"(of_warp)
+                   : "memory");
+    }
+    ++total;
+  });
+  sync_warpgroup(warpgroup);
+  total = 0;
+  totals.for_each([&](auto port, auto&) {
+    float sum = 0;
 #pragma unroll
-      for (int i = 0; i < kWidth; ++i) {
-        const float of_warp = sum_over_lanes<kSpans, 32>(sums[i]);
-        if (thread % 32 >= kSpans) continue;
-        asm volatile("st.shared.f32 [%0], %1;" ::"r"(
-                         address(total, thread / 32, thread % kSpans * kWidth + i)),
-                     "f"(of_warp)
-                     : "memory");
-      }
-      ++total;
-    });
-    sync_warpgroup(warpgroup);
-    total = 0;
-    for_each_total<kChannelTotal>(sums_, [&](auto port, auto&) {
-      float sum = 0;
-#pragma unroll
-      for (int warp = 0; warp < kWarpgroupWarps; ++warp)
-        sum += __uint_as_float(load_shared_word(address(total, warp, thread % 64)));
-      if (thread < 64) store(port, p, part, first_channel + thread, sum);
-      ++total;
-    });
-  }
-
- private:
-  template <class Which>
-  __device__ static void store(Which, const EpilogueParameters& p, int part, int channel,
-                               float sum) {
-    if (channel < p.channels)
-      static_cast<float*>(Which::data(p))[i64(part) * p.channels + channel] = sum;
-  }
-
-  Epilogue::Results<kWidth> sums_{};
-};
+    for (int warp = 0; warp < kWarpgroupWarps; ++warp)
+      sum += __uint_as_float(load_shared_word(address(total, warp, thread % 64)));
+    if (thread < 64) store_part(port, p, part, first_channel + thread, sum);
+    ++total;
+  });
+}
 
 // Neighbouring lanes have the spans of one pixel's 64 channels, which make one part.
 template <int kWidth>

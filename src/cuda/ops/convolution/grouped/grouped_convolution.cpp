@@ -63,6 +63,20 @@ struct Roles {
     }
   }
 
+  void choose_exit(const Convolution& original) {
+    const Epilogue epilogue(original);
+    const bool rounds = epilogue.is_channelwise() && original.side_outputs.empty() &&
+                        original.result().type() == original.type();
+    exit = rounds ? kAsResults : epilogue.runs_along_pixels() ? kFromRegisters : kAsSums;
+    // A chunk's terms and totals, and a batch of the pixels' terms.
+    const double varying = epilogue.registers_of_inputs(true);
+    finishing_registers = static_cast<int>(kChunkChannels * (epilogue.registers_of_inputs(false) +
+                                                             (varying <= 0.5 ? 7 : 2) * varying));
+    totals = static_cast<int>(std::ranges::count_if(original.side_outputs, [&](const Tensor& each) {
+      return is_total(each, original.result());
+    }));
+  }
+
   int image_columns() const { return kGroupedColumns / images; }
   int64_t group_source_chunks() const { return ceil_div(source_width, kChunkChannels); }
   int64_t group_target_chunks() const { return ceil_div(target_width, kChunkChannels); }
@@ -74,6 +88,9 @@ struct Roles {
   int64_t source_width, target_width;
   Axis down{}, across{};
   int images = 1;  // In a tile.
+  // These are for the forward pass and the data gradient.
+  GroupedExit exit = kFromRegisters;
+  int finishing_registers = 0, totals = 0;
 };
 
 bool has_chunks(const Tensor& tensor) {
@@ -124,6 +141,12 @@ std::optional<std::string> why_unsupported(const Roles& roles, const DeviceDescr
     return "coordinates would not fit 32 bits";
   }
   return {};
+}
+
+Roles roles_of(const Convolution& problem) {
+  Roles roles(problem);
+  if (problem.pass != Pass::kFilterGradient) roles.choose_exit(problem);
+  return roles;
 }
 
 struct Schedule {
@@ -183,7 +206,8 @@ std::optional<Schedule> schedule_with(const Roles& roles, int rows, int wanted_c
     const int64_t weight_bytes = roles.plane_taps() * down.phases * across.phases * roles.pairs() *
                                  down.taps * plan.chunks * kChunkChannels * words * 8;
     const auto bytes_for = [&](int64_t height) {
-      return std::max(source_bytes(height), target_bytes(height)) + weight_bytes;
+      const int copies = roles.exit == kAsSums ? 2 : 1;
+      return std::max(source_bytes(height), copies * target_bytes(height)) + weight_bytes;
     };
     // Where few blocks fit an SM, more teams share the weights and the margins.
     constexpr int kEnoughWarps = 12;
@@ -195,8 +219,14 @@ std::optional<Schedule> schedule_with(const Roles& roles, int rows, int wanted_c
       plan.teams *= 2;
       tile_rows *= 2;
     }
-    bytes = bytes_for(tile_rows);
-    registers = int64_t{4} * rows + 2 * down.taps + (roles.problem.has_epilogue() ? 96 : 64);
+    // At the end, the threads' totals meet in shared memory.
+    const int64_t table_bytes = int64_t{kWarp} * plan.chunks * plan.teams * kChunkChannels * 4;
+    bytes = std::max(bytes_for(tile_rows), roles.totals > 0 ? table_bytes : 0);
+    const int64_t multiplying = int64_t{4} * rows + 2 * down.taps;
+    registers = roles.exit == kAsSums
+                    ? std::max<int64_t>(multiplying, roles.finishing_registers + 16) +
+                          int64_t{12} * roles.totals + 64
+                    : multiplying + (roles.problem.has_epilogue() ? 96 : 64);
   }
   if (bytes > device.shared_bytes_per_block) return {};
 
@@ -244,8 +274,11 @@ std::optional<Schedule> schedule(const Roles& roles, int variant, const DeviceDe
 }
 
 Offer offer(const Convolution& problem, const DeviceDescription& device) {
-  const Roles roles(problem);
-  if (const auto reason = why_unsupported(roles, device)) return Offer::decline("{}", *reason);
+  if (const auto reason = why_unsupported(Roles(problem), device))
+    return Offer::decline("{}", *reason);
+  if (!needs_only_channel_totals(problem))
+    return Offer::decline("it has no prologue, and totals only by channel");
+  const Roles roles = roles_of(problem);
   std::vector<std::pair<double, Variant>> ranked;
   for (int number = 0; number < std::ssize(kRows); ++number) {
     const auto plan = schedule(roles, number, device);
@@ -296,11 +329,17 @@ KernelSpec kernel_of(const Roles& roles, const Schedule& plan, const Epilogue& e
       .with("ROWS", plan.rows)
       .with("IMAGES", roles.images)
       .with("PAIRS", plan.pairs)
+      .with("EXIT", int{roles.exit})
       .with("RESIDENT_BLOCKS", plan.resident_blocks);
 }
 
+int64_t parts(const Convolution& problem, int variant, const Tensor& /*total*/,
+              const DeviceDescription& device) {
+  return schedule(roles_of(problem), variant, device).value().shape.grid[1];
+}
+
 Launcher prepare(const Convolution& problem, int variant, Gpu& gpu) {
-  const Roles roles(problem);
+  const Roles roles = roles_of(problem);
   const Schedule plan = schedule(roles, variant, gpu.description()).value();
   const Epilogue epilogue(problem);
   const Kernel kernel = gpu.load(kernel_of(roles, plan, epilogue));
@@ -326,7 +365,7 @@ Launcher prepare(const Convolution& problem, int variant, Gpu& gpu) {
 
 const Engine& grouped_convolution() {
   static const GpuEngine<Convolution> kEngine({7, "grouped_convolution", Tier::kMma}, offer,
-                                              prepare);
+                                              prepare, parts);
   return kEngine;
 }
 

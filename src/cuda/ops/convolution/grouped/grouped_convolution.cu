@@ -1,13 +1,29 @@
 // The forward pass and the data gradient for narrow groups. A block keeps the weights of one slab
 // of channels, and loops over tiles. A warp has one chunk of the slab, in its team's ROWS rows.
-// Macros: those of grouped_tile.cuh, and RESIDENT_BLOCKS.
+// Macros: those of grouped_tile.cuh, RESIDENT_BLOCKS and EXIT.
 
+#include "cuda/gemm/epilogue/totals.cuh"
 #include "cuda/ops/convolution/grouped/grouped_tile.cuh"
 
 constexpr int kTileRows = ROWS * TEAMS;
 using Place = Tile<kTileRows>;
 using Source = SourcePatch<kTileRows>;
 using Target = TargetPatch<kTileRows>;
+
+constexpr auto kExit = GroupedExit(EXIT);
+static_assert(kExit != kAsResults || Epilogue::kIsChannelwise);
+static_assert(kExit == kAsSums || !Epilogue::kHasChannelTotals);
+
+// The target's patch takes the place of the source's. The weights follow.
+extern __shared__ __align__(128) u8 shared[];
+constexpr int kTargetBytes = (kExit == kAsSums ? 2 : 1) * Target::kBytes;
+constexpr int kPatchBytes = Source::kBytes > kTargetBytes ? Source::kBytes : kTargetBytes;
+
+// Staged sums take two patches, each with four channels of every chunk.
+__device__ inline float* staged_sum(int row, int column, int chunk, int channel) {
+  const u32 offset = Target{0}.address(row, column, chunk) + channel / 4 * Target::kBytes;
+  return reinterpret_cast<float*>(shared + offset) + channel % 4;
+}
 
 // `source` counts from the first channel of the target's group.
 __device__ inline u16 weight_at(const GroupedParameters& p, int target, int source, int plane,
@@ -103,16 +119,50 @@ __device__ __noinline__ void finish_directly(const GroupedParameters& p,
         sum += widen(group[source]) * widen(weight);
       }
     }
-    epilogue.finish<1>(pixel, target, {sum});
+    if constexpr (kExit == kAsSums) {
+      *staged_sum(row, column, item % kChannels / kChunkChannels, item % kChunkChannels) = sum;
+    } else {
+      epilogue.finish<1>(pixel, target, {sum});
+    }
+  }
+}
+
+// A thread finishes one chunk of one column, in every kStep-th row. It loads the terms of a batch
+// of those together, and the first batch before the barrier that publishes the sums.
+__device__ __forceinline__ void finish_staged_sums(const GroupedParameters& p, const Place& tile,
+                                                   const Epilogue& epilogue,
+                                                   ChannelTotals<kChunkChannels>& totals) {
+  constexpr int kStep = kThreads / CHUNKS / kGroupedColumns;
+  constexpr int kSpans = (kTileRows + kStep - 1) / kStep;
+  constexpr int kBatch = Epilogue::kVaryingBytes <= 2 ? 7 : Epilogue::kVaryingBytes <= 6 ? 2 : 1;
+  const int chunk = threadIdx.x % CHUNKS, column = threadIdx.x / CHUNKS % kGroupedColumns;
+  const int channel = (blockIdx.x * CHUNKS + chunk) * kChunkChannels;
+  const auto row = [](int span) { return threadIdx.x / CHUNKS / kGroupedColumns + span * kStep; };
+  const auto pixel = [&](int span) {
+    return row(span) < kTileRows ? tile.pixel(p, row(span), column) : -1;
+  };
+  const auto of_channel = epilogue.channel_terms<kChunkChannels>(channel);
+#pragma unroll
+  for (int first = 0; first < kSpans; first += kBatch) {
+    Epilogue::Terms<kChunkChannels> of_pixel[kBatch];
+#pragma unroll
+    for (int i = 0; i < kBatch && first + i < kSpans; ++i)
+      of_pixel[i] = epilogue.pixel_terms<kChunkChannels>(pixel(first + i), channel);
+    if (first == 0) __syncthreads();
+#pragma unroll
+    for (int i = 0; i < kBatch && first + i < kSpans; ++i) {
+      const int own = pixel(first + i), own_row = own < 0 ? 0 : row(first + i);
+      const float4 low = *reinterpret_cast<float4*>(staged_sum(own_row, column, chunk, 0));
+      const float4 high = *reinterpret_cast<float4*>(staged_sum(own_row, column, chunk, 4));
+      const float sums[] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
+      totals.add(own >= 0, epilogue.finish(own, channel, sums, of_channel, of_pixel[i]));
+    }
   }
 }
 
 extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
     grouped_convolution(const __grid_constant__ GroupedParameters p,
                         const __grid_constant__ EpilogueParameters ending) {
-  // The target's patch takes the place of the source's. The weights follow.
-  extern __shared__ __align__(128) u8 shared[];
-  constexpr int kPatchBytes = Source::kBytes > Target::kBytes ? Source::kBytes : Target::kBytes;
   const Source source{shared_address(shared)};
   const Target target{source.base};
   uint2* entries = reinterpret_cast<uint2*>(shared + kPatchBytes);
@@ -126,6 +176,7 @@ extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
   wait_for_prior_kernels();
   Weights::fill(entries, p, first_chunk * kChunkChannels);
   const auto channel_terms = epilogue.channel_terms<2>(channel);
+  ChannelTotals<kChunkChannels> totals;
 
   for (u32 number = blockIdx.y; number < p.tiles; number += gridDim.y) {
     const Place tile(p, number);
@@ -157,31 +208,37 @@ extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
     for (const auto& row : acc) total += (row[0] + row[1]) + (row[2] + row[3]);
     if (__syncthreads_or(isnan(total))) {  // Also frees the source's patch.
       finish_directly(p, ending, number);
-      continue;
-    }
-
-    // Whole sectors leave through shared memory, where the epilogue allows it.
-    constexpr bool kStages = Epilogue::kIsChannelwise && kSame<Epilogue::Result, Element>;
+      if constexpr (kExit != kAsSums) continue;
+    } else {
 #pragma unroll
-    for (int half = 0; half < 2 * ROWS; ++half) {
-      const int row = first_row + half / 2, column = half % 2 * 8 + lane / 4;
-      const float pair[2] = {acc[half / 2][half % 2 * 2], acc[half / 2][half % 2 * 2 + 1]};
-      if constexpr (kStages) {
-        const u32 offset = target.address(row, column, chunk) - target.base + lane % 4 * 4;
-        *reinterpret_cast<u32*>(shared + offset) = narrow_pair<Element>(
-            epilogue.value(pair[0], channel_terms, 0), epilogue.value(pair[1], channel_terms, 1));
-      } else {
-        const int pixel = tile.pixel(p, row, column);
-        epilogue.finish(pixel, channel, pair, channel_terms,
-                        epilogue.pixel_terms<2>(pixel, channel));
+      for (int half = 0; half < 2 * ROWS; ++half) {
+        const int row = first_row + half / 2, column = half % 2 * 8 + lane / 4;
+        const float pair[2] = {acc[half / 2][half % 2 * 2], acc[half / 2][half % 2 * 2 + 1]};
+        if constexpr (kExit == kAsResults) {
+          const u32 offset = target.address(row, column, chunk) - target.base + lane % 4 * 4;
+          *reinterpret_cast<u32*>(shared + offset) = narrow_pair<Element>(
+              epilogue.value(pair[0], channel_terms, 0), epilogue.value(pair[1], channel_terms, 1));
+        } else if constexpr (kExit == kAsSums) {
+          *reinterpret_cast<float2*>(staged_sum(row, column, chunk, lane % 4 * 2)) = {pair[0],
+                                                                                      pair[1]};
+        } else {
+          const int pixel = tile.pixel(p, row, column);
+          epilogue.finish(pixel, channel, pair, channel_terms,
+                          epilogue.pixel_terms<2>(pixel, channel));
+        }
       }
     }
-    if constexpr (kStages) {
+    if constexpr (kExit == kAsResults) {
       __syncthreads();
       Target::for_each_chunk([&](int row, int column, int own) {
         epilogue.store_vector(tile.pixel(p, row, column), (first_chunk + own) * kChunkChannels,
                               load_shared_vector(target.address(row, column, own)));
       });
+    } else if constexpr (kExit == kAsSums) {
+      finish_staged_sums(p, tile, epilogue, totals);
     }
   }
+  totals.store_from_block<kThreads / CHUNKS, CHUNKS * kChunkChannels>(
+      ending, blockIdx.y, first_chunk * kChunkChannels, reinterpret_cast<float*>(shared),
+      threadIdx.x / CHUNKS, threadIdx.x % CHUNKS * kChunkChannels);
 }

@@ -11,6 +11,10 @@ constexpr int kChunkChannels = 8;
 // The width of a tile: one side of an MMA.
 constexpr int kGroupedColumns = 16;
 
+// How a tile leaves its accumulators. Through shared memory it leaves in whole sectors: rounded, if
+// the epilogue needs only the channel, or else as fp32 sums.
+enum GroupedExit { kFromRegisters, kAsResults, kAsSums };
+
 struct GroupedParameters : ConvolutionOperands {
   int plane_taps, plane_step, plane_dilation;
   int tiles;

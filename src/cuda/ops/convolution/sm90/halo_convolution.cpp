@@ -110,7 +110,8 @@ Offer offer(const Convolution& problem, const DeviceDescription& device) {
     const bool sums_patches = config.schedule == kSingleTile;
     if (sums_patches != (problem.pass == Pass::kFilterGradient)) continue;
     const Layout layout = lay_out(problem, config, device);
-    if (!sums_patches && layout.work.tile_accumulators > most_warpgroup_accumulators(problem))
+    if (!sums_patches &&
+        layout.work.tile_accumulators > most_warpgroup_accumulators(problem, kLineElements))
       continue;
     if (layout.shape.parts > layout.shape.patches) continue;
     result.variants.push_back(variant_of(variant, problem, layout.work, device));

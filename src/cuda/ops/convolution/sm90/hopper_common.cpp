@@ -99,7 +99,7 @@ int64_t count_splits(int64_t tiles, int64_t steps, int cluster, const DeviceDesc
   return std::max<int64_t>(1, parts / cluster);
 }
 
-int64_t most_warpgroup_accumulators(const Convolution& problem) {
+int64_t most_warpgroup_accumulators(const Convolution& problem, int rows) {
   const Tensor& result = problem.result();
   const bool rounds_in_place = is_half(result.type()) && result.is_channels_last();
   const bool holds_filter = problem.type() == DataType::kFloat32 && !filter_is_k_major(problem);
@@ -107,10 +107,15 @@ int64_t most_warpgroup_accumulators(const Convolution& problem) {
       problem.addend.present() || !problem.expression.empty() || !problem.prologue.empty();
   // Terms that are not loaded in 16-byte vectors take more registers, and more addresses.
   if (has_terms && result.stride(1) == 1 && !has_aligned_pixels(result)) return int64_t{64} * 128;
-  // Totals beside terms, or beside a result that is staged in fp32, are running sums of eight
-  // channels each, and ptxas keeps their terms in registers for long.
-  const bool stages_fp32 = problem.addend.present() || !problem.inputs.empty() || !rounds_in_place;
-  if (problem.has_totals(result) && stages_fp32) return int64_t{64} * 128;
+  if (problem.has_totals(result)) {
+    // Where the sums are staged in fp32, each 64 rows have eight channels' terms and running
+    // totals.
+    const Epilogue epilogue(problem);
+    if (!rounds_in_place || !epilogue.is_channelwise()) {
+      const bool has_few_terms = epilogue.registers_of_inputs(true) < 1;
+      return rows > 64 ? 0 : int64_t{64} * (has_few_terms ? 256 : 128);
+    }
+  }
   const bool is_strided =
       problem.pass == Convolution::Pass::kDataGradient && !problem.stride.all_equal(1);
   const bool is_plain = !problem.has_epilogue() && (result.is_channels_last() || !is_strided);

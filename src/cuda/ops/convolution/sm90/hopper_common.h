@@ -16,7 +16,7 @@ int64_t count_splits(int64_t tiles, int64_t steps, int cluster, const DeviceDesc
 
 // How many accumulators fit one warpgroup's registers in a forward pass or a data gradient. An
 // epilogue's terms need registers too, and so do TF32 fragments.
-int64_t most_warpgroup_accumulators(const Convolution& problem);
+int64_t most_warpgroup_accumulators(const Convolution& problem, int rows);
 
 // A result that L2 cannot hold is written 3% faster if it leaves L2 first.
 bool streams_result(const Convolution& problem, const DeviceDescription& device);

@@ -39,7 +39,7 @@ bool pairs_rows(const HopperShape& shape, const Tiling& tiling) {
 
 bool tile_pixels(const Convolution& problem, const HopperShape& shape,
                  const DeviceDescription& device, Tiling& tiling, Workload& work) {
-  if (work.tile_accumulators > most_warpgroup_accumulators(problem)) return false;
+  if (work.tile_accumulators > most_warpgroup_accumulators(problem, tiling.rows)) return false;
   tiling.column_tiles = ceil_div(shape.positions, tiling.columns);
   tiling.cluster = pairs_rows(shape, tiling) ? 2 : 1;
   work.steps = panels_of(shape);

@@ -122,26 +122,33 @@ std::optional<std::string> why_unsupported(const Convolution& problem,
 }
 
 // Shares out a team's work. Returns the registers that a thread needs, by estimate.
-int divide_forward(Layout& layout, const Convolution& problem) {
+int divide_forward(Layout& layout, const Convolution& problem, const Epilogue& epilogue) {
   const int64_t filters = problem.y.dim(1);
   const int vectors = layout.filter_height * layout.run_vectors();
+  const bool is_plain =
+      !problem.has_epilogue() && problem.y.type() == problem.type() && problem.y.is_channels_last();
+  // For each of a lane's filters: its terms, those of the pixels that are under way, and results.
+  const double per_filter = epilogue.registers_of_inputs(false) +
+                            2 * (Layout::kStepsAhead + 1) * epilogue.registers_of_inputs(true) + 2 +
+                            static_cast<double>(problem.side_outputs.size());
   const auto registers = [&](int fragments) {
-    const bool is_plain = !problem.has_epilogue() && problem.y.type() == problem.type() &&
-                          problem.y.is_channels_last();
-    const int tensors = 1 + static_cast<int>(problem.inputs.size() + problem.side_outputs.size());
-    const int for_epilogue = is_plain ? 0 : 8 + (4 + 2 * tensors) * fragments;
+    const int for_epilogue = is_plain ? 0 : 12 + static_cast<int>(2 * fragments * per_filter);
     return (2 * vectors + 8) * fragments + for_epilogue + 52;
   };
+  // With a small window, an epilogue waits for memory, which takes many warps to hide.
+  const int most_registers = !is_plain && layout.window_elements() <= kSmallWindowElements
+                                 ? kThreadRegisters / 2 + 1
+                                 : kThreadRegisters;
   // A warp has 16 filters per fragment. It has fewer fragments rather than an idle half.
   int fragments = 4;
   while (fragments > 1 &&
          (2 * vectors * fragments > kMostWeightRegisters ||
-          registers(fragments) > kThreadRegisters ||
+          registers(fragments) > (fragments > 2 ? most_registers : kThreadRegisters) ||
           round_up(filters, 16 * fragments) * 3 >= round_up(filters, 8 * fragments) * 4)) {
     fragments /= 2;
   }
   const int64_t warps = ceil_div(filters, 16 * fragments);
-  layout.team_warps = static_cast<int>(ceil_div(warps, ceil_div(warps, 4)));
+  layout.team_warps = static_cast<int>(ceil_div(warps, ceil_div(warps, 5)));
   layout.block_filters = 16 * fragments * layout.team_warps;
   return registers(fragments);
 }
@@ -184,8 +191,9 @@ void shape_tile(Layout& layout, const Tensor& y, int pixels) {
 }
 
 // Nothing if the variant does not fit the device.
-std::optional<Schedule> schedule(const Convolution& problem, int variant,
+std::optional<Schedule> schedule(const Convolution& original, int variant,
                                  const DeviceDescription& device) {
+  const Convolution problem = as_planned(original);
   const bool forward = problem.pass == Pass::kForward;
   const Aim& aim = (forward ? kForwardAims : kFilterGradientAims).at(variant);
   Layout layout{.channels = static_cast<int>(problem.x.dim(1)),
@@ -194,8 +202,10 @@ std::optional<Schedule> schedule(const Convolution& problem, int variant,
                 .row_stride = static_cast<int>(problem.stride[0]),
                 .column_stride = static_cast<int>(problem.stride[1]),
                 .stages = aim.stages};
-  const auto registers = static_cast<int>(round_up(
-      forward ? divide_forward(layout, problem) : divide_filter_gradient(layout, problem), 8));
+  const auto registers =
+      static_cast<int>(round_up(forward ? divide_forward(layout, problem, Epilogue(original))
+                                        : divide_filter_gradient(layout, problem),
+                                8));
   layout.teams = power_of_two_from(ceil_div(aim.warps, layout.team_warps));
   const int by_registers = kSchedulerRegisters / registers * 4 / layout.warps();
   if (registers > kThreadRegisters + 1 || by_registers == 0) return std::nullopt;
@@ -237,12 +247,14 @@ Offer offer(const Convolution& original, const DeviceDescription& device) {
     return Offer::decline("{} input channels are not few", problem.x.dim(1));
   }
   if (const auto reason = why_unsupported(problem, device)) return Offer::decline("{}", *reason);
+  if (!needs_only_channel_totals(original))
+    return Offer::decline("it has no prologue, and totals only by channel");
   Offer result;
   // Transposing the filter makes a block's start slower.
   const int small_window = kSmallWindowElements / (original.pass == Pass::kDataGradient ? 2 : 1);
   const int best = problem.x.dim(1) * problem.taps() <= small_window ? 1 : 0;
   for (const int number : {best, 1 - best}) {
-    if (const auto planned = schedule(problem, number, device)) {
+    if (const auto planned = schedule(original, number, device)) {
       const size_t workspace =
           problem.pass == Pass::kForward
               ? 0
@@ -292,9 +304,14 @@ FewChannelsParameters parameters_of(const Convolution& problem, const Layout& la
           .tiles_down = Divisor::of(ceil_div(y.dim(2), layout.tile_height))};
 }
 
+int64_t parts(const Convolution& problem, int variant, const Tensor& /*total*/,
+              const DeviceDescription& device) {
+  return schedule(problem, variant, device).value().shape.grid[0];
+}
+
 Launcher prepare(const Convolution& original, int variant, Gpu& gpu) {
   const Convolution problem = as_planned(original);
-  const Schedule planned = schedule(problem, variant, gpu.description()).value();
+  const Schedule planned = schedule(original, variant, gpu.description()).value();
   const Epilogue epilogue(original);
   const Kernel kernel =
       gpu.load(kernel_of(problem, epilogue, planned)
@@ -324,7 +341,7 @@ Launcher prepare(const Convolution& original, int variant, Gpu& gpu) {
 
 const Engine& few_channels_convolution() {
   static const GpuEngine<Convolution> kEngine({3, "few_channels_convolution", Tier::kMma}, offer,
-                                              prepare);
+                                              prepare, parts);
   return kEngine;
 }
 

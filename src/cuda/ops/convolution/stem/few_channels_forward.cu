@@ -2,6 +2,7 @@
 //
 // Filters are the rows of the GEMM and stay in registers. Pixels are its columns, read straight
 // from the patch. K runs over the window's runs, each padded to whole vectors.
+#include "cuda/gemm/epilogue/totals.cuh"
 #include "cuda/ops/convolution/stem/few_channels_input.cuh"
 
 constexpr int kRunVectors = kLayout.run_vectors();
@@ -16,6 +17,9 @@ constexpr int kLaneFilters = 2 * kFragments;
 // Unpacking two copies of the patch leaves fewer registers for that.
 constexpr int kMostBatch = kLayout.copies() == 2 && kVectors * kLaneFilters > 128 ? 2 : 4;
 constexpr int kBatch = kStrips / TEAMS < kMostBatch ? kStrips / TEAMS : kMostBatch;
+
+// A step is too short to hide a load from memory.
+constexpr int kAhead = Epilogue::kVaryingBytes == 0 ? 0 : FewChannelsLayout::kStepsAhead;
 
 using Accumulators = float[kFragments][4];
 
@@ -124,32 +128,49 @@ class Output {
         filter_(filter),
         of_filters_(epilogue_.channel_terms<kLaneFilters>(filter)) {}
 
-  // Writes half of the strip that starts at pixel `first` of y, and of which `pixels` exist. The
-  // epilogue's loads overlap multiply(acc).
-  template <class Multiply>
-  __device__ void write(int first, int pixels, int half, Multiply multiply) const {
-    const auto pixel = [&](int column) {
+  // This lane's two pixels in half of a strip, and their terms.
+  struct Pair {
+    int pixels[2];
+    Epilogue::Terms<kLaneFilters> terms[2];
+  };
+
+  // The strip starts at pixel `first` of y, and `pixels` of it exist.
+  __device__ Pair request(int first, int pixels, int half) const {
+    Pair pair;
+#pragma unroll
+    for (int column = 0; column < 2; ++column) {
       const int place = pixel_of(half, lane_index() % 4 + 4 * column);
-      return place < pixels ? first + place : -1;
-    };
-    const Epilogue::Terms<kLaneFilters> of_pixels[2] = {
-        epilogue_.pixel_terms<kLaneFilters>(pixel(0), filter_),
-        epilogue_.pixel_terms<kLaneFilters>(pixel(1), filter_)};
-    Accumulators acc = {};
-    multiply(acc);
+      pair.pixels[column] = place < pixels ? first + place : -1;
+      pair.terms[column] = epilogue_.pixel_terms<kLaneFilters>(pair.pixels[column], filter_);
+    }
+    return pair;
+  }
+
+  __device__ void write(const Pair& pair, const Accumulators& acc) {
 #pragma unroll
     for (int column = 0; column < 2; ++column) {
       float span[kLaneFilters];
 #pragma unroll
       for (int i = 0; i < kLaneFilters; ++i) span[i] = acc[i / 2][column + i % 2 * 2];
-      epilogue_.finish(pixel(column), filter_, span, of_filters_, of_pixels[column]);
+      const int pixel = pair.pixels[column];
+      totals_.add(pixel >= 0,
+                  epilogue_.finish(pixel, filter_, span, of_filters_, pair.terms[column]));
     }
+  }
+
+  // The whole block calls this, when it is done with shared memory.
+  __device__ void write_totals(int team) {
+    const int first = blockIdx.y * BLOCK_FILTERS;
+    totals_.store_from_block<4 * TEAMS, BLOCK_FILTERS>(
+        epilogue_.parameters(), blockIdx.x, first, reinterpret_cast<float*>(shared_memory),
+        4 * team + lane_index() % 4, filter_ - first);
   }
 
  private:
   Epilogue epilogue_;
   int filter_;
   Epilogue::Terms<kLaneFilters> of_filters_;
+  ChannelTotals<kLaneFilters> totals_;
 };
 
 extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
@@ -164,7 +185,7 @@ extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
   wait_for_prior_kernels();
   request_filters(w, problem.filters);
   loop.fill(request_nothing);
-  const Output output(epilogue, blockIdx.y * BLOCK_FILTERS + filter);
+  Output output(epilogue, blockIdx.y * BLOCK_FILTERS + filter);
   wait_for_copies<STAGES - 1>();
   __syncthreads();
   const Weights weights(Input::spare() + filter * kWindowElements);
@@ -178,16 +199,22 @@ extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
       if (first.pixels(problem, tile) <= 0) continue;
       const int origin = tile.pixel(problem) + first.pixel(problem);
       const u32* windows = patch + first.patch_offset() + lane_word;
+      // Step s is half s / kBatch of strip s % kBatch. Its terms are requested kAhead steps early.
+      Output::Pair pairs[2 * kBatch];
 #pragma unroll
-      for (int half = 0; half < 2; ++half) {
-#pragma unroll
-        for (int i = 0; i < kBatch; ++i) {
-          const Strip next(i);
-          const u32* window = windows + next.patch_offset() + run_start(pixel_of(half, 0));
-          output.write(origin + next.pixel(problem), (first + next).pixels(problem, tile), half,
-                       [&](Accumulators& acc) { weights.multiply(acc, window); });
+      for (int step = -kAhead; step < 2 * kBatch; ++step) {
+        if (const int later = step + kAhead; later < 2 * kBatch) {
+          const Strip next(later % kBatch);
+          pairs[later] = output.request(origin + next.pixel(problem),
+                                        (first + next).pixels(problem, tile), later / kBatch);
         }
+        if (step < 0) continue;
+        Accumulators acc = {};
+        weights.multiply(acc, windows + Strip(step % kBatch).patch_offset() +
+                                  run_start(pixel_of(step / kBatch, 0)));
+        output.write(pairs[step], acc);
       }
     }
   });
+  output.write_totals(warp / TEAM_WARPS);
 }

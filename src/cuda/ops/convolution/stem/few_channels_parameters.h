@@ -25,6 +25,8 @@ struct FewChannelsParameters {
 struct FewChannelsLayout {
   // A strip is the pixels of one tile row that a warp multiplies at once.
   static constexpr int kStripPixels = 16;
+  // How many halves of strips early the forward pass loads its epilogue's terms.
+  static constexpr int kStepsAhead = 3;
   // A block writes its filter gradient in slices of this many filters.
   static constexpr int kSliceFilters = 16;
 
@@ -93,10 +95,12 @@ struct FewChannelsLayout {
   GLASSDNN_SHARED constexpr int input_bytes() const {
     return stages * raw_bytes() + (unpacks() ? 2 * patch_bytes() : 0);
   }
-  // At the start, the filters follow the raw patches.
+  // At the start, the filters follow the raw patches. At the end, the lanes' totals meet.
   GLASSDNN_SHARED constexpr int forward_bytes() const {
     const int at_start = stages * raw_bytes() + block_filters * window_elements() * 2;
-    return at_start > input_bytes() ? at_start : input_bytes();
+    const int at_end = 4 * teams * block_filters * 4;
+    const int outside = at_start > at_end ? at_start : at_end;
+    return outside > input_bytes() ? outside : input_bytes();
   }
 
   // Groups of eight words that each warp of the filter gradient sums.

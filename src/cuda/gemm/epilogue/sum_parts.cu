@@ -1,0 +1,33 @@
+// Finishes all of an epilogue's totals in one launch. A block adds some columns of one total, in a
+// fixed order.
+#include "cuda/device/launch_order.cuh"
+#include "cuda/device/reduce.cuh"
+#include "cuda/gemm/epilogue/sum_parts.h"
+
+using namespace glassdnn::cuda;
+
+extern "C" __global__ void __launch_bounds__(kSumPartsThreads)
+    sum_parts(const __grid_constant__ SumPartsParameters p) {
+  __shared__ Sum<float> scratch[kSumPartsThreads];
+  const TotalParts& own = p.totals[blockIdx.y];
+  const int rows = kSumPartsThreads / own.block_columns, row = threadIdx.x / own.block_columns;
+  const i64 column = i64(blockIdx.x) * own.block_columns + threadIdx.x % own.block_columns;
+  const int parts = column < own.columns ? own.parts : 0;
+  wait_for_prior_kernels();
+
+  // The time is all latency, so a thread has a whole batch of loads in flight.
+  constexpr int kBatch = 16;
+  Sum<float> sum{};
+  for (int first = row; first < parts; first += kBatch * rows) {
+    float terms[kBatch];
+#pragma unroll
+    for (int i = 0; i < kBatch; ++i) {
+      const int part = first + i * rows;
+      terms[i] = part < parts ? own.rows[i64(part) * own.columns + column] : 0;
+    }
+#pragma unroll
+    for (const float term : terms) sum.value += term;
+  }
+  sum = reduce_lanes(sum, own.block_columns, kSumPartsThreads, scratch);
+  if (row == 0 && parts > 0) own.total[column] = sum.value;
+}
