@@ -63,7 +63,7 @@ def prepared(model: nn.Module, x: Tensor, mode: str) -> Step:
 
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "model.onnx")
-            torch.onnx.export(model, (x,), path, opset_version=17, dynamo=False)
+            torch.onnx.export(model, (x,), path, verbose=False)
             imported = glassdnn.Network(path)
         return lambda: next(iter(imported(x).values()))
     if x.is_floating_point() and (x.dtype != torch.float32 or torch.is_autocast_enabled()):

@@ -24,19 +24,23 @@ std::optional<Pooling> as_pooling(const Resample& problem) {
   using Padding = ResampleWindow::Padding;
   const ResampleWindow& window = problem.window;
   const Padding usual = window.mode == Mode::kMaximum ? Padding::kNegativeInfinity : Padding::kZero;
-  if (!problem.is_forward() || !window.pools() || problem.indices.present() ||
-      window.padding != usual || problem.x.type() != problem.y.type() ||
-      is_integer(problem.x.type())) {
+  const Tensor &source = problem.source(), &target = problem.target();
+  if (!problem.x.present() || !window.pools() || problem.indices.present() ||
+      window.padding != usual || problem.x.type() != target.type() ||
+      source.type() != target.type() || is_integer(target.type())) {
     return std::nullopt;
   }
   for (int axis = 0; axis < window.pad.size(); ++axis) {
-    const int64_t end = (problem.y.dim(axis + 2) - 1) * window.stride[axis] + window.extent[axis];
+    const int64_t end = (target.dim(axis + 2) - 1) * window.stride[axis] + window.extent[axis];
     const int64_t pad = window.pad[axis];
-    if (pad >= window.extent[axis] || end > problem.x.dim(axis + 2) + 2 * pad) return std::nullopt;
+    if (pad >= window.extent[axis] || end > source.dim(axis + 2) + 2 * pad) return std::nullopt;
   }
   Pooling pooling;
+  pooling.direction = problem.direction;
   pooling.x = problem.x;
-  pooling.y = problem.y;
+  pooling.y = target;
+  pooling.dy = problem.dy;
+  pooling.dx = problem.dx;
   pooling.mode = window.mode == Mode::kMaximum              ? Pooling::Mode::kMaximum
                  : window.mode == Mode::kAverageWithPadding ? Pooling::Mode::kAverageWithPadding
                                                             : Pooling::Mode::kAverageWithoutPadding;
@@ -48,7 +52,8 @@ std::optional<Pooling> as_pooling(const Resample& problem) {
 }
 
 void add_steps(const ResampleNode& node, ProgramBuilder& program) {
-  static_assert(int{Resample::kX} == Pooling::kX && int{Resample::kY} == Pooling::kY);
+  static_assert(int{Resample::kX} == Pooling::kX && int{Resample::kY} == Pooling::kY &&
+                int{Resample::kDy} == Pooling::kDy && int{Resample::kDx} == Pooling::kDx);
   Draft draft;
   Resample problem = node.problem();
   problem.x = draft.bind(Resample::kX, program.read(node.x));
@@ -60,6 +65,8 @@ void add_steps(const ResampleNode& node, ProgramBuilder& program) {
   problem.dx = draft.bind(Resample::kDx, program.write(node.dx));
   draft.step.problem = problem;
   if (const auto pooling = as_pooling(problem)) {
+    // Backward, the problem has a y, but no engine reads it.
+    if (!problem.is_forward()) draft.bind(Pooling::kY, program.read(node.dy));
     draft.step.problem = *pooling;
     draft.step.scalars[Pooling::kAlpha] = 1;
   }

@@ -54,7 +54,9 @@ def check_file_under_glassdnn(name, env, *options):
     """Runs one of the *_checks.py files in a process of its own."""
     checks = Path(__file__).with_name(name)
     inner = (sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", checks)
-    print(check(*GLASSDNN, "run", *inner, *options, env={**env, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": 1}))
+    print(
+        check(*GLASSDNN, "run", *inner, *options, env={**env, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": 1})
+    )
 
 
 def train_on_both(command, env):

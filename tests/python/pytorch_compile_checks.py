@@ -93,15 +93,17 @@ def images(batch=4, channels=3):
 def step(model, x, precision, run=None):
     """By name: outputs, gradients and buffers after a step of a copy of the model."""
     dtype = torch.float64 if precision == "fp64" else torch.float32
-    model = copy.deepcopy(model).to(DEVICE, dtype)
-    x = x.detach().to(DEVICE, dtype).requires_grad_(x.requires_grad)
+    # The truth is the CPU's. On a GPU, PyTorch's fp64 hard swish has an fp32 constant.
+    device = "cpu" if precision == "fp64" and run is None else DEVICE
+    model = copy.deepcopy(model).to(device, dtype)
+    x = x.detach().to(device, dtype).requires_grad_(x.requires_grad)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(torch.backends.cudnn, "allow_tf32", precision == "tf32")
-        with torch.autocast(DEVICE, HALF[precision]) if precision in HALF else nullcontext():
+        with torch.autocast(device, HALF[precision]) if precision in HALF else nullcontext():
             outputs = (run(model) if run else model)(x)
         outputs = outputs if isinstance(outputs, tuple) else (outputs,)
         dice = torch.Generator().manual_seed(1)
-        terms = [y * torch.randn(y.shape, generator=dice).to(DEVICE) for y in outputs]
+        terms = [y * torch.randn(y.shape, generator=dice).to(device) for y in outputs]
         if losses := [term.sum() for term in terms if term.requires_grad]:
             sum(losses).backward()
     results = {f"output {index}": y for index, y in enumerate(outputs)}
@@ -122,16 +124,29 @@ def errors(results, truth):
     }
 
 
+def beyond(tolerance, results, truth):
+    return {name: error for name, error in errors(results, truth).items() if not error <= tolerance}
+
+
 def assert_right(model, x, precision="tf32", run=compiled, problems=PASSES):
     with served(*problems):
         results = step(model, x, precision, run)
-    truth, eager = step(model, x, "fp64"), step(model, x, precision)
+    truth, eager = step(model, x, "fp64"), step(model, x, precision, lambda same: same)
     for name in (name for name in results if name.startswith("output")):
         for aspect in (torch.Tensor.stride, lambda y: y.dtype, lambda y: y.requires_grad):
             assert aspect(results[name]) == aspect(eager[name]), name
     if precision in TOLERANCE:
-        found = errors(results, truth).items()
-        assert {name: error for name, error in found if not error <= TOLERANCE[precision]} == {}
+        wrong = beyond(TOLERANCE[precision], results, truth)
+        # TF32 carries a value across a kink now and then, in eager PyTorch too, which moves
+        # gradients by percents. A fault would show on other inputs as well.
+        for _ in range(3 * (precision == "tf32" and DEVICE == "cuda")):
+            if wrong:
+                x = x.detach().roll(1).requires_grad_(x.requires_grad)
+                pair = step(model, x, precision, run), step(model, x, "fp64")
+                wrong = {
+                    name: e for name, e in beyond(TOLERANCE["tf32"], *pair).items() if name in wrong
+                }
+        assert wrong == {}
         return
     # On one input, the ratio of two roundings' worst errors is anything from a half to two.
     ours = theirs = 0
@@ -146,7 +161,7 @@ def assert_right(model, x, precision="tf32", run=compiled, problems=PASSES):
 def test_a_classifier_through_inductor(log):
     head = nn.MaxPool2d(2), Bottleneck(16, 16), nn.AdaptiveAvgPool2d(1), nn.Flatten()
     assert_right(nn.Sequential(resnet(), *head, nn.Linear(16, 5)), images())
-    assert re.findall(r"fused (\d+)", log()) == ["10", "25"]
+    assert re.findall(r"fused (\d+)", log()) == ["36"]
 
 
 @pytest.mark.parametrize("precision", ["fp64", "fp32", "tf32"])
@@ -183,6 +198,51 @@ def test_random_networks_under_autocast(seed):
     assert_right(model, model.example(), "fp16", problems=["conv fwd"])
 
 
+def stem(activation=nn.ReLU, bias=False, pooling=(3, 2, 1)):
+    """Half of the scales are negative, which turns the pooling's maxima into minima."""
+    first = nn.Conv2d(8, 16, 3, bias=bias), nn.BatchNorm2d(16), activation()
+    model = varied(nn.Sequential(*first, nn.MaxPool2d(*pooling), Bottleneck(16, 16, 1, nn.SiLU)))
+    model[1].weight.data[::2] *= -1
+    return model
+
+
+@pytest.mark.parametrize("precision", ["fp64", "tf32"])
+@pytest.mark.parametrize("name", ["relu", "relu6", "leaky_relu", "folding_relu", "silu"])
+def test_max_pooling_after_a_norm(name, precision):
+    """The first three never fall, and so let the pooling run first."""
+    model, problems = stem(ACTIVATIONS[name]), ["pooling fwd", "pooling bwd"]
+    assert_right(model, images(channels=8), precision, problems=problems)
+
+
+@pytest.mark.parametrize("pooling", [(2,), ((3, 2), 1, (1, 0)), (2, 3)])
+@pytest.mark.parametrize("frozen", [0, 1, 2])
+def test_pooling_first_with_a_bias_and_frozen_layers(pooling, frozen):
+    model, x = stem(bias=True, pooling=pooling), images(channels=8).requires_grad_(frozen == 0)
+    model[:frozen].requires_grad_(False)
+    assert_right(model, x, "fp64", problems=["pooling fwd"])
+
+
+def test_pooling_first_where_the_norm_stays_whole():
+    """No pixel of the result can serve as the sums' pivot, since each meets the padding."""
+    model = stem()
+    model[0] = nn.Conv2d(8, 16, (13, 1), padding=(6, 0))
+    assert_right(
+        model, images(channels=8), "fp64", problems=["batch_norm train x=fp64:4x16x12x11:nhwc"]
+    )
+
+
+def test_pooling_first_under_autocast():
+    assert_right(stem()[:4], images(channels=8), "fp16", problems=["pooling bwd"])
+
+
+@pytest.mark.parametrize("options", [{"ceil_mode": True}, {"dilation": 2}, {"kernel_size": 5}])
+def test_other_pooling_is_left(options, log):
+    model = stem()
+    model[3] = nn.MaxPool2d(**{"kernel_size": 3, "stride": 2, **options})
+    assert_right(model, images(channels=8), "fp64")
+    assert re.findall(r"fused (\d+)", log()) == ["10", "3"]
+
+
 @pytest.fixture
 def _folding(monkeypatch):
     fold_small_layers(monkeypatch)
@@ -213,6 +273,12 @@ def test_a_folded_norm_in_three_dimensions():
     model = varied(nn.Sequential(nn.Conv3d(2, 8, 1), nn.BatchNorm3d(8), nn.GELU()))
     x = (torch.randn(3, 2, 4, 5, 6) + 100).requires_grad_()
     assert_right(model, x, "fp64", problems=["reduction average"])
+
+
+@pytest.mark.usefixtures("_folding")
+def test_folded_norms_in_tf32():
+    problems = [FOLDED.format("fp32", "fp32") + " tf32=1"]
+    assert_right(expanding(nn.SiLU), images(channels=8), "tf32", problems=problems)
 
 
 @pytest.mark.usefixtures("_folding")

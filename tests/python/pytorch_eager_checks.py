@@ -441,7 +441,8 @@ def test_double_backward(name):
     inputs = [tensor(shape, float64).requires_grad_() for shape in shapes]
     with switched_on() as calls:
         assert torch.autograd.gradgradcheck(function, inputs, fast_mode=True, nondet_tol=1e-9)
-    assert_took(calls, *problems)
+    # For a gradient that is to be differentiated, PyTorch spells these backward passes out.
+    assert_took(calls, *(problems[:1] if function in (group_norm, rms_norm) else problems))
 
 
 @pytest.mark.real_gpu

@@ -13,6 +13,9 @@ from torch.nn import functional
 
 from glassdnn.torch.library import DeclinedError
 
+# The backward pass finds each maximum again. For larger windows, PyTorch's indices cost less.
+_LARGEST_WINDOW = 3
+
 
 @dataclass
 class Layer:
@@ -143,6 +146,24 @@ def _gelu(input: Node, approximate: str = "none") -> Layer:
     return _activation("gelu_tanh" if approximate == "tanh" else "gelu")(input)
 
 
+def _max_pooling(
+    input: Node,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    dilation: Any = 1,
+    ceil_mode: Any = False,
+    return_indices: Any = False,
+) -> Layer:
+    window = _per_axis(kernel_size, 2)
+    if _number(ceil_mode) or _number(return_indices) or set(_per_axis(dilation, 2)) != {1}:
+        raise DeclinedError("it is dilated, rounds up or gives indices")
+    if max(window) > _LARGEST_WINDOW:
+        raise DeclinedError("its window is large")
+    settings = {"window": window, "stride": _per_axis(stride or window, 2)}
+    return Layer({"kind": "max_pooling", **settings, "pad": _per_axis(padding, 2)}, {"x": input})
+
+
 def _add(is_in_place: bool) -> Callable[..., Layer | None]:
     def read(input: object, other: object, alpha: Any = 1) -> Layer | None:
         for term in (input, other):
@@ -161,6 +182,7 @@ _READERS: dict[object, Callable[..., Layer | None]] = {
     functional.batch_norm: _batch_norm,
     **dict.fromkeys((functional.relu, torch.relu, "relu"), _activation("relu")),
     **dict.fromkeys((torch.relu_, "relu_"), _activation("relu", always_in_place=True)),
+    functional.max_pool2d: _max_pooling,
     functional.relu6: _activation("relu6"),
     functional.hardtanh: _hardtanh,
     functional.leaky_relu: _leaky_relu,

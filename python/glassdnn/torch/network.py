@@ -65,7 +65,10 @@ class Network:
             shape = shapes[layer["x"] if "x" in layer else layer["a"]]
             if layer["kind"] == "convolution":
                 shapes[layer["w"]] = tuple(layer["filter"])
-                shape = _convolved(shape, layer)
+                filters, _, *taps = layer["filter"]
+                shape = (shape[0], filters, *_positions(shape, taps, layer))
+            elif layer["kind"] == "max_pooling":
+                shape = (*shape[:2], *_positions(shape, layer["window"], layer))
             shapes[layer["y"]] = shape
             shapes |= {layer[key]: (shape[1],) for key in _PER_CHANNEL if key in layer}
         for id_, tensor in enumerate(self._added, len(self._tensors)):
@@ -82,12 +85,10 @@ def network_of(description: str) -> Network:
     return Network(description)
 
 
-def _convolved(x: Shape, layer: Mapping[str, Any]) -> Shape:
-    windows = zip(
-        x[2:], layer["filter"][2:], layer["stride"], layer["pad"], layer["dilation"], strict=True
-    )
-    positions = [
+def _positions(x: Shape, window: Sequence[int], layer: Mapping[str, Any]) -> list[Any]:
+    dilations = layer.get("dilation", [1] * len(window))
+    axes = zip(x[2:], window, layer["stride"], layer["pad"], dilations, strict=True)
+    return [
         (extent + 2 * pad - (taps - 1) * dilation - 1) // stride + 1
-        for extent, taps, stride, pad, dilation in windows
+        for extent, taps, stride, pad, dilation in axes
     ]
-    return (x[0], layer["filter"][0], *positions)

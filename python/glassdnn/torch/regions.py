@@ -17,7 +17,7 @@ from torch.fx.experimental.symbolic_shapes import has_free_unbacked_symbols, sta
 from torch.multiprocessing.reductions import StorageWeakRef
 
 from glassdnn.torch.layers import Layer, example_of, layer_of
-from glassdnn.torch.library import TYPE_NAMES, DeclinedError, served_device_type
+from glassdnn.torch.library import TYPE_NAMES, DeclinedError, allows_tf32, served_device_type
 from glassdnn.torch.network import MAX_LAYERS
 
 log = logging.getLogger("glassdnn.torch")
@@ -65,7 +65,7 @@ class Region:
             converts = is_convolution and source not in self._layers
             if example_of(source).dtype != result.dtype and not converts:
                 raise DeclinedError("it mixes types")
-            if not is_convolution and not _have_same_extents(example_of(source), result):
+            if len(sources) > 1 and not _have_same_extents(example_of(source), result):
                 raise DeclinedError("it broadcasts")
         if layer.is_in_place and (sources[0] not in self._layers or len(sources[0].users) > 1):
             raise DeclinedError(f"it overwrites {sources[0]}, which others may read")
@@ -114,6 +114,7 @@ class Region:
             entry["y"] = ids[node, dtype] = declare(dtype, node in outputs)
             if entry["kind"] == "convolution":
                 entry["expected_pixels"] = expected_pixels(example_of(node))
+                entry["expects_tf32"] = allows_tf32()
             wide = torch.promote_types(dtype, torch.float32)
             if entry.get("is_training"):
                 entry |= {"mean": declare(wide), "inverse_deviation": declare(wide)}

@@ -47,7 +47,8 @@ Layer layer_of(const Json& json) {
                             .dilation = dims_at(json, "dilation"),
                             .groups = id("groups"),
                             .filter = dims_at(json, "filter"),
-                            .expected_pixels = json.value("expected_pixels", int64_t{0})};
+                            .expected_pixels = json.value("expected_pixels", int64_t{0}),
+                            .expects_tf32 = json.value("expects_tf32", false)};
   }
   if (kind == "batch_norm") {
     return BatchNormLayer{.is_training = json.at("is_training"),
@@ -68,6 +69,13 @@ Layer layer_of(const Json& json) {
                            .x = id("x"),
                            .y = id("y"),
                            .slope = json.value("slope", 0.0)};
+  }
+  if (kind == "max_pooling") {
+    return MaxPoolingLayer{.x = id("x"),
+                           .y = id("y"),
+                           .window = dims_at(json, "window"),
+                           .stride = dims_at(json, "stride"),
+                           .pad = dims_at(json, "pad")};
   }
   GLASSDNN_REQUIRE(kind == "add", "the network has a layer of the unknown kind \"{}\"", kind);
   return AddLayer{.a = id("a"), .b = id("b"), .y = id("y")};

@@ -10,7 +10,8 @@ namespace glassdnn::api {
 //   {"tensors": [{"type": "fp16", "has_gradient": true}, ..., {"type": "fp16", "is_output": true}],
 //    "layers": [{"kind": "convolution", "x": 0, "w": 1, "y": 2, "stride": [1, 1], ...},
 //               {"kind": "activation", "function": "relu", "x": 2, "y": 3}]}
-// The other kinds are "batch_norm" and "add". Nothing stores this text, so it has no version.
+// The other kinds are "batch_norm", "add" and "max_pooling". Nothing stores this text, so it has no
+// version.
 graph::network::Network read_network(std::string_view json);
 
 // The tensors that the network adds after the declared ones, those that the backward pass reads,

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "graph/network/folded_norm.h"
+#include "problem/broadcast.h"
 
 namespace glassdnn::graph::network {
 namespace {
@@ -113,15 +114,33 @@ class Backward : PassBuilder {
 
   Value term_of(const AddLayer& layer) { return gradient(layer.y); }
 
-  // The kinks go as in PyTorch, where ReLU also passes the gradient of a NaN.
+  Value term_of(const MaxPoolingLayer& layer) { return routed(layer, layer.x, gradient(layer.y)); }
+
+  // Each element of dy goes to its window's maximum in `source`.
+  Value routed(const MaxPoolingLayer& layer, TensorId source, const Value& dy) {
+    ResampleNode node = node_of(layer, Direction::kBackward);
+    node.x = stored(source);
+    node.dy = dy;
+    node.dx = temporary(source);
+    graph().add(node);
+    last_data_gradient_ = nullptr;
+    return node.dx;
+  }
+
   Value term_of(const ActivationLayer& layer) {
+    const Value dy = gradient(layer.y);
+    return times_slope(layer, dy,
+                       network().repeatable_norm_of(layer.x) != nullptr
+                           ? normalized(layer.x)
+                           : stored(network().slope_source_of(layer)));
+  }
+
+  // The kinks go as in PyTorch, where ReLU also passes the gradient of a NaN.
+  Value times_slope(const ActivationLayer& layer, const Value& dy, const Value& x) {
     using Function = ActivationLayer::Function;
-    const Value dy = gradient(layer.y), dx = temporary(layer.x);
-    const Value x = network().repeatable_norm_of(layer.x) != nullptr
-                        ? normalized(layer.x)
-                        : stored(network().slope_source_of(layer));
+    const Value dx = graph().temporary(dy.tensor);
     const auto with = [&](Operator operation, const Value& first, double second) {
-      return compute(wide_temporary(layer.x), operation, {first, number(second, dx)});
+      return compute(wide_like(dx), operation, {first, number(second, dx)});
     };
     const Value zero = number(0, dx);
     switch (layer.function) {
@@ -141,8 +160,8 @@ class Backward : PassBuilder {
         break;
     }
     const Value slope = with(kAdd, with(kMul, x, 1.0 / 3), 0.5);
-    const Value middle = compute(wide_temporary(layer.x), kMul, {dy, slope});
-    const Value above = compute(wide_temporary(layer.x), kSelect, {middle, dy, with(kLess, x, 3)});
+    const Value middle = compute(wide_like(dx), kMul, {dy, slope});
+    const Value above = compute(wide_like(dx), kSelect, {middle, dy, with(kLess, x, 3)});
     return compute(dx, kSelect, {zero, above, with(kLessEqual, x, -3)});
   }
 
@@ -150,22 +169,22 @@ class Backward : PassBuilder {
   // them must be stored. Equal ones in one kernel are merged there.
   Value normalized(TensorId id) {
     const BatchNormLayer& layer = *network().repeatable_norm_of(id);
-    const Value centred = compute(wide_temporary(id), kSub, {stored(layer.x), stored(layer.mean)});
-    const Value scaled = compute(wide_temporary(id), kMul, {centred, factors_.at(id).gain});
-    return normalized_[id] = compute(wide_temporary(id), kAdd, {scaled, stored(layer.bias)});
+    return normalized_[id] =
+               normalize(layer, stored(layer.x), stored(layer.mean), factors_.at(id).gain);
   }
 
   // The gradients of each kind of layer's parameters.
 
   void add(const ActivationLayer& /*layer*/) {}
   void add(const AddLayer& /*layer*/) {}
+  void add(const MaxPoolingLayer& /*layer*/) {}
 
   void add(const ConvolutionLayer& layer) {
     if (network().has_gradient(layer.bias)) {
       if (network().norm_after(layer) != nullptr) {
         graph().assign(stored_gradient(layer.bias), constant(0));
       } else {
-        add_sums(stored_gradient(layer.bias), layer.y);
+        graph().assign(stored_gradient(layer.bias), sums_of(layer.y));
       }
     }
     if (network().fold_of(layer.y) != nullptr) return;
@@ -180,11 +199,15 @@ class Backward : PassBuilder {
     }
   }
 
-  // Of y's gradient, by channel.
-  void add_sums(const Value& sums, TensorId y) {
+  // Of y's gradient, by channel. Both terms of a sum have the same gradient, and share this.
+  Value sums_of(TensorId y) {
     const auto [dy, is_fused] = gradient_to_sum(y);
-    graph().add(ReductionNode{
-        .x = is_fused ? terms_of(dy) : dy, .y = sums, .precision = compute_type_of(dy.type())});
+    Value& sums = sums_[dy.uid];
+    if (sums.present()) return sums;
+    const DataType type = compute_type_of(dy.type());
+    sums = graph().temporary(Tensor::channels_last(type, per_channel_dims(dy.tensor)));
+    graph().add(ReductionNode{.x = is_fused ? terms_of(dy) : dy, .y = sums, .precision = type});
+    return sums;
   }
 
   void add_filter_gradient(const ConvolutionLayer& layer, const Value& x) {
@@ -197,15 +220,16 @@ class Backward : PassBuilder {
 
   void add(const BatchNormLayer& layer) {
     if (const Fold* fold = network().fold_of(layer.y)) {
-      const Value sums = wide_temporary(layer.mean);
-      add_sums(sums, layer.y);
+      const Value sums = sums_of(layer.y);
       graph().assign(place_for_gradient(layer.bias), sums);
       folded_.try_emplace(layer.x, static_cast<PassBuilder&>(*this), *fold, gradient(layer.y),
                           sums);
       return;
     }
+    if (const PooledNorm* pooled = network().pooled_norm_of(layer.y)) return add(*pooled);
     if (!layer.is_training && !network().has_gradient(layer.scale)) {
-      if (network().has_gradient(layer.bias)) add_sums(stored_gradient(layer.bias), layer.y);
+      if (network().has_gradient(layer.bias))
+        graph().assign(stored_gradient(layer.bias), sums_of(layer.y));
       return;
     }
     const auto [dy, is_fused] = gradient_to_sum(layer.y);
@@ -239,7 +263,33 @@ class Backward : PassBuilder {
   }
 
   Value add_divided(const BatchNormLayer& layer, const Value& dy, const Value& terms) {
-    NormWeightGradientNode node{.x = stored(layer.x),
+    return source_gradient(add_sums(layer, stored(layer.x), terms), dy);
+  }
+
+  // The gradient is 0 wherever the pooling picked nothing, so the sums need only what it picked.
+  void add(const PooledNorm& pooled) {
+    const BatchNormLayer& layer = *pooled.norm;
+    const Value picked = stored(pooled.picked), x = stored(layer.x);
+    const Value above = gradient(pooled.pooling->y);
+    const Value dy =
+        times_slope(*pooled.activation, above,
+                    normalize(layer, picked, stored(layer.mean), factors_.at(layer.y).gain));
+    NormWeightGradientNode node = add_sums(layer, picked, terms_of(dy));
+    if (!network().has_gradient(layer.x)) return;
+    // These two are means over all of x, which is stored times the signs.
+    const Value share = number(
+        static_cast<double>(picked.tensor.elements()) / static_cast<double>(x.tensor.elements()),
+        x);
+    const Value x_factor = compute(wide_like(node.x_factor), kMul, {node.x_factor, share});
+    node.x_factor = compute(wide_like(x_factor), kMul, {x_factor, signs_of(layer)});
+    node.term = compute(wide_like(node.term), kMul, {node.term, share});
+    node.x = x;
+    norm_terms_[layer.y] = source_gradient(node, routed(*pooled.pooling, layer.x, dy));
+  }
+
+  // Gives the parameters' gradients, and the factors of the source's.
+  NormWeightGradientNode add_sums(const BatchNormLayer& layer, const Value& x, const Value& terms) {
+    NormWeightGradientNode node{.x = x,
                                 .dy = terms,
                                 .scale = stored(layer.scale),
                                 .dy_factor = wide_temporary(layer.scale),
@@ -248,15 +298,21 @@ class Backward : PassBuilder {
                                 .precision = terms.type()};
     set_statistics(layer, node);
     graph().add(node);
+    node.dy_factor = factors_.at(layer.y).gain;  // With one result less, the others fit one step.
+    return node;
+  }
+
+  Value source_gradient(const NormWeightGradientNode& node, const Value& dy) {
     const auto part = [&](Operator operation, const Value& first, const Value& second) {
-      return compute(wide_temporary(layer.x), operation, {first, second});
+      return compute(wide_like(dy), operation, {first, second});
     };
     const Value rest = part(kAdd, part(kMul, node.x, node.x_factor), node.term);
-    return compute(temporary(layer.x), kAdd, {part(kMul, dy, node.dy_factor), rest});
+    return compute(graph().temporary(dy.tensor), kAdd, {part(kMul, dy, node.dy_factor), rest});
   }
 
   std::vector<Value> gradients_;
   const ConvolutionLayer* last_data_gradient_ = nullptr;
+  std::map<int64_t, Value> sums_;  // By the gradient's UID.
   // By the convolution's result.
   std::map<TensorId, FoldedBackward> folded_;
   // These go by the norm's result.

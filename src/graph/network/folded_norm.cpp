@@ -59,11 +59,16 @@ class Algebra {
     return builder_->graph().reduce(Combine::kAdd, terms, matrix_dims(terms.dims()[0], 1, model_));
   }
 
-  // a b', into `result` if that is present.
-  Value times_transposed(const Value& a, const Value& b, Value result = {}) const {
-    if (!result.present()) result = matrix(a.dims()[0], b.dims()[0]);
+  // a b', into `result`.
+  Value times_transposed(const Value& a, const Value& b, const Value& result) const {
     multiply(Pass::kForward, a, b, result);
     return result;
+  }
+
+  // a b for a single row a, which would leave a GEMM kernel's tile empty.
+  Value row_times(const Value& a, const Value& b) const {
+    return builder_->graph().reduce(Combine::kAdd, apply(kMul, transposed(a), b),
+                                    matrix_dims(1, b.dims()[1], model_));
   }
 
   // a' b. The rows may be the pixels of images.
@@ -73,9 +78,8 @@ class Algebra {
     return result;
   }
 
-  // a b, likewise.
-  Value times(const Value& a, const Value& b, Value result = {}) const {
-    if (!result.present()) result = matrix(a.dims()[0], b.dims()[1]);
+  // a b into `result`, likewise.
+  Value times(const Value& a, const Value& b, const Value& result) const {
     multiply(Pass::kDataGradient, result, b, a);
     return result;
   }
@@ -88,9 +92,10 @@ class Algebra {
  private:
   int64_t pixels() const { return model_.tensor.elements() / model_.dims()[1]; }
 
-  // TF32 is too coarse for terms that cancel.
+  // TF32 is too coarse for the matrices, whose terms cancel. Images take the layer's own rounding.
   void multiply(Pass pass, const Value& x, const Value& w, const Value& y) const {
     const Dims zeros = Dims::filled(x.tensor.rank() - 2, 0), ones = Dims::filled(zeros.size(), 1);
+    const bool has_images = x.dims().from(2).product() > 1;
     builder_->graph().add(ConvolutionNode{.pass = pass,
                                           .x = x,
                                           .w = w,
@@ -100,7 +105,7 @@ class Algebra {
                                           .pad_end = zeros,
                                           .dilation = ones,
                                           .precision = type_,
-                                          .allows_tf32 = false});
+                                          .allows_tf32 = builder_->allows_tf32() && has_images});
   }
 
   PassBuilder* builder_;
@@ -145,11 +150,14 @@ FoldedForward fold_forward(PassBuilder& builder, const Fold& fold,
   NormFinalizeNode node = builder.finalizer_of(norm);
   node.is_training = false;
   node.running_variance = algebra.apply(kMaxNan, variances, constant(0));
-  node.running_mean = algebra.times_transposed(mean, w);
+  const auto through_filter = [&](const Value& row) {
+    return algebra.transposed(algebra.row_sums(algebra.apply(kMul, w, row)));
+  };
+  node.running_mean = through_filter(mean);
   node.inverse_deviation = value(norm.inverse_deviation);
   builder.graph().add(node);
   if (norm.batch_mean != kAbsent) {
-    Value whole = algebra.times_transposed(algebra.apply(kAdd, mean, pivot), w);
+    Value whole = through_filter(algebra.apply(kAdd, mean, pivot));
     if (convolution.bias != kAbsent) whole = algebra.apply(kAdd, whole, value(convolution.bias));
     builder.graph().assign(value(norm.batch_mean), whole);
     const double count = algebra.count().number;
@@ -188,7 +196,7 @@ FoldedBackward::FoldedBackward(PassBuilder& builder, const Fold& fold, const Val
 
   // From the rounded factors, so that the means cancel as the kernels will see them.
   const auto through = [&](const Value& row, const Factor& factor) {
-    return product(algebra.times(row, algebra.widened(factor.matrix)), factor.unit);
+    return product(algebra.row_times(row, factor.matrix), factor.unit);
   };
   const Value of_dy = algebra.apply(kDiv, through(dy_sum, left_), count);
   bias_ = algebra.apply(kSub, through(mean, right_), of_dy);

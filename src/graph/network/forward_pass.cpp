@@ -23,10 +23,12 @@ class Forward : PassBuilder {
   }
 
   Graph build() {
-    // Frozen norms come first, so that nothing parts them from their convolutions.
+    // Frozen norms and signs come first, so that nothing parts them from their convolutions.
     for (const Layer& layer : network().layers()) {
       const auto* norm = std::get_if<BatchNormLayer>(&layer);
       if (norm != nullptr && !norm->is_training) finalize(*norm, finalizer_of(*norm));
+      if (norm != nullptr && network().pooled_norm_of(norm->y) != nullptr)
+        signs_[norm->x] = signs_of(*norm);
     }
     for (const Layer& layer : network().layers()) {
       std::visit([this](const auto& typed) { add(typed); }, layer);
@@ -42,7 +44,8 @@ class Forward : PassBuilder {
     const bool adds_bias = layer.bias != kAbsent && norm == nullptr;
     ConvolutionNode node = node_of(layer, Pass::kForward);
     node.x = value(layer.x);
-    node.y = adds_bias ? temporary(layer.y) : value(layer.y);
+    const bool has_signs = signs_.contains(layer.y);
+    node.y = adds_bias || has_signs ? temporary(layer.y) : value(layer.y);
     Value pivot;
     if (const Fold* fold = network().fold_of(layer.y)) {
       const auto [centred, scale, bias] =
@@ -51,11 +54,14 @@ class Forward : PassBuilder {
       factors_[norm->y] = {scale, bias};
     } else if (norm != nullptr && fuses_totals(layer, Pass::kForward)) {
       pivot = one_pixel_of(layer);
+      if (has_signs && pivot.present())
+        pivot = compute(graph().temporary(pivot.tensor), kMul, {pivot, signs_.at(layer.y)});
     }
     if (const ActivationLayer* prologue = network().prologue_of(layer))
       activate(node.x, *prologue, value(prologue->x));
     graph().add(node);
     if (adds_bias) compute(value(layer.y), kAdd, {node.y, stored(layer.bias)});
+    if (has_signs) compute(value(layer.y), kMul, {node.y, signs_.at(layer.y)});
     if (pivot.present()) add_statistics(*norm, pivot);
   }
 
@@ -113,7 +119,7 @@ class Forward : PassBuilder {
 
   Value apply_factors(const Value& y, const BatchNormLayer& layer, const Value& x) {
     const auto& [scale, bias] = factors_.at(layer.y);
-    const Value scaled = graph().temporary_like(y, compute_type_of(y.type()));
+    const Value scaled = wide_like(y);
     return compute(y, kAdd, {compute(scaled, kMul, {x, scale}), bias});
   }
 
@@ -127,18 +133,26 @@ class Forward : PassBuilder {
     const auto* source = network().writer<ConvolutionLayer>(layer.x);
     const bool lacks_bias = layer.batch_mean != kAbsent && source != nullptr &&
                             source->bias != kAbsent && network().norm_after(*source) != nullptr;
-    node.mean = value(layer.mean);
+    const auto signs = signs_.find(layer.x);
+    const bool has_signs = signs != signs_.end();
+    const Value mean = has_signs ? wide_temporary(layer.mean) : value(layer.mean);
+    const bool is_amended = lacks_bias || has_signs;
+    node.mean = mean;
     node.inverse_deviation = value(layer.inverse_deviation);
     node.momentum = constant(1);
-    node.new_running_mean = lacks_bias ? wide_temporary(layer.batch_mean) : value(layer.batch_mean);
+    node.new_running_mean = is_amended ? wide_temporary(layer.batch_mean) : value(layer.batch_mean);
     node.new_running_variance = value(layer.batch_variance);
     graph().add(node);
-    if (lacks_bias)
-      compute(value(layer.batch_mean), kAdd, {node.new_running_mean, stored(source->bias)});
+    if (has_signs) compute(value(layer.mean), kMul, {mean, signs->second});
+    if (is_amended && layer.batch_mean != kAbsent) {
+      compute(value(layer.batch_mean), kAdd,
+              {value(layer.mean), lacks_bias ? stored(source->bias) : number(0, mean)});
+    }
   }
 
   void add(const BatchNormLayer& layer) {
     if (factors_.contains(layer.y)) {
+      if (signs_.contains(layer.x)) return;
       apply_factors(value(layer.y), layer, value(layer.x));
       return;
     }
@@ -149,6 +163,7 @@ class Forward : PassBuilder {
 
   // A prologue must come right before its convolution, which adds it.
   void add(const ActivationLayer& layer) {
+    if (network().pooled_norm_of(layer.y) != nullptr) return;
     const std::vector<const Layer*>& readers = network().readers(layer.y);
     const auto* next = readers.empty() ? nullptr : std::get_if<ConvolutionLayer>(readers.front());
     if (next == nullptr || network().prologue_of(*next) == nullptr)
@@ -159,7 +174,23 @@ class Forward : PassBuilder {
     compute(value(layer.y), kAdd, {value(layer.a), value(layer.b)});
   }
 
+  void add(const MaxPoolingLayer& layer) {
+    const PooledNorm* pooled = network().pooled_norm_of(layer.y);
+    ResampleNode node = node_of(layer, Direction::kForward);
+    node.x = value(pooled != nullptr ? pooled->norm->x : layer.x);
+    node.y = pooled != nullptr ? temporary(layer.y) : value(layer.y);
+    graph().add(node);
+    if (pooled == nullptr) return;
+    const BatchNormLayer& norm = *pooled->norm;
+    const Value gain = compute(wide_temporary(norm.mean), kMul,
+                               {stored(norm.scale), value(norm.inverse_deviation)});
+    const Value picked = compute(value(pooled->picked), kMul, {node.y, signs_.at(norm.x)});
+    activate(value(layer.y), *pooled->activation, normalize(norm, picked, value(norm.mean), gain));
+  }
+
   std::vector<Value> values_;
+  // By the source of a pooled norm.
+  std::map<TensorId, Value> signs_;
   // By its result, the scale and bias that a norm has become.
   std::map<TensorId, std::array<Value, 2>> factors_;
 };

@@ -34,6 +34,13 @@ void check(const ActivationLayer& layer) {
 }
 
 void check(const AddLayer& /*layer*/) {}
+void check(const MaxPoolingLayer& /*layer*/) {}
+
+bool never_falls(const ActivationLayer& layer) {
+  using enum ActivationLayer::Function;
+  return layer.function == kRelu || layer.function == kRelu6 ||
+         (layer.function == kLeakyRelu && layer.slope >= 0);
+}
 
 }  // namespace
 
@@ -54,6 +61,10 @@ Network::Network(const std::vector<Declaration>& tensors, std::vector<Layer> lay
     GLASSDNN_REQUIRE(!is_input(id) || !declared(id).is_output, "no layer writes output {}", id);
   }
   trace_gradients();
+  for (const Layer& layer : layers_) {
+    if (const auto* pooling = std::get_if<MaxPoolingLayer>(&layer))
+      consider_pooling_first(*pooling);
+  }
   for (const Layer& layer : layers_) {
     if (const auto* convolution = std::get_if<ConvolutionLayer>(&layer))
       consider_folding(*convolution);
@@ -125,9 +136,29 @@ void Network::trace_gradients() {
   }
 }
 
+TensorId Network::add_tensor(DataType type, TensorId model, bool is_per_channel,
+                             const Layer* writer) {
+  additions_.push_back({tensor_count(), model, is_per_channel});
+  tensors_.push_back({.declared = {type}, .writer = writer});
+  return tensor_count() - 1;
+}
+
+void Network::consider_pooling_first(const MaxPoolingLayer& layer) {
+  const auto* activation = writer<ActivationLayer>(layer.x);
+  if (activation == nullptr || !never_falls(*activation)) return;
+  const BatchNormLayer* norm = training_norm_of(activation->x);
+  if (norm == nullptr || writer<ConvolutionLayer>(norm->x) == nullptr) return;
+  const std::array inner{norm->x, norm->y, activation->y};
+  if (!std::ranges::all_of(inner, [this](TensorId id) { return has_one_use(id); })) return;
+  const TensorId picked =
+      add_tensor(declared(layer.y).type, layer.y, false, tensors_[layer.y].writer);
+  pooled_norms_[layer.y] = {norm, activation, &layer, picked};
+  for (const TensorId id : inner) pooled_norms_[id] = pooled_norms_[layer.y];
+}
+
 // Folding trades five passes over y for seven over x, and some twenty small kernels. Those must be
-// cheap beside a pass: their products grow with the square of x's channels. fp32 is left out,
-// because TF32 would spoil the covariance.
+// cheap beside a pass: their products grow with the square of x's channels. Without tensor cores
+// the added GEMMs would cost more than the passes, so true fp32 is left out.
 void Network::consider_folding(const ConvolutionLayer& layer) {
   constexpr int64_t kLeastBytes = int64_t{128} << 20, kLeastExpansion = 4, kMostChannels = 256;
   const DataType type = declared(layer.y).type;
@@ -136,13 +167,11 @@ void Network::consider_folding(const ConvolutionLayer& layer) {
                             layer.stride.all_equal(1) && layer.pad.all_equal(0);
   const bool gains = layer.expected_pixels >= kLeastBytes / (outputs * size_of(type)) &&
                      outputs >= kLeastExpansion * inputs && inputs <= kMostChannels &&
-                     type != DataType::kFloat32;
+                     (type != DataType::kFloat32 || layer.expects_tf32);
   const BatchNormLayer* norm = norm_after(layer);
-  if (norm == nullptr || !is_pointwise || !gains) return;
+  if (norm == nullptr || !is_pointwise || !gains || pooled_norm_of(layer.y) != nullptr) return;
   const auto add = [&](DataType own_type, TensorId model, bool is_per_channel) {
-    additions_.push_back({tensor_count(), model, is_per_channel});
-    tensors_.push_back({.declared = {own_type}, .writer = tensors_[layer.y].writer});
-    return tensor_count() - 1;
+    return add_tensor(own_type, model, is_per_channel, tensors_[layer.y].writer);
   };
   const DataType wide = compute_type_of(type);
   folds_[layer.y] = folds_[norm->y] = {&layer, norm, add(type, layer.x, false),
@@ -152,6 +181,11 @@ void Network::consider_folding(const ConvolutionLayer& layer) {
 const Fold* Network::fold_of(TensorId id) const {
   const auto found = folds_.find(id);
   return found == folds_.end() ? nullptr : &found->second;
+}
+
+const PooledNorm* Network::pooled_norm_of(TensorId id) const {
+  const auto found = pooled_norms_.find(id);
+  return found == pooled_norms_.end() ? nullptr : &found->second;
 }
 
 const BatchNormLayer* Network::repeatable_norm_of(TensorId id) const {
@@ -181,11 +215,8 @@ const ActivationLayer* Network::prologue_of(const ConvolutionLayer& convolution)
 // y is usually saved anyway. But a caller may overwrite an output, unless it is plain ReLU's, which
 // frameworks save too.
 TensorId Network::slope_source_of(const ActivationLayer& layer) const {
-  using enum ActivationLayer::Function;
-  const bool keeps_sign =
-      layer.function == kRelu6 || (layer.function == kLeakyRelu && layer.slope >= 0);
-  return layer.function == kRelu || (keeps_sign && !declared(layer.y).is_output) ? layer.y
-                                                                                 : layer.x;
+  const bool is_relu = layer.function == ActivationLayer::Function::kRelu;
+  return is_relu || (never_falls(layer) && !declared(layer.y).is_output) ? layer.y : layer.x;
 }
 
 void Network::save(std::initializer_list<TensorId> ids) {
@@ -221,6 +252,11 @@ void Network::save_for(const BatchNormLayer& layer) {
 void Network::save_for(const ActivationLayer& layer) {
   if (const BatchNormLayer* norm = repeatable_norm_of(layer.x)) return save_to_repeat(*norm);
   save({slope_source_of(layer)});
+}
+
+void Network::save_for(const MaxPoolingLayer& layer) {
+  const PooledNorm* pooled = pooled_norm_of(layer.y);
+  save({pooled != nullptr ? pooled->picked : layer.x});
 }
 
 }  // namespace glassdnn::graph::network

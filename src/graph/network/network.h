@@ -31,6 +31,7 @@ struct ConvolutionLayer {
   Dims filter;  // The extents of w.
   // Of y, over the batch. It only chooses among ways to compute the layer.
   int64_t expected_pixels = 0;
+  bool expects_tf32 = false;  // So does this.
 
   Operands operands() const { return {{x}, y, {w, bias}}; }
 };
@@ -75,7 +76,15 @@ struct AddLayer {
   Operands operands() const { return {{a, b}, y}; }
 };
 
-using Layer = std::variant<ConvolutionLayer, BatchNormLayer, ActivationLayer, AddLayer>;
+struct MaxPoolingLayer {
+  TensorId x = kAbsent, y = kAbsent;
+  Dims window, stride, pad;
+
+  Operands operands() const { return {{x}, y}; }
+};
+
+using Layer =
+    std::variant<ConvolutionLayer, BatchNormLayer, ActivationLayer, AddLayer, MaxPoolingLayer>;
 
 Operands operands_of(const Layer& layer);
 
@@ -100,6 +109,17 @@ struct Fold {
   const BatchNormLayer* norm = nullptr;
   // x less a value near its mean, the mean of that, and the filter times its covariance.
   TensorId centred = kAbsent, centred_mean = kAbsent, spread = kAbsent;
+};
+
+// A training-mode norm and an activation that never falls, between a convolution and max pooling.
+// They keep the order of a channel's values, or reverse it if its scale is negative. So the pooling
+// runs first, and they see only what it picks. For that, the convolution's result is stored times
+// the sign of the scale.
+struct PooledNorm {
+  const BatchNormLayer* norm = nullptr;
+  const ActivationLayer* activation = nullptr;
+  const MaxPoolingLayer* pooling = nullptr;
+  TensorId picked = kAbsent;  // With their true signs.
 };
 
 // It also decides what the forward pass keeps for the backward pass. That depends on no extent, so
@@ -141,6 +161,8 @@ class Network {
   TensorId slope_source_of(const ActivationLayer& layer) const;
   // Of the convolution or the norm that gives a tensor.
   const Fold* fold_of(TensorId id) const;
+  // Of any of the four layers, by its result.
+  const PooledNorm* pooled_norm_of(TensorId id) const;
   // The training-mode norm that alone reads the convolution's result. It cancels any bias.
   const BatchNormLayer* norm_after(const ConvolutionLayer& convolution) const;
   // The activation of a norm that the convolution applies as it loads. Its result is never saved.
@@ -158,6 +180,8 @@ class Network {
   Entry& entry(TensorId id);
   void link(const Layer& layer);
   void trace_gradients();
+  TensorId add_tensor(DataType type, TensorId model, bool is_per_channel, const Layer* writer);
+  void consider_pooling_first(const MaxPoolingLayer& layer);
   void consider_folding(const ConvolutionLayer& layer);
 
   void save(std::initializer_list<TensorId> ids);
@@ -166,11 +190,13 @@ class Network {
   void save_for(const BatchNormLayer& layer);
   void save_for(const ActivationLayer& layer);
   void save_for(const AddLayer& /*layer*/) {}
+  void save_for(const MaxPoolingLayer& layer);
 
   std::vector<Entry> tensors_;
   std::vector<Layer> layers_;
   std::vector<Addition> additions_;
   std::map<TensorId, Fold> folds_;
+  std::map<TensorId, PooledNorm> pooled_norms_;
 };
 
 }  // namespace glassdnn::graph::network

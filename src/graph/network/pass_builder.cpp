@@ -6,6 +6,7 @@
 #include "graph/lowering.h"
 #include "plan/selection.h"
 #include "problem/broadcast.h"
+#include "problem/pooling.h"
 
 namespace glassdnn::graph::network {
 
@@ -32,6 +33,14 @@ PassBuilder::PassBuilder(const Network& network, const Setting& setting)
       validate(node_of(*convolution, Convolution::Pass::kForward));
       continue;
     }
+    if (const auto* pooling = std::get_if<MaxPoolingLayer>(&layer)) {
+      Pooling problem;
+      problem.x = stored(pooling->x).tensor;
+      std::tie(problem.window, problem.stride, problem.pad) =
+          std::tie(pooling->window, pooling->stride, pooling->pad);
+      require({y}, problem.output_dims());
+      continue;
+    }
     require(sources, setting.dims[y]);
     for (const auto& ids : {parameters, buffers, side_results}) require(ids, channels);
   }
@@ -48,8 +57,10 @@ Value PassBuilder::temporary(TensorId id) {
 }
 
 Value PassBuilder::wide_temporary(TensorId id) {
-  if (id == kAbsent) return {};
-  const Value model = stored(id);
+  return id == kAbsent ? Value() : wide_like(stored(id));
+}
+
+Value PassBuilder::wide_like(const Value& model) {
   return graph_.temporary_like(model, compute_type_of(model.type()));
 }
 
@@ -95,15 +106,21 @@ Value PassBuilder::activate(const Value& y, const ActivationLayer& layer, const 
     case kHardSwish:
       break;
   }
-  const auto part = [&] { return graph_.temporary_like(y, compute_type_of(y.type())); };
+  const auto part = [&] { return wide_like(y); };
   const Value shifted = compute(part(), kAdd, {x, number(3, x)});
   const Value gate = compute(part(), kMul, {clamp(part(), shifted, 6), number(1.0 / 6, x)});
   return compute(y, kMul, {x, gate});
 }
 
+Value PassBuilder::normalize(const BatchNormLayer& layer, const Value& x, const Value& mean,
+                             const Value& gain) {
+  const Value scaled = compute(wide_like(x), kMul, {compute(wide_like(x), kSub, {x, mean}), gain});
+  return compute(wide_like(x), kAdd, {scaled, stored(layer.bias)});
+}
+
 Value PassBuilder::terms_of(const Value& x) {
   const Value rounded = compute(graph_.temporary_like(x, x.type()), kConvert, {x});
-  return compute(graph_.temporary_like(x, compute_type_of(x.type())), kConvert, {rounded});
+  return compute(wide_like(x), kConvert, {rounded});
 }
 
 ConvolutionNode PassBuilder::node_of(const ConvolutionLayer& layer, Convolution::Pass pass) const {
@@ -127,6 +144,21 @@ bool PassBuilder::fuses_totals(const ConvolutionLayer& layer, Convolution::Pass 
       result, {.uid = -1, .tensor = total}, {.uid = -2, .tensor = total}, node.precision};
   const Program probe = lower({node, sums});
   return !rank_candidates(probe.main_problem(), *setting_.device).front().variant.separates_totals;
+}
+
+ResampleNode PassBuilder::node_of(const MaxPoolingLayer& layer, Direction direction) {
+  return {.direction = direction,
+          .window = {.extent = layer.window,
+                     .stride = layer.stride,
+                     .pad = layer.pad,
+                     .denominator = Dims::filled(layer.window.size(), 1),
+                     .propagates_nan = true}};
+}
+
+Value PassBuilder::signs_of(const BatchNormLayer& layer) {
+  const Value like = stored(layer.mean);
+  const Value is_negative = compute(wide_like(like), kLess, {stored(layer.scale), number(0, like)});
+  return compute(wide_like(like), kSelect, {number(-1, like), number(1, like), is_negative});
 }
 
 NormNode PassBuilder::node_of(const BatchNormLayer& layer, NormNode::Pass pass,

@@ -20,6 +20,7 @@ class PassBuilder {
   Value temporary(TensorId id);
   // In the type in which the tensor is computed.
   Value wide_temporary(TensorId id);
+  Value wide_like(const Value& model);
 
   Value stored_gradient(TensorId id) const;
   // Of a parameter, whether or not it is wanted.
@@ -28,6 +29,9 @@ class PassBuilder {
   // These two return y.
   Value compute(const Value& y, Operator operation, const std::vector<Value>& inputs);
   Value activate(const Value& y, const ActivationLayer& layer, const Value& x);
+  // (x - mean) * gain + the norm's bias, as a virtual value.
+  Value normalize(const BatchNormLayer& layer, const Value& x, const Value& mean,
+                  const Value& gain);
   // A virtual copy that a kernel can sum as it computes `x`. It is rounded as x will be, since a
   // norm cancels exactly only what its sums have seen.
   Value terms_of(const Value& x);
@@ -41,12 +45,18 @@ class PassBuilder {
   // Whether the device would sum the result by channel in the convolution's own kernel.
   bool fuses_totals(const ConvolutionLayer& layer, Convolution::Pass pass) const;
 
+  // With no tensors yet.
+  static ResampleNode node_of(const MaxPoolingLayer& layer, Direction direction);
+  // By channel: -1 where the norm's scale is negative, and otherwise 1.
+  Value signs_of(const BatchNormLayer& layer);
+
   // With x apart, and the statistics absent.
   NormNode node_of(const BatchNormLayer& layer, NormNode::Pass pass, const Value& x) const;
   // With the equivalent scale and bias as its only results.
   NormFinalizeNode finalizer_of(const BatchNormLayer& layer);
 
   const Network& network() const { return *network_; }
+  bool allows_tf32() const { return setting_.allows_tf32; }
   Rewriter& graph() { return graph_; }
 
  private:
