@@ -80,6 +80,12 @@ class _Detector(nn.Module):
         return self.whole.head(list(self.whole.backbone(x).values()))
 
 
+def _vit() -> nn.Module:
+    model = _vision("vit_b_16")()
+    nn.init.normal_(model.heads.head.weight, std=0.02)  # torchvision starts it at zero.
+    return model
+
+
 def _whisper_encoder() -> nn.Module:
     """That of the model "small"."""
     heads = {"encoder_attention_heads": 12, "decoder_attention_heads": 12}
@@ -118,7 +124,7 @@ APPLICATIONS = {
         _whisper_encoder, lambda shrink: [(8 // shrink, 80, 3000)], float16
     ),
     "vit": Application(
-        _vision("vit_b_16"), lambda shrink: [(128 // shrink**2, 3, 224, 224)], bfloat16, trains=True
+        _vit, lambda shrink: [(128 // shrink**2, 3, 224, 224)], bfloat16, trains=True
     ),
     "detector": Application(_Detector, _images(4, 3, 800, 1216), float16),
     "segmenter": Application(

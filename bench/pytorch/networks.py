@@ -26,6 +26,11 @@ TRAINING = {
     "train-mobilenet_v2": ("mobilenet_v2", 256, torch.float16),
     "train-efficientnet_b0": ("efficientnet_b0", 128, torch.bfloat16),
     "train-convnext_tiny": ("convnext_tiny", 128, torch.bfloat16),
+    # Nothing was tuned on these.
+    "train-regnet_x_3_2gf": ("regnet_x_3_2gf", 128, torch.bfloat16),
+    "train-resnext50_32x4d": ("resnext50_32x4d", 128, torch.float16),
+    "train-vgg16_bn": ("vgg16_bn", 128, torch.float16),
+    "train-mnasnet1_0": ("mnasnet1_0", 256, torch.bfloat16),
 }
 BATCHES = {"resnet50": (1, 128), "efficientnet_b0": (1, 128), "vit_b_16": (1,), "bert": (1, 64)}
 INFERENCE = {f"infer-{name}-b{n}": (name, n) for name, each in BATCHES.items() for n in each}
@@ -110,11 +115,16 @@ def inference(mode: str, name: str, batch: int) -> tuple[Step, Figures]:
 
 
 def kernel_times(step: Step) -> list[tuple[str, float]]:
+    """Launches overlap, so a kernel's time counts from the end of the one before it."""
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
         step()
         torch.cuda.synchronize()
-    events = sorted(profile.events(), key=lambda event: event.time_range.start)
-    return [(each.name[:100], round(each.device_time, 1)) for each in events if each.device_time]
+    kernels = [each for each in profile.events() if each.device_time]
+    times, end = [], 0.0
+    for each in sorted(kernels, key=lambda kernel: kernel.time_range.end):
+        start, end = max(each.time_range.start, end), each.time_range.end
+        times.append((each.name[:100], round(end - start, 1)))
+    return times
 
 
 def work(job: str, with_kernels: bool) -> None:

@@ -1,11 +1,11 @@
 #include "cuda/gemm_engine.h"
 
 #include <algorithm>
-#include <bit>
+#include <climits>
 #include <set>
 
 #include "cuda/engines.h"
-#include "cuda/gemm/epilogue/sum_parts.h"
+#include "cuda/gemm/epilogue/sum_parts_launcher.h"
 #include "plan/selection.h"
 #include "plan/sequence.h"
 #include "problem/problem.h"
@@ -30,36 +30,6 @@ Tensor parts_of(const Tensor& total, const Tensor& result, int64_t parts) {
   dims[axis] = parts;
   strides[axis] = total.elements();
   return {DataType::kFloat32, dims, strides};
-}
-
-// sum_parts.cu gives a column to one block, which would be slow for more parts.
-bool suits_one_launch(const Tensor& total, int64_t parts) {
-  constexpr int64_t kMostParts = 1 << 15;
-  return total.type() == DataType::kFloat32 && total.is_channels_first() && parts <= kMostParts &&
-         total.elements() <= INT_MAX;
-}
-
-// Total k is operand 2k + 1, and its parts are operand 2k.
-Launcher sum_parts_launcher(const std::vector<TotalParts>& totals, Gpu& gpu) {
-  static_assert(SumPartsParameters::kMostTotals == Expression::kMaxResults - 1);
-  const Kernel kernel = gpu.load(KernelSpec("cuda/gemm/epilogue/sum_parts.cu", "sum_parts"));
-  SumPartsParameters fixed{};
-  LaunchShape shape{.grid = {1, std::ssize(totals), 1}, .threads = kSumPartsThreads};
-  for (TotalParts* next = fixed.totals; TotalParts total : totals) {
-    // A thread adds about four rows. A block's columns fill a 32-byte sector at least.
-    const auto rows = static_cast<int>(std::bit_ceil<uint64_t>(ceil_div(total.parts, 4)));
-    total.block_columns = std::max(kSumPartsThreads / rows, 8);
-    shape.grid[0] = std::max<int64_t>(shape.grid[0], ceil_div(total.columns, total.block_columns));
-    *next++ = total;
-  }
-  return [=](const Arguments& arguments) {
-    SumPartsParameters parameters = fixed;
-    for (int64_t k = 0; k < shape.grid[1]; ++k) {
-      parameters.totals[k].rows = static_cast<const float*>(arguments.operands[2 * k]);
-      parameters.totals[k].total = static_cast<float*>(arguments.operands[2 * k + 1]);
-    }
-    kernel.launch(shape, arguments.stream, parameters);
-  };
 }
 
 // Whether an output holds the very values that result `of_total` has.
@@ -195,7 +165,9 @@ class GemmEngine<Kind>::Division {
   void add_parts(const Tensor& total, int operand, int64_t count) {
     const Tensor partials = parts_of(total, core_.result(), count);
     const Binding place = temporary(operand, partials);
-    if (!suits_one_launch(total, count)) return add_total(partials, place, total, operand);
+    if (total.type() != DataType::kFloat32 || !total.is_channels_first() ||
+        std::max(count, total.elements()) > INT_MAX / 2)
+      return add_total(partials, place, total, operand);
     const auto first = static_cast<int>(parts_bindings_.size());
     parts_bindings_.insert(parts_bindings_.end(), {place.as(first), {first + 1, operand}});
     parts_.push_back(

@@ -16,10 +16,11 @@ bool is_reduction(const Node* node) { return std::holds_alternative<ReductionNod
 
 const Value& result_of(const Node* node) { return *outputs_of(*node).front(); }
 
-// Other numbers are run-time scalars, so that they do not multiply the kernels.
+// 6 is ReLU6's. Other numbers are run-time scalars, so that they do not multiply the kernels.
 bool is_compiled_in(const Value& value) {
   if (!value.is_constant() || value.type() == DataType::kInt64) return false;
-  return value.number == 0 || std::abs(value.number) == 1 || std::isinf(value.number);
+  return value.number == 0 || std::abs(value.number) == 1 || value.number == 6 ||
+         std::isinf(value.number);
 }
 
 // The expression of a group, with the values that its leaves and results stand for.

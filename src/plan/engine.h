@@ -17,6 +17,10 @@ namespace glassdnn {
 
 class Device;
 
+// What Caffe and its kin allow a convolution. The general engine keeps a split-K variant within it,
+// since a filter gradient with no workspace can take thirty times as long.
+constexpr size_t kModestWorkspace = size_t{8} << 20;
+
 // One of an engine's ways to solve a problem.
 struct Variant {
   // Clients store this beside the engine's number, so a number never changes its meaning.

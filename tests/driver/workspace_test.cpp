@@ -52,5 +52,18 @@ TEST(Workspace, OfLargeProblemsIsWithinTheLimitOnTheSameEngines) {
   }
 }
 
+TEST(Workspace, OfCaffeLeavesAFilterGradientItsSplitK) {
+  for (const char* fields :
+       {"x=fp32:32x256x28x28 w=fp32:128x256x1x1", "x=fp32:32x64x56x56 w=fp32:192x64x3x3 pad=1x1",
+        "x=fp32:128x3x227x227 w=fp32:96x3x11x11 stride=4x4"}) {
+    const std::vector<Candidate> candidates =
+        rank_candidates(parse_problem(format("conv wgrad {}", fields)), cuda::gpu_at(0));
+    const auto first = std::ranges::find_if(
+        candidates, [](const Candidate& each) { return each.workspace_bytes() <= 8 * kMiB; });
+    EXPECT_GT(candidates.front().workspace_bytes(), 8 * kMiB) << fields;
+    EXPECT_GT(first->workspace_bytes(), 0) << fields;
+  }
+}
+
 }  // namespace
 }  // namespace glassdnn::tests

@@ -266,6 +266,10 @@ Cases many_tiles() {
   add_line(cases,
            "conv fwd x=bf16:9x64x56x56:nhwc w=bf16:128x64x3x3:nhwc pad=1x1 pre=add(x0,1) f=sum;sum "
            "out=fp32:1x128x1x1");
+  // So many that the totals' parts are added in two rounds.
+  add_line(cases,
+           "conv fwd x=bf16:43x32x56x56:nhwc w=bf16:40x32x1x1:nhwc f=t0=add(sum,x0);t0;t0;t0 "
+           "in=bf16:43x40x56x56:nhwc out=fp32:1x40x1x1;fp32:43x1x56x56");
   add_line(cases,
            "matmul a=bf16:1x4100x72 b=bf16:1x72x1032 pre=add(x0,1) f=sum;sum;sum "
            "out=fp32:1x1x1032;fp32:1x4100x1");

@@ -135,8 +135,8 @@ def test_a_link_leads_to_the_main_library_and_a_lone_copy_says_what_it_lacks(lib
     assert result.stderr.count("cuDNN 8 needs the libcudnn.so.9 of the same release") == 1
 
 
-# Prints the workspace of the fastest algorithm, and of those within that and a byte less. It then
-# runs the convolution under each math type.
+# Prints the workspace of the fastest algorithm, and of those within that and a byte less, and
+# then a filter gradient's within 64, 8 and 1 MiB. It first runs the convolution under each math type.
 CONVOLUTION = r"""
 #include <cudnn.h>
 #include <stdio.h>
@@ -162,6 +162,13 @@ int main(void) {
     cudnnGetConvolutionForwardWorkspaceSize(h, x, w, c, x, algo, step == 0 ? &most : &bytes);
     printf("%zu ", step == 0 ? most : bytes);
   }
+  cudnnConvolutionBwdFilterAlgo_t to_filter;
+  cudnnSetConvolutionMathType(c, 0);
+  for (size_t limit = 64 << 20; limit >= 1 << 20; limit /= 8) {
+    cudnnGetConvolutionBackwardFilterAlgorithm(h, x, x, c, w, 2, limit, &to_filter);
+    cudnnGetConvolutionBackwardFilterWorkspaceSize(h, x, x, c, w, to_filter, &bytes);
+    printf("%zu ", bytes);
+  }
 #endif
 }
 """
@@ -184,6 +191,7 @@ def test_convolutions_keep_their_versions_precision_and_limits(library, tmp_path
     calls = [line for line in result.stderr.splitlines() if "engine=" in line]
     assert ["tf32" in call.split("|")[1] for call in calls] == rounds, result.stderr
     if major == 7:
-        most, *others = map(int, result.stdout.split())
+        most, *others, ample, modest, none = map(int, result.stdout.split())
+        assert ample > 8 << 20 >= modest > none == 0
         assert most > 0
         assert others == [most, 0, 0]

@@ -10,12 +10,19 @@ namespace {
 
 using Pass = Convolution::Pass;
 
-// Asks for the least workspace, for the sake of clients that filter the algorithms by memory. The
-// others ask for the best candidate's. In every pass this is a number that programs rarely
-// hard-code.
+// Asks for the least workspace, for the sake of clients that filter the algorithms by memory. In
+// every pass this is a number that programs rarely hard-code.
 constexpr int kFrugalAlgorithm = 4;
+// Of a filter gradient, the one that keeps within kModestWorkspace.
+constexpr int kModestAlgorithm = 6;
 // 1 is deterministic in cuDNN too, which some clients rely on instead of reading the results.
 constexpr std::array kPreference{1, 0, 2, 3, 5, 6, 7};
+
+size_t limit_of(Pass pass, int algorithm) {
+  if (algorithm == kFrugalAlgorithm) return 0;
+  return pass == Pass::kFilterGradient && algorithm == kModestAlgorithm ? kModestWorkspace
+                                                                        : kAnyWorkspace;
+}
 
 struct Rating {
   size_t memory = 0;
@@ -41,21 +48,19 @@ struct Results {
     const int available = algorithm_count(descriptors.pass);
     const int count = std::min(requested, available);
     const Rating best = rate(limit);
-    const Rating frugal = count == available && best.memory > 0 ? rate(0) : best;
     for (int index = 0; index < count; ++index) {
-      const bool is_frugal = index == available - 1;
+      const int algorithm = index == available - 1 ? kFrugalAlgorithm : kPreference[index];
+      const size_t own_limit = limit_of(descriptors.pass, algorithm);
+      const Rating rating = best.memory <= own_limit ? best : rate(own_limit);
       Performance& entry = entries[index] = {};
-      entry.algo =
-          static_cast<decltype(entry.algo)>(is_frugal ? kFrugalAlgorithm : kPreference[index]);
+      entry.algo = static_cast<decltype(entry.algo)>(algorithm);
       entry.status = CUDNN_STATUS_SUCCESS;
-      entry.time = (is_frugal ? frugal : best).milliseconds;
-      entry.memory = descriptors.copy_bytes() + (is_frugal ? frugal : best).memory;
+      entry.time = rating.milliseconds;
+      entry.memory = descriptors.copy_bytes() + rating.memory;
       entry.determinism = CUDNN_DETERMINISTIC;
       entry.mathType = descriptors.convolution->math_type;
     }
-    if (frugal.milliseconds < best.milliseconds) {
-      std::rotate(entries, entries + count - 1, entries + count);
-    }
+    std::ranges::stable_sort(entries, entries + count, {}, &Performance::time);
     *returned = count;
   }
 };
@@ -140,7 +145,7 @@ void measure(Call& call, const ConvolutionDescriptors& descriptors, const Convol
 // The answer is for aligned pointers. With others, a call takes the best candidate that it holds.
 size_t algorithm_bytes(cudnnHandle_t handle, const ConvolutionDescriptors& descriptors,
                        int algorithm) {
-  const size_t limit = algorithm == kFrugalAlgorithm ? 0 : kAnyWorkspace;
+  const size_t limit = limit_of(descriptors.pass, algorithm);
   const Candidate best = deref("handle", handle).plans.candidate(descriptors.problem(), limit);
   return best.workspace_bytes() + descriptors.copy_bytes();
 }
@@ -175,8 +180,10 @@ void check_algorithm(Pass pass, int algorithm) {
 
 int algorithm_within(cudnnHandle_t handle, const ConvolutionDescriptors& descriptors,
                      size_t limit) {
-  const int best = kPreference[0];
-  return algorithm_bytes(handle, descriptors, best) <= limit ? best : kFrugalAlgorithm;
+  for (const int algorithm : {kPreference[0], kModestAlgorithm}) {
+    if (algorithm_bytes(handle, descriptors, algorithm) <= limit) return algorithm;
+  }
+  return kFrugalAlgorithm;
 }
 
 extern "C" {

@@ -125,25 +125,28 @@ __device__ T floor_mod(T a, T b) {
   return remainder != 0 && (remainder < 0) != (b < 0) ? remainder + b : remainder;
 }
 
-// With constant clips and no slope, the usual case, each clip compiles to one instruction.
+// These only select, because branches on run-time clips would cost more than all else in an
+// epilogue. With constant clips and no slope, the usual case, each clip is one instruction.
 template <class Real>
 __device__ Real relu(Real x, Real lower, Real upper, Real slope) {
-  const bool is_unbounded = upper == Real(__int_as_float(0x7F800000));
-  if (slope == 0 && is_unbounded) return max(x, lower);
-  if (slope == 0 && lower <= upper) return min(max(x, lower), upper);
-  if (x > lower) return min(x, upper);
-  return slope == 0 || x != x ? lower : lower + slope * (x - lower);
+  const Real raised = max(x, lower), lowered = min(raised, upper);
+  const Real clipped = upper == Real(__int_as_float(0x7F800000)) ? raised : lowered;
+  const Real sloped = lower + slope * (x - lower);
+  const Real below = (slope == 0) | (x != x) ? lower : sloped;
+  return (x > lower) | ((slope == 0) & (lower <= upper)) ? clipped : below;
 }
 
 template <class Real>
 __device__ Real relu_nan(Real x, Real lower, Real upper, Real slope) {
-  return x != x ? x : relu(x, lower, upper, slope);
+  const Real result = relu(x, lower, upper, slope);
+  return x != x ? x : result;
 }
 
 template <class Real>
 __device__ Real relu_gradient(Real dy, Real x, Real lower, Real upper, Real slope) {
-  if (x > lower) return x < upper ? dy : 0;
-  return slope == 0 ? 0 : dy * slope;
+  const Real above = x < upper ? dy : 0, sloped = dy * slope;
+  const Real below = slope == 0 ? 0 : sloped;
+  return x > lower ? above : below;
 }
 
 template <class Real>

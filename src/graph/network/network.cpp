@@ -202,13 +202,17 @@ const BatchNormLayer* Network::norm_after(const ConvolutionLayer& convolution) c
   return training_norm_of(operands_of(*readers(convolution.y).front()).y);
 }
 
-// Only the kernels of dense 16-bit layers have a prologue. For others it would be one more pass.
+// Only the kernels of dense 16-bit layers have a prologue, and not those of narrow 1x1 layers. For
+// others it would be one more pass.
 const ActivationLayer* Network::prologue_of(const ConvolutionLayer& convolution) const {
   const auto* activation = writer<ActivationLayer>(convolution.x);
-  const bool fuses = convolution.groups == 1 && is_half(declared(convolution.x).type) &&
-                     activation != nullptr && has_one_use(activation->y) &&
-                     has_one_use(activation->x) && repeatable_norm_of(activation->x) != nullptr &&
-                     fold_of(convolution.y) == nullptr;
+  constexpr int64_t kFewFilters = 24;
+  const bool is_narrow =
+      convolution.filter[0] <= kFewFilters && convolution.filter.from(2).all_equal(1);
+  const bool fuses =
+      convolution.groups == 1 && !is_narrow && is_half(declared(convolution.x).type) &&
+      activation != nullptr && has_one_use(activation->y) && has_one_use(activation->x) &&
+      repeatable_norm_of(activation->x) != nullptr && fold_of(convolution.y) == nullptr;
   return fuses ? activation : nullptr;
 }
 

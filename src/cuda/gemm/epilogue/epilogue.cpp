@@ -26,8 +26,8 @@ int activated(int x, const ActivationFunction& function, ExpressionBuilder& buil
   const DataType type = builder.type_of(x);
   // The usual values are compiled in. Others would multiply the kernels.
   const auto number = [&](Scalar scalar, double value) {
-    return value == 0 || std::isinf(value) ? builder.constant(value, type)
-                                           : builder.scalar(scalar, type);
+    return value == 0 || value == 6 || std::isinf(value) ? builder.constant(value, type)
+                                                         : builder.scalar(scalar, type);
   };
   const int coefficient = number(kCoefficient, function.coefficient);
   switch (function.kind) {

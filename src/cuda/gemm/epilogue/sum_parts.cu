@@ -1,5 +1,5 @@
-// Finishes all of an epilogue's totals in one launch. A block adds some columns of one total, in a
-// fixed order.
+// Adds up the parts of all of an epilogue's totals. A block adds some columns of one slice of one
+// total, in a fixed order.
 #include "cuda/device/launch_order.cuh"
 #include "cuda/device/reduce.cuh"
 #include "cuda/gemm/epilogue/sum_parts.h"
@@ -12,7 +12,9 @@ extern "C" __global__ void __launch_bounds__(kSumPartsThreads)
   const TotalParts& own = p.totals[blockIdx.y];
   const int rows = kSumPartsThreads / own.block_columns, row = threadIdx.x / own.block_columns;
   const i64 column = i64(blockIdx.x) * own.block_columns + threadIdx.x % own.block_columns;
-  const int parts = column < own.columns ? own.parts : 0;
+  const int first_part = blockIdx.z * own.slice_parts;
+  const int parts = column < own.columns ? min(own.slice_parts, own.parts - first_part) : 0;
+  const i64 start = first_part * own.pitch + column;
   wait_for_prior_kernels();
 
   // The time is all latency, so a thread has a whole batch of loads in flight.
@@ -23,11 +25,11 @@ extern "C" __global__ void __launch_bounds__(kSumPartsThreads)
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) {
       const int part = first + i * rows;
-      terms[i] = part < parts ? own.rows[i64(part) * own.columns + column] : 0;
+      terms[i] = part < parts ? own.rows[start + part * own.pitch] : 0;
     }
 #pragma unroll
     for (const float term : terms) sum.value += term;
   }
   sum = reduce_lanes(sum, own.block_columns, kSumPartsThreads, scratch);
-  if (row == 0 && parts > 0) own.total[column] = sum.value;
+  if (row == 0 && parts > 0) own.sums[start] = sum.value;
 }

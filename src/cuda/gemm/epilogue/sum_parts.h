@@ -5,11 +5,13 @@ namespace glassdnn::cuda {
 
 constexpr int kSumPartsThreads = 1024;
 
-// One of an epilogue's totals, and a row of partial sums for each of its `parts`.
+// Rows of partial sums, `pitch` apart. Each slice of `slice_parts` of them gives a row of `sums`,
+// which may take the place of the slice's first.
 struct TotalParts {
   const float* rows;
-  float* total;
-  int parts, columns;
+  float* sums;
+  long long pitch;
+  int parts, slice_parts, columns;
   int block_columns;  // A power of two.
 };
 

@@ -20,9 +20,10 @@ constexpr int kThreads = GeneralTile::kThreads;
 constexpr int kTileK = GeneralTile::kTileK;
 constexpr int kSegment = 256;
 
-// A variant's number is its tile's index, or kDirect, plus kSplit if it splits a filter gradient.
+// A variant's number is its tile's index, or kDirect, plus kSplit if it splits a filter gradient,
+// or plus kModestSplit if it does so within kModestWorkspace.
 constexpr int kDirect = 7;
-constexpr int kSplit = 8;
+constexpr int kSplit = 8, kModestSplit = 16;
 
 int direct_elements(const Convolution& problem) { return channels_are_inner(problem.x) ? 32 : 8; }
 
@@ -56,7 +57,11 @@ GeneralTiling divide(const Convolution& problem, int number, const DeviceDescrip
   }
 
   if (number >= kSplit) {
-    const int64_t room = SplitKReduction::most_splits(problem.type(), problem.w);
+    const int64_t room =
+        number >= kModestSplit
+            ? static_cast<int64_t>(kModestWorkspace /
+                                   SplitKReduction::workspace_bytes(problem.type(), problem.w, 1))
+            : SplitKReduction::most_splits(problem.type(), problem.w);
     const int64_t waves = number % kSplit == kDirect ? 16 : 4;
     const int64_t wanted = waves * device.multiprocessors / tiling.blocks;
     tiling.splits = std::max<int64_t>(1, std::min({wanted, room, length / (4 * granule)}));
@@ -71,7 +76,7 @@ GeneralTiling divide(const Convolution& problem, int number, const DeviceDescrip
 }
 
 Offer offer(const Convolution& problem, const DeviceDescription& device) {
-  std::vector<GeneralTiling> tilings;
+  std::vector<GeneralTiling> tilings, modest_tilings;
   for (const int number : {0, 1, 2, 3, kDirect}) {
     // In fp64, the larger tiles would not fit in registers and shared memory.
     if (problem.type() == DataType::kFloat64 && number != 0 && number != kDirect) continue;
@@ -79,8 +84,22 @@ Offer offer(const Convolution& problem, const DeviceDescription& device) {
     if (problem.pass != Pass::kFilterGradient) continue;
     const GeneralTiling split = divide(problem, number + kSplit, device);
     if (split.splits > 1) tilings.push_back(split);
+    const GeneralTiling modest = divide(problem, number + kModestSplit, device);
+    if (modest.splits > 1 && modest.splits < split.splits) modest_tilings.push_back(modest);
   }
   std::ranges::stable_sort(tilings, {}, &GeneralTiling::microseconds);
+  // Selection keeps only an engine's first few variants, so the best modest one comes second.
+  if (!modest_tilings.empty() && partial_bytes(problem, tilings[0].splits) > kModestWorkspace) {
+    const auto modest = std::ranges::min(modest_tilings, {}, &GeneralTiling::microseconds);
+    const auto first = std::ranges::find_if(tilings, [&](const GeneralTiling& each) {
+      return partial_bytes(problem, each.splits) <= kModestWorkspace;
+    });
+    if (modest.microseconds < first->microseconds) {
+      tilings.insert(tilings.begin() + 1, modest);
+    } else {
+      std::rotate(tilings.begin() + 1, first, first + 1);
+    }
+  }
 
   // Autotuning clients run all that is offered, so hopeless variants are left out.
   const double limit = 4 * tilings.front().microseconds + 200;

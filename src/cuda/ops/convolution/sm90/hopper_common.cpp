@@ -107,17 +107,19 @@ int64_t most_warpgroup_accumulators(const Convolution& problem, int rows) {
       problem.addend.present() || !problem.expression.empty() || !problem.prologue.empty();
   // Terms that are not loaded in 16-byte vectors take more registers, and more addresses.
   if (has_terms && result.stride(1) == 1 && !has_aligned_pixels(result)) return int64_t{64} * 128;
-  if (problem.has_totals(result)) {
-    // Where the sums are staged in fp32, each 64 rows have eight channels' terms and running
-    // totals.
-    const Epilogue epilogue(problem);
-    if (!rounds_in_place || !epilogue.is_channelwise()) {
-      const bool has_few_terms = epilogue.registers_of_inputs(true) < 1;
-      return rows > 64 ? 0 : int64_t{64} * (has_few_terms ? 256 : 128);
-    }
-  }
   const bool is_strided =
       problem.pass == Convolution::Pass::kDataGradient && !problem.stride.all_equal(1);
+  if (problem.has_totals(result)) {
+    const Epilogue epilogue(problem);
+    if (!rounds_in_place || !epilogue.is_channelwise()) {
+      // Each 64 rows of staged sums have eight channels' terms and running totals. A small tile
+      // leaves more registers to load terms ahead, which only a long K makes up for.
+      const double terms = epilogue.registers_of_inputs(true);
+      const bool is_deep = problem.taps() > 1 && !is_strided && terms <= 1;
+      const int columns = terms == 0 || (is_deep && terms < 1) ? 256 : is_deep ? 192 : 128;
+      return rows > 64 ? 0 : int64_t{64} * columns;
+    }
+  }
   const bool is_plain = !problem.has_epilogue() && (result.is_channels_last() || !is_strided);
   return holds_filter || has_terms || !(rounds_in_place || is_plain) ? 128 * 128 : 128 * 192;
 }

@@ -101,6 +101,9 @@ std::vector<Tiling> rank_tilings(const Convolution& problem, const HopperShape& 
                            : tile_pixels(problem, shape, device, tiling, work);
     if (suits) tilings.push_back(tiling);
   }
+  // With totals, a square tile is up to a fifth faster than the flat one that the model ties it
+  // with.
+  if (problem.has_totals(problem.result())) std::ranges::reverse(tilings);
   std::ranges::stable_sort(
       tilings, {}, [](const Tiling& tiling) { return tiling.variant.predicted_microseconds; });
   return tilings;
