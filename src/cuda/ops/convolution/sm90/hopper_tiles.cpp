@@ -101,9 +101,15 @@ std::vector<Tiling> rank_tilings(const Convolution& problem, const HopperShape& 
                            : tile_pixels(problem, shape, device, tiling, work);
     if (suits) tilings.push_back(tiling);
   }
-  // With totals, a square tile is up to a fifth faster than the flat one that the model ties it
-  // with.
-  if (problem.has_totals(problem.result())) std::ranges::reverse(tilings);
+  // With totals, a cluster of square tiles is up to a fifth faster than the flat ones, which the
+  // model ranks level with it.
+  const auto is_square = [](const Tiling& each) {
+    return each.rows == 128 && each.columns == 128 && each.cluster == 2;
+  };
+  if (problem.has_totals(problem.result()) && std::ranges::any_of(tilings, is_square)) {
+    std::erase_if(tilings,
+                  [](const Tiling& each) { return each.rows == 64 && each.columns > 128; });
+  }
   std::ranges::stable_sort(
       tilings, {}, [](const Tiling& tiling) { return tiling.variant.predicted_microseconds; });
   return tilings;
