@@ -5,7 +5,7 @@
 #include <set>
 
 #include "cuda/engines.h"
-#include "cuda/gemm/epilogue/sum_parts_launcher.h"
+#include "cuda/sum_parts.h"
 #include "plan/selection.h"
 #include "plan/sequence.h"
 #include "problem/problem.h"

@@ -2,7 +2,7 @@
 // total, in a fixed order.
 #include "cuda/device/launch_order.cuh"
 #include "cuda/device/reduce.cuh"
-#include "cuda/gemm/epilogue/sum_parts.h"
+#include "cuda/sum_parts_parameters.h"
 
 using namespace glassdnn::cuda;
 

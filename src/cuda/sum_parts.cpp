@@ -1,4 +1,4 @@
-#include "cuda/gemm/epilogue/sum_parts_launcher.h"
+#include "cuda/sum_parts.h"
 
 #include <algorithm>
 #include <bit>
@@ -52,7 +52,7 @@ Launcher sum_parts_launcher(std::vector<TotalParts> totals, Gpu& gpu) {
   for (TotalParts& total : totals) total.slice_parts = total.parts;
   rounds.push_back(round_of(totals));
 
-  const Kernel kernel = gpu.load(KernelSpec("cuda/gemm/epilogue/sum_parts.cu", "sum_parts"));
+  const Kernel kernel = gpu.load(KernelSpec("cuda/sum_parts.cu", "sum_parts"));
   return [kernel, rounds = std::move(rounds)](const Arguments& arguments) {
     for (const Round& round : rounds) {
       const int is_last = &round == &rounds.back() ? 1 : 0;

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "cuda/gemm/epilogue/sum_parts.h"
+#include "cuda/sum_parts_parameters.h"
 #include "plan/launcher.h"
 
 namespace glassdnn::cuda {
