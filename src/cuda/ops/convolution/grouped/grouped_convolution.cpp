@@ -225,7 +225,7 @@ std::optional<Schedule> schedule_with(const Roles& roles, int rows, int wanted_c
     const int64_t multiplying = int64_t{4} * rows + 2 * down.taps;
     registers = roles.exit == kAsSums
                     ? std::max<int64_t>(multiplying, roles.finishing_registers + 16) +
-                          int64_t{12} * roles.totals + 64
+                          int64_t{12} * std::max(roles.totals, 1) + 64
                     : multiplying + (roles.problem.has_epilogue() ? 96 : 64);
   }
   if (bytes > device.shared_bytes_per_block) return {};
