@@ -136,7 +136,7 @@ def test_a_link_leads_to_the_main_library_and_a_lone_copy_says_what_it_lacks(lib
 
 
 # Prints the workspace of the fastest algorithm, and of those within that and a byte less, and
-# then a filter gradient's within 64, 8 and 1 MiB. It first runs the convolution under each math type.
+# then a filter gradient's within 64, 8 and 1 MiB. It first convolves under each math type.
 CONVOLUTION = r"""
 #include <cudnn.h>
 #include <stdio.h>

@@ -117,7 +117,7 @@ def test_attention_as_pytorch_writes_it_is_one_step(save, request):
         [exact] = ReferenceEvaluator(model).run(None, {"x": np.float32(x)})
     path = save(pytorch_attention(np.float16))
     [ours] = Network(path)(x).values()
-    # Tensor cores take the odds in fp16. They sum to 1, so that adds half a step of a value at most.
+    # Tensor cores take the odds in fp16. They sum to 1, so that adds half a step at most.
     from_odds = 2**-11 * float(abs(x).max()) if request.config.getoption("--gpu") else 0
     np.testing.assert_allclose(ours, exact, 2**-10, 1e-5 + from_odds)
     # The other copies the result to the caller's tensor.
