@@ -34,7 +34,7 @@ def test_profile_and_nan_check():
     result = run(*GLASSDNN, "profile", *program, env={**QUIET, "GLASSDNN_CHECK": "nan"})
     print(result.stdout, result.stderr)
     assert result.returncode == 0
-    (finding,) = re.findall("^glassdnn: call .*", result.stderr, re.MULTILINE)
+    (finding,) = re.findall("^glassdnn: (?!waiting for GPU kernels).*", result.stderr, re.MULTILINE)
     assert "turns finite inputs into infinity in y | conv fwd x=fp16:2x8x5x5:nhwc" in finding
 
     rows = re.findall(r"^ +(\d.*) \| (.*)$", result.stdout, re.MULTILINE)
