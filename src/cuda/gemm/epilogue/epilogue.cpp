@@ -24,7 +24,7 @@ constexpr Expression::Limits kLimits{Expression::kMaxInputs + 2, ExpressionScala
 int activated(int x, const ActivationFunction& function, ExpressionBuilder& builder) {
   using enum ActivationFunction::Kind;
   const DataType type = builder.type_of(x);
-  // The usual values are compiled in. Others would multiply the kernels.
+  // The usual values, such as ReLU6's, are compiled in. Others would multiply the kernels.
   const auto number = [&](Scalar scalar, double value) {
     return value == 0 || value == 6 || std::isinf(value) ? builder.constant(value, type)
                                                          : builder.scalar(scalar, type);
