@@ -11,6 +11,7 @@ def pytest_addoption(parser):
     parser.addoption("--shard", default="0/1", metavar="K/N", help="run every Nth test, from K on")
 
 
+@pytest.hookimpl(trylast=True)  # After -k and -m have chosen.
 def pytest_collection_modifyitems(config, items):
     first, count = map(int, config.getoption("--shard").split("/"))
     items[:] = items[first::count]

@@ -52,11 +52,15 @@ def test_activation_before_importing_torch_serves_its_calls(logging_to_file):
         "pytorch_onnx_checks.py",
         "pytorch_busy_checks.py",
         "pytorch_scale_checks.py",
-        "pytorch_share_checks.py",
     ],
 )
 def test_results_under_glassdnn_run(checks, logging_to_file):
     check_file_under_glassdnn(checks, logging_to_file)
+
+
+@pytest.mark.parametrize("which", ["green", "not green"], ids=["green_contexts", "full_gpu"])
+def test_shares_under_glassdnn_run(which, logging_to_file):
+    check_file_under_glassdnn("pytorch_share_checks.py", logging_to_file, "-k", which)
 
 
 @pytest.mark.parametrize("part", range(4))
