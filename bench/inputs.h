@@ -28,6 +28,12 @@ class Pattern {
 
 struct Operand : Use {
   std::shared_ptr<const Pattern> pattern;  // What it holds before the call, if it is read.
+
+  // By an offset in elements_of(tensor).
+  double element(int64_t offset) const {
+    if (!is_bits(tensor)) return (*pattern)[offset];
+    return static_cast<int>((*pattern)[offset / kByteBits]) >> offset % kByteBits & 1;
+  }
 };
 
 struct Inputs {

@@ -59,7 +59,7 @@ std::unique_ptr<Machine> open_cpu() { return std::make_unique<Cpu>(); }
 Encoding encoding_of(DataType type) {
   constexpr std::array kFractionBits{23, 52, 10, 7};
   const int fraction_bits = is_integer(type) ? 0 : kFractionBits[static_cast<size_t>(type)];
-  return {size_of(type), fraction_bits, type != DataType::kUint8};
+  return {size_of(type), fraction_bits, type != DataType::kUint8 && type != DataType::kBits};
 }
 
 double host_microseconds(const Work& work) {

@@ -26,7 +26,7 @@ Dims random_coordinates(const Dims& dims, std::mt19937_64& generator) {
 
 double element_at(const Inputs& inputs, int operand, const Dims& at) {
   const Operand& held = inputs.operand(operand);
-  return (*held.pattern)[offset_of(held.tensor, at)];
+  return held.element(offset_of(elements_of(held.tensor), at));
 }
 
 // The expression's results at one place.

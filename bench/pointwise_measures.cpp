@@ -14,7 +14,7 @@ std::vector<Samples> samples(const Pointwise& problem, const Inputs& inputs) {
   std::vector<Samples> outputs;
   for (const Operand& operand : inputs.operands) {
     const DataType type = operand.tensor.type();
-    const bool is_rounded = operand.is_written() && is_integer(type);
+    const bool is_rounded = operand.is_written() && is_integer(type) && !is_bits(operand.tensor);
     (operand.is_read() ? read : written)
         .emplace_back(Tensor::channels_first(is_rounded ? type : DataType::kFloat64, {1}),
                       &elements[operand.index]);
@@ -27,14 +27,17 @@ std::vector<Samples> samples(const Pointwise& problem, const Inputs& inputs) {
   for (int64_t sample = 0; sample < count; ++sample) {
     const cpu::Index at = box[sample * ((box.size() / count - 1) | 1)];
     const auto offset = [&](const Operand& operand) {
-      return cpu::View(operand.tensor, nullptr).offset(at);
+      return cpu::View(elements_of(operand.tensor), nullptr).offset(at);
     };
     for (const Operand& operand : inputs.operands) {
-      if (operand.is_read()) elements[operand.index] = (*operand.pattern)[offset(operand)];
+      if (operand.is_read()) elements[operand.index] = operand.element(offset(operand));
     }
     evaluate(at);
     for (size_t k = 0; k < outputs.size(); ++k) {
-      outputs[k].offsets.push_back(offset(inputs.operand(outputs[k].operand)));
+      // A byte of bits would take eight places. The numerical tests check those.
+      const Operand& output = inputs.operand(outputs[k].operand);
+      if (is_bits(output.tensor)) continue;
+      outputs[k].offsets.push_back(offset(output));
       outputs[k].values.push_back(written[k][at]);
     }
   }

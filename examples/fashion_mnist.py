@@ -87,6 +87,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--epochs", type=int, default=5)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--deterministic", action="store_true", help="same seed, same weights")
+    parser.add_argument("--compile", metavar="BACKEND", help="train through torch.compile")
     arguments = parser.parse_args()
     if arguments.epochs < 1:
         parser.error("--epochs must be at least 1")
@@ -106,7 +107,8 @@ def main() -> None:
     # Residual branches that start at zero keep a short schedule stable.
     model = torchvision.models.get_model(arguments.model, num_classes=10, zero_init_residual=True)
     model = model.cuda().to(memory_format=torch.channels_last)
-    train(model, *load(arguments.data, "train"), arguments.epochs)
+    trainee = torch.compile(model, backend=arguments.compile) if arguments.compile else model
+    train(trainee, *load(arguments.data, "train"), arguments.epochs)
     print(f"held-out accuracy: {accuracy(model, *load(arguments.data, 't10k')):.2%}")
     print(f"weights SHA-256: {weights_digest(model)}")
 

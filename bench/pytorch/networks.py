@@ -15,6 +15,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import torch
+from application_models import VolumeUNet
 from timing import nvidia_engines_loaded, relative_error, time_us
 from torch import Tensor, nn
 
@@ -31,6 +32,9 @@ TRAINING = {
     "train-resnext50_32x4d": ("resnext50_32x4d", 128, torch.float16),
     "train-vgg16_bn": ("vgg16_bn", 128, torch.float16),
     "train-mnasnet1_0": ("mnasnet1_0", 256, torch.bfloat16),
+    "train-densenet121": ("densenet121", 128, torch.bfloat16),
+    "train-deeplabv3": ("deeplabv3_resnet50", 16, torch.bfloat16),
+    "train-unet3d": ("unet3d", 2, torch.bfloat16),
 }
 BATCHES = {"resnet50": (1, 128), "efficientnet_b0": (1, 128), "vit_b_16": (1,), "bert": (1, 64)}
 INFERENCE = {f"infer-{name}-b{n}": (name, n) for name, each in BATCHES.items() for n in each}
@@ -50,16 +54,36 @@ class Bert(nn.Module):
         return self.whole(tokens).last_hidden_state
 
 
-def network(name: str, batch: int) -> tuple[nn.Module, Tensor]:
+class DeepLab(nn.Module):
+    def __init__(self, name: str) -> None:
+        from torchvision.models import get_model
+
+        super().__init__()
+        self.whole = get_model(name, weights_backbone=None)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.whole(images)["out"]
+
+
+def model_and_input(name: str, batch: int) -> tuple[nn.Module, Tensor]:
     torch.manual_seed(0)
     if name == "bert":
-        return Bert().cuda(), torch.randint(30000, (batch, 128), device="cuda")
+        return Bert(), torch.randint(30000, (batch, 128))
+    if name == "unet3d":
+        return VolumeUNet(), torch.randn(batch, 1, 128, 128, 128)
+    if name.startswith("deeplab"):
+        return DeepLab(name), torch.randn(batch, 3, 512, 512)
     from torchvision.models import get_model
 
-    model = get_model(name).cuda()
+    model = get_model(name)
     if name.startswith("vit"):
         nn.init.normal_(model.heads.head.weight, std=0.02)  # torchvision starts it at zero.
-    return model, torch.randn(batch, 3, 224, 224, device="cuda")
+    return model, torch.randn(batch, 3, 224, 224)
+
+
+def network(name: str, batch: int) -> tuple[nn.Module, Tensor]:
+    model, x = model_and_input(name, batch)
+    return model.cuda(), x.cuda()
 
 
 def prepared(model: nn.Module, x: Tensor, mode: str) -> Step:
@@ -72,15 +96,19 @@ def prepared(model: nn.Module, x: Tensor, mode: str) -> Step:
             imported = glassdnn.Network(path)
         return lambda: next(iter(imported(x).values()))
     if x.is_floating_point() and (x.dtype != torch.float32 or torch.is_autocast_enabled()):
-        model.to(memory_format=torch.channels_last)
-        x = x.contiguous(memory_format=torch.channels_last)
+        order = torch.channels_last if x.dim() == 4 else torch.channels_last_3d
+        model.to(memory_format=order)
+        x = x.contiguous(memory_format=order)
     run = model if mode == "eager" else torch.compile(model, backend=mode)
     return lambda: run(x)
 
 
 def training(mode: str, name: str, batch: int, half: torch.dtype | None) -> tuple[Step, Figures]:
     model, images = network(name, batch)
-    labels = torch.randint(1000, (batch,), device="cuda")
+    # The segmenters label each pixel.
+    classes = {"unet3d": 3, "deeplabv3_resnet50": 21}.get(name)
+    shape = (batch, *images.shape[2:]) if classes else (batch,)
+    labels = torch.randint(classes or 1000, shape, device="cuda")
     autocast = torch.autocast("cuda", half, enabled=half is not None)
     with autocast:
         forward = prepared(model, images, mode)

@@ -13,7 +13,8 @@ extern "C" {
 /* Threads may share one. */
 typedef struct glassdnnNetwork* glassdnnNetwork_t;
 
-/* One pass over tensors that are dense, channels-last and aligned to 16 bytes. */
+/* One pass over tensors that are dense, channels-last and aligned to 16 bytes. A mask's
+ * extents count bits. */
 typedef struct {
   int isBackward;
   int allowsTf32;

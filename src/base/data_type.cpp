@@ -29,6 +29,7 @@ double load_element(DataType type, const void* base, int64_t index) {
     case DataType::kInt8:
       return static_cast<const int8_t*>(base)[index];
     case DataType::kUint8:
+    case DataType::kBits:
       return static_cast<const uint8_t*>(base)[index];
     case DataType::kInt32:
       return static_cast<const int32_t*>(base)[index];
@@ -58,6 +59,7 @@ void store_element(DataType type, void* base, int64_t index, double value) {
       static_cast<int8_t*>(base)[index] = saturated<int8_t>(value);
       break;
     case DataType::kUint8:
+    case DataType::kBits:
       static_cast<uint8_t*>(base)[index] = saturated<uint8_t>(value);
       break;
     case DataType::kInt32:

@@ -16,6 +16,7 @@ enum class DataType : uint8_t {
   kInt32,
   kInt64,
   kBoolean,  // A byte that holds 0 or 1. It counts as an integer.
+  kBits,     // A byte that holds eight booleans. Only expressions take it: see problem/bits.h.
 };
 
 struct DataTypeTraits {
@@ -28,7 +29,7 @@ struct DataTypeTraits {
 };
 
 // In the order of DataType.
-constexpr std::array<DataTypeTraits, 9> kDataTypes{{
+constexpr std::array<DataTypeTraits, 10> kDataTypes{{
     {"fp32", 4, false, 80},
     {"fp64", 8, false, 0},
     {"fp16", 2, false, 75},
@@ -38,6 +39,7 @@ constexpr std::array<DataTypeTraits, 9> kDataTypes{{
     {"int32", 4, true, 0},
     {"int64", 8, true, 0},
     {"bool", 1, true, 0},
+    {"bits", 1, true, 0},
 }};
 
 constexpr const DataTypeTraits& traits_of(DataType type) {

@@ -1,11 +1,13 @@
 #include "cpu/expression.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <numbers>
 
 #include "cpu/operations.h"
 #include "cuda/device/random_numbers.h"
+#include "problem/bits.h"
 
 namespace glassdnn::cpu {
 namespace {
@@ -28,12 +30,27 @@ struct Number {
 
 using Numbers = std::array<Number, Step::kMaxArguments>;
 
+// Other threads may store the byte's other bits.
+struct Bit {
+  Bit(const View& view, int64_t offset)
+      : byte(static_cast<uint8_t*>(view.data())[offset / kByteBits]),
+        mask(1 << offset % kByteBits) {}
+
+  bool load() const { return (byte & mask) != 0; }
+  void store(bool value) const { value ? byte |= mask : byte &= ~mask; }
+
+  std::atomic_ref<uint8_t> byte;
+  uint8_t mask;
+};
+
 Number load(const View& view, const Index& at) {
+  if (is_bits(view.tensor())) return Number::of(Bit(view, view.offset(at)).load());
   if (view.tensor().type() != DataType::kInt64) return Number::of(view[at]);
   return Number::of(static_cast<const int64_t*>(view.data())[view.offset(at)]);
 }
 
 void store(const View& view, const Index& at, Number value) {
+  if (is_bits(view.tensor())) return Bit(view, view.offset(at)).store(value.real != 0);
   if (view.tensor().type() != DataType::kInt64) return view.store(at, value.real);
   static_cast<int64_t*>(view.data())[view.offset(at)] = value.integer;
 }
@@ -222,7 +239,11 @@ Evaluator::Evaluator(const Expression& expression, const Dims& box, std::vector<
       box_(box),
       inputs_(std::move(inputs)),
       scalars_(scalars.begin(), scalars.end()),
-      outputs_(std::move(outputs)) {}
+      outputs_(std::move(outputs)) {
+  for (std::vector<View>* views : {&inputs_, &outputs_}) {
+    for (View& view : *views) view = {elements_of(view.tensor()), view.data()};
+  }
+}
 
 void Evaluator::operator()(const Index& at, double sum) const {
   std::array<Number, Expression::kMaxSteps> values;

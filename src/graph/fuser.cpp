@@ -16,6 +16,13 @@ bool is_reduction(const Node* node) { return std::holds_alternative<ReductionNod
 
 const Value& result_of(const Node* node) { return *outputs_of(*node).front(); }
 
+// Whether the step that starts with this node can have operands of bits.
+bool takes_bits(const Node* first) {
+  const auto* convolution = std::get_if<ConvolutionNode>(first);
+  return convolution != nullptr ? convolution->pass != Convolution::Pass::kFilterGradient
+                                : !is_product(first);
+}
+
 // 6 is ReLU6's. Other numbers are run-time scalars, so that they do not multiply the kernels.
 bool is_compiled_in(const Value& value) {
   if (!value.is_constant() || value.type() == DataType::kInt64) return false;
@@ -30,6 +37,7 @@ class Formula {
   static std::optional<Formula> of(Nodes group, const Links& links, const Value& first_input = {},
                                    const Expression::Limits& limits = {}) {
     Formula formula;
+    formula.takes_bits_ = !first_input.present() && takes_bits(group.front());
     if (first_input.present()) formula.inputs_.push_back(first_input);
     std::vector<int> results;
     for (const Node* node : group) {
@@ -40,7 +48,9 @@ class Formula {
         return std::ranges::count(group, reader) > 0;
       };
       if (value.is_virtual() && std::ranges::all_of(links.readers(value), is_inside)) continue;
-      if (is_product(group.front()) && !product_can_store(value.type())) return std::nullopt;
+      const bool is_side_bits = !results.empty() && formula.binds_bits(value, value);
+      if (is_product(group.front()) && !product_can_store(value.type()) && !is_side_bits)
+        return std::nullopt;
       formula.outputs_.push_back(&value);
       results.push_back(formula.exact_.at(value.uid));
     }
@@ -89,7 +99,9 @@ class Formula {
     for (const Value& scalar : scalars_) draft.set_scalar(first_scalar++, scalar);
     std::vector<Tensor> tensors;
     for (const Value& input : std::span(inputs_).subspan(first)) {
-      const Place place = program.read(input).with_rank(outputs_.front()->tensor.rank());
+      const Value& box = *outputs_.front();
+      const Place place = binds_bits(input, box) ? program.bits_of(input)
+                                                 : program.read(input).with_rank(box.tensor.rank());
       tensors.push_back(draft.bind(first_input++, place));
     }
     return tensors;
@@ -100,12 +112,19 @@ class Formula {
                                    int operand) const {
     std::vector<Tensor> tensors;
     for (const Value* output : std::span(outputs_).subspan(first)) {
-      tensors.push_back(draft.bind(operand++, program.write(*output)));
+      const bool is_bits = binds_bits(*output, *output);
+      tensors.push_back(
+          draft.bind(operand++, is_bits ? program.bits_of(*output) : program.write(*output)));
     }
     return tensors;
   }
 
  private:
+  // Other bits go through a copy as bytes.
+  bool binds_bits(const Value& value, const Value& box) const {
+    return takes_bits_ && has_whole_bytes(value) && value.tensor.rank() == box.tensor.rank();
+  }
+
   static int number_in(std::vector<Value>& values, const Value& value) {
     const auto number = std::ranges::find(values, value) - values.begin();
     if (number == std::ssize(values)) values.push_back(value);
@@ -157,6 +176,7 @@ class Formula {
   std::vector<Value> inputs_, scalars_;
   std::vector<const Value*> outputs_;
   Expression expression_;
+  bool takes_bits_ = false;
 };
 
 // The one that a prologue may give.

@@ -5,11 +5,11 @@
 
 #include "base/error.h"
 #include "base/math.h"
+#include "problem/bits.h"
 
 namespace glassdnn::graph {
 namespace {
 
-constexpr int kByteBits = 8;
 // Far beyond any memory, and low enough that sums of temporaries cannot overflow.
 constexpr int64_t kMostTemporaryBytes = int64_t{1} << 48;
 
@@ -53,6 +53,12 @@ std::pair<Place, Place> split_lanes(const Value& value, const Place& plain) {
 
 bool is_plain(const Value& value) {
   return value.is_device() && !value.ragged_offsets && value.lanes == 1 && !value.is_bits;
+}
+
+bool has_whole_bytes(const Value& value) {
+  return value.is_device() && value.is_bits && !value.ragged_offsets && value.lanes == 1 &&
+         value.tensor.rank() > 1 && value.dims()[1] % kByteBits == 0 &&
+         value.tensor.is_channels_last();
 }
 
 Place Place::view(const Dims& dims, const Dims& strides, int64_t first) const {
@@ -122,6 +128,11 @@ Place ProgramBuilder::write(const Value& value) {
   const Place place = room.view(layout.dims(), layout.strides());
   if (!value.is_virtual()) staged_.push_back({place, value});
   return places_[value.uid] = place;
+}
+
+Place ProgramBuilder::bits_of(const Value& value) {
+  places_.erase(value.uid);  // An unpacked copy may be about to grow stale.
+  return {bits_for(value.dims()), {.source = value.uid}};
 }
 
 Place ProgramBuilder::read_as(const Value& value, const Tensor& layout) {

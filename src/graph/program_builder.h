@@ -9,6 +9,8 @@ namespace glassdnn::graph {
 
 // Whether a problem can take the client's memory as it is.
 bool is_plain(const Value& value);
+// Whether it is of bits, and an expression can take those as they are.
+bool has_whole_bytes(const Value& value);
 
 // Plain strided memory: part of a client's tensor, or of a temporary.
 struct Place {
@@ -54,6 +56,8 @@ class ProgramBuilder {
   // In the type and strides of `layout`, through a copy if the value has others.
   Place read_as(const Value& value, const Tensor& layout);
   Place write_as(const Value& value, const Tensor& layout);
+  // For reading or writing a value that has_whole_bytes().
+  Place bits_of(const Value& value);
   // Gives a virtual value memory that already holds it, or that its writer is to fill.
   void alias(const Value& value, const Place& place) { places_[value.uid] = place; }
   // Null unless the value is virtual and has memory.

@@ -98,7 +98,8 @@ void Convolution::validate() const {
                    "{} give {}",
                    to_string(y.dims()), to_string(x.dims()), to_string(w.dims()), to_string(stride),
                    to_string(pad), to_string(pad_end), to_string(dilation), to_string(dims));
-  validate_fusion(tensor(first_factor()), std::array{"x", "w", "y"}.at(result_operand()), result());
+  validate_fusion(tensor(first_factor()), std::array{"x", "w", "y"}.at(result_operand()), result(),
+                  /*takes_bits=*/pass != Pass::kFilterGradient);
   if (addend.present()) {
     require_aligned("z", addend);
     require_same_type("z", addend, "the output", result());

@@ -41,7 +41,12 @@ bool Fusion::has_totals(const Tensor& result) const {
 }
 
 void Fusion::validate_fusion(const Tensor& first_factor, std::string_view result_name,
-                             const Tensor& result) const {
+                             const Tensor& result, bool takes_bits) const {
+  if (is_bits(result) || has_bits(prologue_inputs) ||
+      (!takes_bits && (has_bits(inputs) || has_bits(side_outputs)))) {
+    fail(Status::kUnsupportedDataType,
+         "only the epilogue of a convolution's forward pass or data gradient takes bits");
+  }
   validate_prologue(*this, first_factor);
   require_storable(result_name, result);
   const size_t results = expression.empty() ? 1 : expression.results().size();
@@ -51,7 +56,8 @@ void Fusion::validate_fusion(const Tensor& first_factor, std::string_view result
   require_expression_inputs(expression, inputs, result);
   for (const Tensor& output : side_outputs) {
     require_storable("a side output", output);
-    require_broadcasts("a side output", output, result_name, result);
+    require_adjacent_bits("a side output", output);
+    require_broadcasts("a side output", elements_of(output), result_name, result);
     if (is_total(output, result) && is_integer(output.type())) {
       fail(Status::kUnsupportedDataType, "a total is {}, but must be of a floating-point type",
            name_of(output.type()));

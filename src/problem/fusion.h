@@ -1,5 +1,6 @@
 #pragma once
 
+#include "problem/bits.h"
 #include "problem/expression.h"
 #include "problem/fields.h"
 
@@ -41,14 +42,15 @@ struct Fusion {
   }
   bool has_totals(const Tensor& result) const;
   Uses with_fusion(Uses uses) const;
-  // Also checks the result, which like the side outputs may have any type but bool and int64.
+  // Also checks the result, which like the side outputs may have any type but bool and int64. Only
+  // the epilogue's inputs and side outputs may be bits, and only if it `takes_bits`.
   void validate_fusion(const Tensor& first_factor, std::string_view result_name,
-                       const Tensor& result) const;
+                       const Tensor& result, bool takes_bits) const;
   bool operator==(const Fusion&) const = default;
 };
 
 inline bool is_total(const Tensor& side_output, const Tensor& result) {
-  return side_output.dims() != result.dims();
+  return elements_of(side_output).dims() != result.dims();
 }
 
 // The two factors of a product have one type: a floating-point one, or int8.

@@ -46,7 +46,7 @@ void Matmul::complete() {
 void Matmul::validate() const {
   require_factors("a", a, "b", b);
   const Dims dims = output_dims();
-  validate_fusion(a, "c", c);
+  validate_fusion(a, "c", c, /*takes_bits=*/false);
   GLASSDNN_REQUIRE(c.rank() == a.rank() && c.dims().from(row_axis()) == dims.from(row_axis()),
                    "c is {}, but a ({}) and b ({}) give {}", to_string(c.dims()),
                    to_string(a.dims()), to_string(b.dims()), to_string(dims));

@@ -9,8 +9,11 @@ void require_expression_inputs(const Expression& expression, std::span<const Ten
   const int named = expression.count_of(Operator::kInput);
   GLASSDNN_REQUIRE(named == std::ssize(inputs), "the expression names {} inputs, but there are {}",
                    named, inputs.size());
-  for (int k = 0; k < named; ++k)
-    require_broadcasts(format("x{}", k), inputs[k], "the result", box);
+  for (int k = 0; k < named; ++k) {
+    const std::string name = format("x{}", k);
+    require_adjacent_bits(name, inputs[k]);
+    require_broadcasts(name, elements_of(inputs[k]), "the result", box);
+  }
   const int axes = expression.count_of(Operator::kIndex);
   GLASSDNN_REQUIRE(axes <= box.rank(), "the expression indexes axis {} of a result of {}", axes - 1,
                    to_string(box.dims()));
@@ -30,10 +33,12 @@ void Pointwise::validate() const {
     const std::string name = format("y{}", k);
     require_aligned(name, outputs[k]);
     require_distinct_elements(name, outputs[k]);
-    GLASSDNN_REQUIRE(outputs[k].dims() == dims(), "{} is {}, but y0 is {}", name,
-                     to_string(outputs[k].dims()), to_string(dims()));
+    require_adjacent_bits(name, outputs[k]);
+    const Dims own = elements_of(outputs[k]).dims();
+    GLASSDNN_REQUIRE(own == dims(), "{} is {}, but y0 is {}", name, to_string(own),
+                     to_string(dims()));
   }
-  require_expression_inputs(expression, inputs, outputs[0]);
+  require_expression_inputs(expression, inputs, elements_of(outputs[0]));
 }
 
 Uses Pointwise::uses(ScalarValues /*scalars*/) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "problem/bits.h"
 #include "problem/expression.h"
 #include "problem/fields.h"
 
@@ -8,8 +9,8 @@ namespace glassdnn {
 // outputs[k] = result k of the expression, converted to that tensor's type, at every element.
 //
 // The outputs have equal extents, which are the expression's box. Inputs have the same rank, and
-// repeat along their axes of extent 1. Types and strides are free. An output may be in the place of
-// an input of the same type and layout.
+// repeat along their axes of extent 1. Types and strides are free, and bits.h has those of bits. An
+// output may be in the place of an input of the same type and layout.
 //   pointwise f=gelu(add(x0,x1)) x=bf16:64x768,bf16:1x768
 struct Pointwise {
   static constexpr std::string_view kName = "pointwise";
@@ -25,7 +26,7 @@ struct Pointwise {
     return field_list(Field("f", &Self::expression), Field("x", &Self::inputs),
                       Field("y", &Self::outputs));
   }
-  const Dims& dims() const { return outputs[0].dims(); }
+  Dims dims() const { return elements_of(outputs[0]).dims(); }
   Uses uses(ScalarValues scalars) const;
   // Outputs that are left out are like the first input.
   void complete();

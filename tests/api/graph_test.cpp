@@ -125,6 +125,21 @@ TEST_F(Graphs, StoredBooleansAreBits) {
   EXPECT_TRUE(holds(y, {x.dims, {0, -1, 1, 0, -1, 0, 0, 1, -1, 0, 1}}, 0));
 }
 
+// Kernels then read and write them in place.
+TEST_F(Graphs, ChannelsOfBooleansMayFillWholeBytes) {
+  Array x{{2, 16}, std::vector<double>(32, -1)}, picked{x.dims, std::vector<double>(32, 0)};
+  for (const int place : {0, 3, 9, 23, 24}) x.values[place] = 1;
+  for (const int place : {1, 15, 20, 26}) picked.values[place] = -1;
+  const Ref bytes = output({5}, {CUDNN_DATA_UINT8});
+  apply(CUDNN_POINTWISE_CMP_GT, {input(x), input({{1}, {0}})},
+        alias(bytes, x.dims, {CUDNN_DATA_BOOLEAN}));
+  const Ref given = input({{4}, {0b10, 0b10000000, 0b10000, 0b100}}, {CUDNN_DATA_UINT8});
+  const Ref y = apply(kMul, {input(x), alias(given, x.dims, {CUDNN_DATA_BOOLEAN})}, output(x.dims));
+  run();
+  EXPECT_TRUE(holds(bytes, {{5}, {0b1001, 0b10, 0b10000000, 0b1, 255}}, 0));
+  EXPECT_TRUE(holds(y, picked, 0));
+}
+
 // Rotary embeddings, as clients apply them.
 TEST_F(Graphs, TwoResultsMayOverwriteBothInputs) {
   const Array a = integers({3, 8}), b = integers(a.dims), c = integers({1, 8}),

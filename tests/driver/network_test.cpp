@@ -63,7 +63,7 @@ class RandomNetwork {
     const Json roles = Json::parse(text);
     for (const Json& added : roles["added"]) {
       const Dims model = dims_[added["model"].get<int>()];
-      dims_.push_back(added["is_per_channel"].get<bool>() ? per_channel(model[1]) : model);
+      dims_.push_back(added["form"] == "per_channel" ? per_channel(model[1]) : model);
     }
 
     std::vector<int64_t> extents;
@@ -123,15 +123,16 @@ class RandomNetwork {
       filter[axis] = taps;
       y[axis] = (y[axis] - 1) / stride + 1;
     }
-    Json layer{{"kind", "convolution"},
-               {"w", tensor(type_, filter, dice_.chance(0.9))},
-               {"filter", list_of(filter)},
-               {"stride", std::vector(axes, stride)},
-               {"pad", std::vector(axes, taps / 2 * dilation)},
-               {"dilation", std::vector(axes, dilation)},
-               {"groups", groups},
-               // That of another trace may have decided to fold.
-               {"expected_pixels", dice_.pick<int64_t>({0, int64_t{1} << 40})}};
+    Json layer{
+        {"kind", "convolution"},
+        {"w", tensor(dice_.pick({type_, compute_type_of(type_)}), filter, dice_.chance(0.9))},
+        {"filter", list_of(filter)},
+        {"stride", std::vector(axes, stride)},
+        {"pad", std::vector(axes, taps / 2 * dilation)},
+        {"dilation", std::vector(axes, dilation)},
+        {"groups", groups},
+        // That of another trace may have decided to fold.
+        {"expected_pixels", dice_.pick<int64_t>({0, int64_t{1} << 40})}};
     if (dice_.chance(0.3)) layer["bias"] = tensor(type_, per_channel(y[1]), dice_.chance(0.9));
     add(layer, y);
   }

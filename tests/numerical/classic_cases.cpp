@@ -84,7 +84,7 @@ void add_reductions(Cases& cases) {
 
 void add_copies(Cases& cases) {
   for (const std::string_view type : names_of(DataType{})) {
-    if (type == "int64" || type == "bool") continue;  // Only graphs have these.
+    if (type == "int64" || type == "bool" || type == "bits") continue;  // Only graphs have these.
     add_line(cases, format("transform x={0}:2x5x7x9 y={0}:2x5x7x9:nhwc", type));
     add_line(cases, format("transform x={}:2x5x7x9 y=fp32:2x5x7x9", type));
     add_with_data(cases, Data::kLargeMean, format("transform x=fp32:2x5x7x9 y={}:2x5x7x9", type));

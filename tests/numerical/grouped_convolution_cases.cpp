@@ -53,9 +53,18 @@ Cases grouped_convolutions() {
   add_line(cases, format("{} bias=fp16:1x40x1x1 act=relu", layer));
   add_line(cases, format("{} bias=fp32:1x40x1x1 addend=fp16:3x40x15x17:nhwc act=relu", layer));
   // An infinity or a NaN stays in its own group and windows.
-  for (const char* fusion : {"", "f=add(sum,x0);sum in=fp16:3x40x15x17:nhwc out=fp32:1x40x1x1"}) {
+  for (const char* fusion : {"", "f=add(sum,x0);sum in=fp16:3x40x15x17:nhwc out=fp32:1x40x1x1",
+                             "pre=add(x0,x1) pre_in=fp32:1x40x1x1"}) {
     add_line(cases, format("{} {}", layer, fusion));
     cases.back().data = Data::kNonFinite;
+  }
+  // A filter gradient's prologue, which must leave the padding at 0.
+  for (const char* filter : {"96x1x3x3:nhwc pad=1x1", "96x1x5x5:nhwc stride=2x2 pad=2x2",
+                             "96x4x3x3:nhwc pad=1x1", "96x32x3x3:nhwc pad=1x1"}) {
+    add_line(cases,
+             format("conv wgrad x=bf16:3x96x15x7:nhwc w=bf16:{0} pre=add(mul(sub(x0,x1),x2),x3) "
+                    "pre_in={1};{1};{1}",
+                    filter, "fp32:1x96x1x1"));
   }
   return cases;
 }

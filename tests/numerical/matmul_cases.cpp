@@ -197,6 +197,7 @@ Cases prologues_and_totals() {
            {"fwd x=fp16:90x96x33x33:nhwc w=fp16:96x1x3x3:nhwc stride=2x2", 96, {90, 96, 16, 16}},
            {"fwd x=fp16:2x48x9x21:nhwc w=fp16:72x16x3x3:nhwc", 48, {2, 72, 7, 19}},
            {"dgrad x=bf16:3x24x19x18:nhwc w=bf16:24x1x3x3:nhwc stride=2x2", 24, {3, 24, 19, 18}},
+           {"fwd x=fp16:2x144x9x11:nhwc w=fp16:144x48x3x3:nhwc", 144, {2, 144, 7, 9}},
            {"fwd x=fp16:3x3x41x45:nhwc w=fp16:64x3x7x7:nhwc stride=2x2 pad=3x3",
             3,
             {3, 64, 21, 23}},
@@ -258,6 +259,44 @@ Cases gradients_of_norms() {
   return cases;
 }
 
+// Masks in bits, which threads store whole, in halves or bit by bit. They depend on an input alone,
+// so that no rounding can turn one.
+Cases masks() {
+  Cases cases;
+  for (const auto& [head, type, result] :
+       std::to_array<std::tuple<const char*, const char*, Dims>>({
+           {"fwd x=fp16:3x64x19x18:nhwc w=fp16:136x64x1x1:nhwc", "fp16", {3, 136, 19, 18}},
+           {"fwd x=fp32:3x64x9x8:nhwc w=fp32:72x64x3x3:nhwc tf32=1", "fp32", {3, 72, 7, 6}},
+           {"fwd x=fp32:2x64x9x8 w=fp32:8x64x1x1 tf32=1", "fp32", {2, 8, 9, 8}},
+           {"fwd x=bf16:3x24x19x18:nhwc w=bf16:40x24x1x1:nhwc", "bf16", {3, 40, 19, 18}},
+           {"fwd x=bf16:3x24x9x18:nhwc w=bf16:24x1x3x3:nhwc", "bf16", {3, 24, 7, 16}},
+           {"fwd x=fp16:1x2048x3x3:nhwc w=fp16:16x2048x3x3:nhwc", "fp16", {1, 16, 1, 1}},
+           {"dgrad x=bf16:2x72x9x11:nhwc w=bf16:64x72x3x3:nhwc stride=2x2", "bf16", {2, 72, 9, 11}},
+       })) {
+    const std::string full = format("{}:{}:nhwc", type, to_string(result));
+    const std::string bits = format("bits:{}:nhwc", to_string(bits_for(result).dims()));
+    add_line(cases,
+             format("conv {} f=add(sum,x0);less_equal:bool(x0,0) in={} out={}", head, full, bits));
+    add_line(cases, format("conv {} f=t0=select(0,add(sum,x0),x1:bool);t0;t0 in={};{} "
+                           "out=fp32:1x{}x1x1",
+                           head, full, bits, result[1]));
+  }
+  for (const char* line : {
+           "f=t0=add(x0,x1);t0;less_equal:bool(x0,0) x=fp16:3x24x7x9:nhwc;fp32:1x24x1x1 "
+           "y=fp16:3x24x7x9:nhwc;bits:3x3x7x9:nhwc",
+           "f=less:bool(x0,0) x=fp16:3x24x7x9:nhwc y=bits:3x3x7x9:nhwc",
+           "f=less:bool(x0,0) x=fp32:3x8x7x9:nhwc y=bits:3x1x7x9",
+           "f=less:bool(x0,0) x=fp64:3x24x7x9:nhwc y=bits:3x3x7x9:nhwc",
+           "f=x0;less:bool(x0,0) x=fp16:3x24x7x9 y=fp16:3x24x7x9;bits:3x3x7x9:nhwc",
+           "f=select(0,x0,x1:bool) x=bf16:3x24x7x9:nhwc;bits:3x3x7x9:nhwc",
+           "f=select(0,x0,x1:bool) x=fp32:3x24x7x9:nhwc;bits:1x3x1x9:nhwc",
+           "f=select(0,x0,x1:bool) x=fp32:3x24x7x9;bits:3x3x7x9:nhwc",
+       }) {
+    add_line(cases, format("pointwise {}", line));
+  }
+  return cases;
+}
+
 // More tiles than SMs, so that blocks claim them from the scheduler.
 Cases many_tiles() {
   Cases cases;
@@ -287,6 +326,10 @@ Cases small_products() {
                          "pre=add(x0,1) f=sum;sum out=fp32:1x72x1x1")},
           {parse_problem("conv fwd x=fp16:9x24x17x17:nhwc w=fp16:24x1x3x3:nhwc pad=1x1 "
                          "f=add(sum,x0);sum in=fp16:9x24x17x17:nhwc out=fp32:1x24x1x1")},
+          {parse_problem("conv fwd x=fp16:9x24x17x17:nhwc w=fp16:24x1x3x3:nhwc pad=1x1 "
+                         "pre=add(x0,x1) pre_in=fp32:1x24x1x1")},
+          {parse_problem("conv wgrad x=fp16:9x24x17x17:nhwc w=fp16:24x1x3x3:nhwc pad=1x1 "
+                         "pre=add(x0,x1) pre_in=fp32:1x24x1x1")},
           {parse_problem("conv fwd x=fp16:9x16x32x32:nhwc w=fp16:40x16x1x1:nhwc "
                          "f=add(sum,x0);sum in=fp16:9x40x32x32:nhwc out=fp32:1x40x1x1")}};
 }
@@ -299,6 +342,8 @@ GLASSDNN_RUN_CASES(PrologueAndTotals, Cpu, prologues_and_totals);
 GLASSDNN_RUN_CASES(PrologueAndTotals, Gpu, prologues_and_totals);
 GLASSDNN_RUN_CASES(GradientsOfNorms, Cpu, gradients_of_norms);
 GLASSDNN_RUN_CASES(GradientsOfNorms, Gpu, gradients_of_norms);
+GLASSDNN_RUN_CASES(SmallMasks, Cpu, masks);
+GLASSDNN_RUN_CASES(SmallMasks, Gpu, masks);
 GLASSDNN_RUN_CASES(ManyTiles, Gpu, many_tiles);
 GLASSDNN_RUN_CASES(FusedConvolution, Cpu, fused_convolutions);
 GLASSDNN_RUN_CASES(FusedConvolution, Gpu, fused_convolutions);

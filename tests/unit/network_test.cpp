@@ -33,15 +33,17 @@ class Bottlenecks : public testing::Test {
     }
     tensors_[x].is_output = true;
     network_.emplace(tensors_, layers_);
-    for (const auto& [id, model, is_per_channel] : network_->additions())
-      dims_.push_back(is_per_channel ? Dims{1, dims_[model][1], 1, 1} : dims_[model]);
+    for (const auto& [id, model, form] : network_->additions())
+      dims_.push_back(form == Addition::Form::kPerChannel ? Dims{1, dims_[model][1], 1, 1}
+                                                          : dims_[model]);
   }
 
-  // Channels of the images that the backward pass reads.
+  // Channels of the images that the backward pass reads. 16 of a mask count as one.
   int64_t saved_channels() const {
     int64_t channels = 0;
     for (TensorId id = 0; id < network_->tensor_count(); ++id) {
-      if (network_->is_saved(id) && dims_[id][0] == kBatch) channels += dims_[id][1];
+      if (!network_->is_saved(id) || dims_[id][0] != kBatch) continue;
+      channels += network_->declared(id).type == type_ ? dims_[id][1] : dims_[id][1] / 16;
     }
     return channels;
   }
@@ -66,7 +68,8 @@ class Bottlenecks : public testing::Test {
                         convolution->prologue.empty() ? "" : " prologue",
                         sums_images ? " totals" : "")];
       } else if (const auto* pointwise = std::get_if<Pointwise>(&problem)) {
-        for (const Tensor& output : pointwise->outputs) EXPECT_EQ(output.type(), type_);
+        for (const Tensor& output : pointwise->outputs)
+          EXPECT_TRUE(output.type() == type_ || is_bits(output));
         ++counts["pointwise"];
       } else {
         ++counts[std::holds_alternative<BatchNorm>(problem) ? "norm" : "reduction"];
@@ -127,14 +130,14 @@ TEST_F(Bottlenecks, OnHopperDataGradientsTakeTheSums) {
 
 TEST_F(Bottlenecks, ActivationsThatAreAppliedOnLoadingAreNotSaved) {
   build(DataType::kFloat16);
-  EXPECT_EQ(saved_channels(), 512 + 2 * (128 + 128 + 512 + 512));
+  EXPECT_EQ(saved_channels(), 512 + 2 * (128 + 128 + 512 + 32) + 512);
 }
 
 // What is left of the passes over the wide tensors is the mask and the sum at the network's end.
 TEST_F(Bottlenecks, LargeOnesFoldTheirLastNorms) {
   expected_pixels = 10 * kPixels;
   build(DataType::kFloat16);
-  EXPECT_EQ(saved_channels(), 512 + 2 * (128 + 128 + 128 + 512));
+  EXPECT_EQ(saved_channels(), 512 + 2 * (128 + 128 + 128 + 32) + 512);
   EXPECT_EQ(steps(forward_pass, kHopper), (Counts{{"fwd totals", 2},
                                                   {"fwd prologue totals", 2},
                                                   {"pointwise", 2},
@@ -147,17 +150,18 @@ TEST_F(Bottlenecks, LargeOnesFoldTheirLastNorms) {
           {"dgrad", 3}, {"dgrad totals", 5}, {"wgrad", 6}, {"pointwise", 5}, {"reduction", 1}}));
 }
 
-TEST_F(Bottlenecks, NormsStayWholeWhereKernelsCannotSum) {
+// Its prologues run as steps around the kernels.
+TEST_F(Bottlenecks, OnAmpereConvolutionsTakeTheSumsToo) {
   build(DataType::kFloat16);
-  EXPECT_EQ(steps(forward_pass, kAmpere), (Counts{{"fwd", 6}, {"norm", 6}}));
-  EXPECT_EQ(steps(backward_pass, kAmpere),
-            (Counts{{"dgrad", 6}, {"wgrad", 6}, {"norm", 6}, {"pointwise", 1}}));
+  for (const auto pass : {forward_pass, backward_pass})
+    EXPECT_EQ(steps(pass, kAmpere), steps(pass, kHopper));
 }
 
 TEST_F(Bottlenecks, NormsStayWholeWithoutTf32) {
   build(DataType::kFloat32);
   EXPECT_EQ(steps(forward_pass, kHopper), (Counts{{"fwd totals", 6}, {"pointwise", 6}}));
-  EXPECT_EQ(steps(forward_pass, kHopper, false), (Counts{{"fwd", 6}, {"norm", 6}}));
+  EXPECT_EQ(steps(forward_pass, kHopper, false),
+            (Counts{{"fwd", 6}, {"norm", 6}, {"pointwise", 2}}));  // The masks.
 }
 
 TEST_F(Bottlenecks, FrozenOnesAreConvolutionsAlone) {

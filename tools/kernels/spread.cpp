@@ -233,6 +233,19 @@ std::vector<Problem> rare_problems() {
                "x2),x3),0));t1;mul(t1,t0);t1 in={0};{1};{1};{1} out={1};{1}",
                "bf16:64x144x56x56:nhwc", "fp32:1x144x1x1", filter)));
   }
+  // A residual's mask, and the prologue of a depthwise layer.
+  for (const std::string_view line : Words{
+           "fwd x=fp16:64x64x56x56:nhwc w=fp16:256x64x1x1 f=t0=max(add(add(mul(sum,x0),x1),x2),0);"
+           "t0;less_equal:bool(t0,0) in={1};{1};{0} out={2}",
+           "dgrad x={0} w=fp16:64x256x1x1 f=t0=select(0,add(x0,sum),x1:bool);t0;t0 in={0};{2} "
+           "out={1}",
+           "fwd x={0} w=fp16:256x1x3x3 pad=1x1 f=sum;sum;mul(sum,sum) out={1};{1} "
+           "pre=swish(add(mul(x0,x1),x2),1) pre_in={1};{1}",
+           "wgrad x={0} w=fp16:256x1x5x5 pad=2x2 pre=max(add(mul(sub(x0,x1),x2),x3),0) "
+           "pre_in={1};{1};{1}"}) {
+    problems.push_back(parse_problem("conv " + format(fmt::runtime(line), "fp16:64x256x56x56:nhwc",
+                                                      "fp32:1x256x1x1", "bits:64x32x56x56:nhwc")));
+  }
   for (const Form& form : kRareForms) {
     add_lines(
         problems, form,

@@ -113,7 +113,11 @@ GraphTensor BackendGraph::operand(int index, const Tensor& layout,
   if (std::ranges::count(bindings_, uid, &Binding::uid) == 0) {
     bindings_.push_back({uid, Binding::Source::kOperand, index});
   }
-  return describe(uid, Storage::kDevice, layout, spelling.value_or(usual_));
+  if (!is_bits(layout)) return describe(uid, Storage::kDevice, layout, spelling.value_or(usual_));
+  const Tensor bits = elements_of(layout);
+  if (!bits.is_channels_last()) fail(Status::kNotSupported, "the backend API's bits are dense");
+  return describe(uid, Storage::kDevice,
+                  {DataType::kBoolean, bits.dims(), bits.strides(), layout.alignment()}, usual_);
 }
 
 GraphTensor BackendGraph::virtual_tensor(const Tensor& layout,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "cpu/elements.h"
 #include "cpu/operations.h"
 #include "problem/uses.h"
 #include "runner/fusion.h"
@@ -74,6 +75,7 @@ Tensor in_mask_order(const Dropout& problem) {
 
 Problem in_float64(const Problem& problem) {
   Problem plain = with_tensors(problem, [](const Tensor& tensor) {
+    if (is_bits(tensor)) return Tensor::channels_last(tensor.type(), tensor.dims());
     return Tensor::channels_first(DataType::kFloat64, tensor.dims());
   });
   const auto take_own = [&]<class Kind>(const Kind& typed) {
@@ -97,8 +99,8 @@ void solve(const Kind& problem, const Arguments& arguments) {
   cpu::run(problem, arguments);
 }
 
-void convert(int64_t count, DataType from, const void* source, DataType to, void* target) {
-  for (int64_t i = 0; i < count; ++i) store_element(to, target, i, load_element(from, source, i));
+void convert(const cpu::View& from, const cpu::View& to) {
+  cpu::Box{to.tensor().dims()}.for_each([&](const cpu::Index& at) { to.store(at, from[at]); });
 }
 
 }  // namespace
@@ -148,17 +150,18 @@ void run_in_float64(const Problem& problem, const Arguments& doubles) {
   Uses integers = operands_of(plain, doubles.scalars);
   std::erase_if(integers, [](const Use& operand) { return !is_integer(operand.tensor.type()); });
   std::map<int, std::vector<std::byte>> storage;
-  for (const auto& [index, name, tensor, role] : integers) {
-    storage[index].resize(tensor.span_bytes());
-    data[index] = storage[index].data();
-    convert(tensor.elements(), DataType::kFloat64, doubles.operands[index], tensor.type(),
-            data[index]);
+  const auto as_doubles = [&](const Use& operand) {
+    return cpu::View(Tensor::channels_first(DataType::kFloat64, operand.tensor.dims()),
+                     doubles.operands[operand.index]);
+  };
+  for (const Use& operand : integers) {
+    storage[operand.index].resize(operand.tensor.span_bytes());
+    data[operand.index] = storage[operand.index].data();
+    convert(as_doubles(operand), {operand.tensor, data[operand.index]});
   }
   std::visit([&](const auto& typed) { solve(typed, arguments); }, plain);
-  for (const auto& [index, name, tensor, role] : integers) {
-    convert(tensor.elements(), tensor.type(), data[index], DataType::kFloat64,
-            doubles.operands[index]);
-  }
+  for (const Use& operand : integers)
+    convert({operand.tensor, data[operand.index]}, as_doubles(operand));
 }
 
 }  // namespace glassdnn::runner

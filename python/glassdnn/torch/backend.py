@@ -9,6 +9,7 @@ import torch
 from torch._inductor.cudagraph_trees import reset_cudagraph_trees
 from torch.fx import GraphModule, Node
 
+from glassdnn.torch.counters import merge_counting
 from glassdnn.torch.library import RefusedError
 from glassdnn.torch.network import network_of
 from glassdnn.torch.operators import run_network
@@ -33,6 +34,7 @@ def compile_graph(
     elif not torch.backends.cudnn.enabled:
         log.debug("left the whole graph to Inductor, because cuDNN is switched off")
     else:
+        merge_counting(module.graph)
         _replace_regions(module)
     inductor = torch._TorchCompileInductorWrapper(mode, options, dynamic=None)
     compiled: Callable[..., Any] = inductor(module, example_inputs)

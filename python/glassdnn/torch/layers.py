@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import guard_scalar, has_free_unbacked_symbols
+from torch.multiprocessing.reductions import StorageWeakRef
 from torch.nn import functional
 
 from glassdnn.torch.library import DeclinedError
@@ -32,6 +33,10 @@ class Layer:
 
 def example_of(node: Node) -> Any:
     return node.meta.get("example_value")
+
+
+def storage_of(node: Node) -> StorageWeakRef:
+    return StorageWeakRef(example_of(node).untyped_storage())
 
 
 def layer_of(node: Node) -> Layer | None:

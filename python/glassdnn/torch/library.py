@@ -4,6 +4,7 @@ import ctypes
 import json
 import os
 import threading
+from array import array
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from ctypes import addressof, byref, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
@@ -97,19 +98,12 @@ class NetworkHandle(Owner):
         return json.loads(text.value or b"")
 
     def run(
-        self,
-        extents: Extents,
-        tensors: Mapping[int, torch.Tensor],
-        gradients: Mapping[int, torch.Tensor],
-        device: torch.device,
+        self, extents: Extents, is_backward: bool, pointers: Sequence[int], device: torch.device
     ) -> None:
-        """The backward pass if there are gradients, and otherwise the forward pass."""
-        data = (c_void_p * (2 * len(extents)))()
-        for first, group in ((0, tensors), (len(extents), gradients)):
-            for id_, tensor in group.items():
-                data[first + id_] = tensor.data_ptr()
+        buffer = array("Q", pointers)  # Far quicker to fill than a ctypes array.
+        data = c_void_p(buffer.buffer_info()[0])
         wanted = byref(
-            _Pass(bool(gradients), allows_tf32(), len(extents), len(extents[0]), addressof(extents))
+            _Pass(is_backward, allows_tf32(), len(extents), len(extents[0]), addressof(extents))
         )
         with _entered(device):
             handle, size = _handles.current(device), c_size_t()

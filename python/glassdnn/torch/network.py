@@ -1,6 +1,7 @@
 """A network's description, with what the library says about it. Tensors go by their IDs."""
 
 import json
+import math
 from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
@@ -10,7 +11,7 @@ import torch
 from glassdnn.torch import library
 
 MAX_LAYERS = 512  # The library's limit.
-_TYPES = {name: dtype for dtype, name in library.TYPE_NAMES.items()}
+_TYPES = {name: dtype for dtype, name in library.TYPE_NAMES.items()} | {"bool": torch.uint8}
 _SOURCES = ("x", "a", "b")
 _RUNNING = ("running_mean", "running_variance")
 _SIDE_RESULTS = ("mean", "inverse_deviation", "batch_mean", "batch_variance")
@@ -21,7 +22,11 @@ Shape = tuple[Any, ...]
 
 
 class Network:
-    """Every list of IDs is in ascending order."""
+    """Every list of IDs is in ascending order.
+
+    Each tensor costs PyTorch's host microseconds, so the small results of one type and purpose lie
+    in one. It goes by its first member's ID, and is their holder. Other tensors hold themselves.
+    """
 
     def __init__(self, description: str) -> None:
         self.description = description
@@ -41,14 +46,29 @@ class Network:
         self.outputs = sorted(given & self._ids("y"))
         self.batch_statistics = sorted(given - self._ids("y"))
         self.frozen_statistics = self._ids(*_RUNNING)
-        self.saved = roles["saved"]
+        self.holders = self._choose_holders(given)
+        self.saved = sorted({self.holders[id_] for id_ in roles["saved"]})
         # All that the forward pass writes.
-        self.results = sorted(given.union(self.saved).difference(self.inputs))
+        self.results = sorted(
+            {self.holders[id_] for id_ in given}.union(self.saved) - {*self.inputs}
+        )
         self.differentiable_inputs = sorted(differentiable - written)
         self.differentiable_outputs = sorted(differentiable & brought)
 
     def _ids(self, *keys: str) -> set[int]:
         return {layer[key] for layer in self._layers for key in keys if key in layer}
+
+    def _choose_holders(self, outputs: set[int]) -> list[int]:
+        """They do not depend on which gradients are wanted, as the backward pass may want fewer."""
+        small, filters = self._ids(*_SIDE_RESULTS), self._ids("w")
+        for id_, tensor in enumerate(self._added, len(self._tensors)):
+            if tensor["form"] == "per_channel" or tensor["model"] in filters:
+                small.add(id_)
+        firsts: dict[object, int] = {}
+        return [
+            firsts.setdefault((dtype, id_ in outputs), id_) if id_ in small else id_
+            for id_, dtype in enumerate(self.types)
+        ]
 
     def with_gradients(self, ids: Collection[int]) -> "Network":
         """The same layers, where just these inputs want a gradient, and these outputs bring one."""
@@ -73,8 +93,21 @@ class Network:
             shapes |= {layer[key]: (shape[1],) for key in _PER_CHANNEL if key in layer}
         for id_, tensor in enumerate(self._added, len(self._tensors)):
             model = shapes[tensor["model"]]
-            shapes[id_] = (model[1],) if tensor["is_per_channel"] else model
+            shapes[id_] = (model[1],) if tensor["form"] == "per_channel" else model
         return [shapes[id_] for id_ in range(len(self.types))]
+
+    def lay_out(self, shapes: Sequence[Shape]) -> tuple[list[int], list[Shape]]:
+        """Each tensor's offset in its holder, in elements, and each holder's shape."""
+        offsets, held = [0] * len(shapes), list(shapes)
+        for id_, holder in enumerate(self.holders):
+            if self.types[id_] == torch.uint8:  # A mask's byte has eight channels.
+                batch, channels, *image = shapes[id_]
+                held[id_] = (batch, channels // 8, *image)
+            elif holder != id_:
+                unit = library.ALIGNMENT // self.types[id_].itemsize
+                offsets[id_] = -(-int(math.prod(held[holder])) // unit) * unit
+                held[holder] = (offsets[id_] + int(math.prod(shapes[id_])),)
+        return offsets, held
 
     def source_extents(self, inputs: Mapping[int, torch.Tensor]) -> list[Any]:
         return [extent for id_ in self.sources for extent in inputs[id_].shape]

@@ -1,17 +1,14 @@
 """A network's two passes as PyTorch operators, which Inductor's code calls."""
 
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch._prims_common import suggest_memory_format
 
-from glassdnn.torch.library import ALIGNMENT, Extents, extents_of
-from glassdnn.torch.network import Network, Shape, network_of
-
-_FORMATS = {1: torch.contiguous_format, 4: torch.channels_last, 5: torch.channels_last_3d}
+from glassdnn.torch.network import Network, network_of
+from glassdnn.torch.passes import FORMATS, Layout, pass_of
 
 
 def run_network(
@@ -53,15 +50,22 @@ class _Differentiable(torch.autograd.Function):  # type: ignore[misc]
         }
         context.formats = list(map(suggest_memory_format, inputs))
         context.network, context.extents = network, network.source_extents(tensors)
-        results = torch.ops.glassdnn.forward(network.description, list(tensors.values()))
+        results = torch.ops.glassdnn.forward(
+            network.description, context.extents, list(tensors.values())
+        )
         tensors |= zip(network.results, results, strict=True)
-        returned = [*network.outputs, *network.batch_statistics]
+        layout = Layout(network.description, context.extents, is_backward=False)
+        statistics = [
+            tensors[network.holders[id_]].narrow(0, layout.offsets[id_], *layout.shapes[id_])
+            for id_ in network.batch_statistics
+        ]
         context.save_for_backward(*(tensors[id_] for id_ in network.saved))
         context.mark_non_differentiable(
-            *(tensors[id_] for id_ in returned if id_ not in network.differentiable_outputs)
+            *(tensors[id_] for id_ in network.outputs if id_ not in network.differentiable_outputs),
+            *statistics,
         )
         context.set_materialize_grads(False)
-        return tuple(tensors[id_] for id_ in returned)
+        return (*(tensors[id_] for id_ in network.outputs), *statistics)
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
@@ -82,78 +86,24 @@ class _Differentiable(torch.autograd.Function):  # type: ignore[misc]
         return (None, *map(found.get, network.inputs))
 
 
-def _forward(description: str, inputs: Sequence[Tensor]) -> list[Tensor]:
-    network, device = network_of(description), inputs[0].device
-    tensors = dict(zip(network.inputs, map(_usable, inputs), strict=True))
-    shapes, extents = _geometry(network, tuple(network.source_extents(tensors)))
-    results = _allocate(network, network.results, shapes, device)
-    network.handle.run(extents, tensors | results, {}, device)
-    return list(results.values())
-
-
-def _traced_forward(description: str, inputs: Sequence[Tensor]) -> list[Tensor]:
-    network = network_of(description)
-    shapes = network.shapes(network.source_extents(dict(zip(network.inputs, inputs, strict=True))))
-    return list(_allocate(network, network.results, shapes, inputs[0].device).values())
-
-
-def _backward(
-    description: str, source_extents: Sequence[int], inputs: Sequence[Tensor]
-) -> list[Tensor]:
-    """The inputs are the saved tensors, and then the outputs' gradients."""
-    network, device = network_of(description), inputs[0].device
-    usable, count = list(map(_usable, inputs)), len(network.saved)
-    saved = dict(zip(network.saved, usable[:count], strict=True))
-    brought = dict(zip(network.differentiable_outputs, usable[count:], strict=True))
-    shapes, extents = _geometry(network, tuple(source_extents))
-    results = _allocate(network, network.differentiable_inputs, shapes, device)
-    network.handle.run(extents, saved, brought | results, device)
-    return list(results.values())
-
-
-def _traced_backward(
-    description: str, source_extents: Sequence[int], inputs: Sequence[Tensor]
-) -> list[Tensor]:
-    network = network_of(description)
-    ids, shapes = network.differentiable_inputs, network.shapes(source_extents)
-    return list(_allocate(network, ids, shapes, inputs[0].device).values())
-
-
-torch.library.custom_op("glassdnn::forward", _forward, mutates_args=()).register_fake(
-    _traced_forward
-)
-torch.library.custom_op("glassdnn::backward", _backward, mutates_args=()).register_fake(
-    _traced_backward
-)
-
-
-@lru_cache(maxsize=4096)
-def _geometry(network: Network, source_extents: tuple[int, ...]) -> tuple[list[Shape], Extents]:
-    shapes = network.shapes(source_extents)
-    return shapes, extents_of(shapes, network.rank)
-
-
-def _allocate(
-    network: Network, ids: Iterable[int], shapes: Sequence[Shape], device: torch.device
-) -> dict[int, Tensor]:
-    return {
-        id_: torch.empty(
-            shapes[id_],
-            dtype=network.types[id_],
-            device=device,
-            memory_format=_FORMATS[len(shapes[id_])],
-        )
-        for id_ in ids
-    }
-
-
 def _dense(tensor: Tensor) -> Tensor:
-    return tensor.contiguous(memory_format=_FORMATS[tensor.dim()])
+    return tensor.contiguous(memory_format=FORMATS[tensor.dim()])
 
 
-def _usable(tensor: Tensor) -> Tensor:
-    """Views, such as those of flattened parameters, may start anywhere."""
-    dense = _dense(tensor)
-    if dense.data_ptr() % ALIGNMENT == 0:
-        return dense
-    return dense.clone(memory_format=_FORMATS[tensor.dim()])
+def _define(name: str, is_backward: bool) -> None:
+    """torch.library.custom_op would take the host as long again as all the rest of a call."""
+
+    def run(description: str, extents: Sequence[int], inputs: Sequence[Tensor]) -> list[Tensor]:
+        return pass_of(description, tuple(extents), is_backward).run(inputs)
+
+    def trace(description: str, extents: Sequence[Any], inputs: Sequence[Tensor]) -> list[Tensor]:
+        return Layout(description, extents, is_backward).new_results(inputs[0].device)
+
+    _LIBRARY.define(f"{name}(str description, SymInt[] extents, Tensor[] inputs) -> Tensor[]")
+    _LIBRARY.impl(name, run, "CompositeExplicitAutograd")
+    torch.library.register_fake(f"glassdnn::{name}", trace, lib=_LIBRARY)
+
+
+_LIBRARY = torch.library.Library("glassdnn", "FRAGMENT")
+_define("forward", is_backward=False)
+_define("backward", is_backward=True)

@@ -16,9 +16,10 @@ from torch.fx import Graph, Node
 from torch.fx.experimental.symbolic_shapes import has_free_unbacked_symbols, statically_known_true
 from torch.multiprocessing.reductions import StorageWeakRef
 
-from glassdnn.torch.layers import Layer, example_of, layer_of
+from glassdnn.torch.layers import Layer, example_of, layer_of, storage_of
 from glassdnn.torch.library import TYPE_NAMES, DeclinedError, allows_tf32, served_device_type
 from glassdnn.torch.network import MAX_LAYERS
+from glassdnn.torch.passes import FORMATS
 
 log = logging.getLogger("glassdnn.torch")
 
@@ -72,7 +73,7 @@ class Region:
         if self._layers:
             self._require_room(result, sources, parameters)
         self._layers[node] = layer
-        self._updated |= set(map(_storage_of, running))
+        self._updated |= set(map(storage_of, running))
 
     def _require_room(self, result: Any, sources: list[Node], parameters: list[Node]) -> None:
         first = example_of(next(iter(self._layers)))
@@ -82,7 +83,7 @@ class Region:
             raise DeclinedError(f"{MAX_LAYERS} layers come before it")
         if self._layers.keys() & set(parameters):
             raise DeclinedError("the layers before it compute its parameters")
-        if self._updated & set(map(_storage_of, (*sources, *parameters))):
+        if self._updated & set(map(storage_of, (*sources, *parameters))):
             raise DeclinedError("it reads running statistics that the layers before it update")
 
     def call(self) -> Call:
@@ -108,7 +109,9 @@ class Region:
                 entry[key] = ids[source, dtype]
             for key, parameter in layer.parameters.items():
                 if parameter is not None:
-                    is_cast = entry["kind"] == "convolution"
+                    is_cast = entry["kind"] == "convolution" and not _library_rounds(
+                        parameter, node
+                    )
                     own_type = dtype if is_cast else example_of(parameter).dtype
                     entry[key] = declare_input(parameter, own_type)
             entry["y"] = ids[node, dtype] = declare(dtype, node in outputs)
@@ -173,6 +176,17 @@ def _is_unrelated(node: Node) -> bool:
     return is_number(node, False) and all(is_number(each, True) for each in operands)
 
 
+def _library_rounds(parameter: Node, layer: Node) -> bool:
+    """Otherwise Inductor rounds it, in a kernel that it needs anyway or, if frozen, only once."""
+    value = example_of(parameter)
+    return bool(
+        parameter.op == "placeholder"
+        and value.dtype == torch.float32
+        and example_of(layer).requires_grad
+        and value.is_contiguous(memory_format=FORMATS[value.dim()])
+    )
+
+
 def _require_plain(node: Node, device: torch.device) -> None:
     value = example_of(node)
     if type(value) is not FakeTensor or value.layout != torch.strided or value.is_nested:
@@ -203,7 +217,3 @@ def expected_pixels(images: Any) -> int:
 def _have_same_extents(first: Any, second: Any) -> bool:
     pairs = zip(first.shape, second.shape, strict=False)
     return first.dim() == second.dim() and all(statically_known_true(a == b) for a, b in pairs)
-
-
-def _storage_of(node: Node) -> StorageWeakRef:
-    return StorageWeakRef(example_of(node).untyped_storage())

@@ -133,7 +133,8 @@ class Reader {
   std::optional<DataType> type_of(const Json& json) {
     const std::string& name = text_of(json.at("type"));
     const auto found = std::ranges::find(kDataTypes, name, &DataTypeTraits::name);
-    if (found != kDataTypes.end()) return static_cast<DataType>(found - kDataTypes.begin());
+    const auto type = static_cast<DataType>(found - kDataTypes.begin());
+    if (type <= DataType::kBoolean) return type;
     complaints_.push_back("the type " + name);
     return std::nullopt;
   }

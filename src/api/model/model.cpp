@@ -40,10 +40,10 @@ namespace {
 
 using namespace graph::model;
 
-// In the order of DataType.
-constexpr std::array<cudnnDataType_t, kDataTypes.size()> kPublicTypes{
-    CUDNN_DATA_FLOAT, CUDNN_DATA_DOUBLE, CUDNN_DATA_HALF,  CUDNN_DATA_BFLOAT16,    CUDNN_DATA_INT8,
-    CUDNN_DATA_UINT8, CUDNN_DATA_INT32,  CUDNN_DATA_INT64, CUDNN_DATA_BYTE_BOOLEAN};
+// In the order of DataType. No model has bits.
+constexpr std::array kPublicTypes{CUDNN_DATA_FLOAT,    CUDNN_DATA_DOUBLE, CUDNN_DATA_HALF,
+                                  CUDNN_DATA_BFLOAT16, CUDNN_DATA_INT8,   CUDNN_DATA_UINT8,
+                                  CUDNN_DATA_INT32,    CUDNN_DATA_INT64,  CUDNN_DATA_BYTE_BOOLEAN};
 
 cudnnDataType_t public_type(DataType type) { return kPublicTypes[static_cast<size_t>(type)]; }
 

@@ -108,10 +108,9 @@ std::string write_roles(const Network& network) {
     if (network.is_saved(id)) roles["saved"].push_back(id);
     if (network.has_gradient(id)) roles["differentiable"].push_back(id);
   }
-  for (const auto& [id, model, is_per_channel] : network.additions()) {
-    roles["added"].push_back({{"type", name_of(network.declared(id).type)},
-                              {"model", model},
-                              {"is_per_channel", is_per_channel}});
+  for (const auto& [id, model, form] : network.additions()) {
+    roles["added"].push_back(
+        {{"type", name_of(network.declared(id).type)}, {"model", model}, {"form", name_of(form)}});
   }
   return roles.dump();
 }

@@ -16,7 +16,7 @@ graph::network::Network read_network(std::string_view json);
 
 // The tensors that the network adds after the declared ones, those that the backward pass reads,
 // and those through which a wanted gradient flows:
-//   {"added": [{"type": "fp32", "model": 0, "is_per_channel": true}], "saved": [0, 3],
+//   {"added": [{"type": "fp32", "model": 0, "form": "per_channel"}], "saved": [0, 3],
 //    "differentiable": [1, 2, 3]}
 std::string write_roles(const graph::network::Network& network);
 

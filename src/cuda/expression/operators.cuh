@@ -6,13 +6,13 @@
 #include "cuda/device/types.cuh"
 
 template <class T>
-constexpr bool kIsInteger =
-    kSame<T, i8> || kSame<T, u8> || kSame<T, int> || kSame<T, i64> || kSame<T, bool>;
+constexpr bool kIsInteger = kSame<T, i8> || kSame<T, u8> || kSame<T, int> || kSame<T, i64> ||
+                            kSame<T, bool> || kSame<T, Bit>;
 
 // Rounds `value` to T as store_element() does, and gives it as a float, double, int or i64.
 template <class T, class From>
 __device__ auto convert(From value) {
-  if constexpr (kSame<T, bool>) {
+  if constexpr (kSame<T, bool> || kSame<T, Bit>) {
     return int(value != 0);
   } else if constexpr (sizeof(T) == 2) {
     return widen(narrow<T>(float(value)));

@@ -5,8 +5,8 @@
 namespace glassdnn::cuda {
 
 std::string_view device_type_of(DataType type) {
-  constexpr std::array<std::string_view, 9> kDeviceTypes{
-      "float", "double", "Half", "BFloat16", "i8", "u8", "int", "i64", "bool"};
+  constexpr std::array<std::string_view, kDataTypes.size()> kDeviceTypes{
+      "float", "double", "Half", "BFloat16", "i8", "u8", "int", "i64", "bool", "Bit"};
   return kDeviceTypes.at(static_cast<size_t>(type));
 }
 

@@ -145,7 +145,7 @@ class Backward : PassBuilder {
     const Value zero = number(0, dx);
     switch (layer.function) {
       case Function::kRelu:
-        return compute(dx, kSelect, {zero, dy, with(kLessEqual, x, 0)});
+        return compute(dx, kSelect, {zero, dy, x.is_bits ? x : with(kLessEqual, x, 0)});
       case Function::kRelu6:
         return compute(dx, kReluGradient, {dy, x, zero, number(6, dx), zero});
       case Function::kLeakyRelu:
@@ -192,11 +192,14 @@ class Backward : PassBuilder {
     if (!network().has_gradient(layer.w)) return;
     const ActivationLayer* prologue = network().prologue_of(layer);
     if (prologue == nullptr) return add_filter_gradient(layer, stored(layer.x));
-    if (network().has_gradient(layer.x)) {
+    // The filter gradient of narrow groups has a prologue too.
+    if (network().has_gradient(layer.x) && layer.groups == 1) {
       awaits_source_[prologue->x] = &layer;
-    } else {
-      add_filter_gradient(layer, activate(temporary(layer.x), *prologue, normalized(prologue->x)));
+      return;
     }
+    // The open group then ends, and does not take the prologue's nodes.
+    gradients_[layer.y] = finished(gradient(layer.y));
+    add_filter_gradient(layer, activate(temporary(layer.x), *prologue, normalized(prologue->x)));
   }
 
   // Of y's gradient, by channel. Both terms of a sum have the same gradient, and share this.

@@ -137,7 +137,8 @@ FoldedForward fold_forward(PassBuilder& builder, const Fold& fold,
   const Algebra algebra(builder, fold);
   const Value x = value(convolution.x), pivot = pivot_of(builder, x, convolution.x);
   const Value centred = builder.compute(value(fold.centred), kSub, {x, pivot});
-  const Value mean = value(fold.centred_mean), w = algebra.widened(value(convolution.w));
+  const Value mean = value(fold.centred_mean),
+              w = algebra.widened(value(builder.network().filter_of(convolution)));
   builder.graph().reduce_into(mean, Combine::kAverage, centred);
 
   const Value square = algebra.apply(kMul, algebra.transposed(mean), mean);
@@ -181,7 +182,8 @@ FoldedBackward::FoldedBackward(PassBuilder& builder, const Fold& fold, const Val
   const Value mean = builder.stored(fold.centred_mean), count = algebra.count();
   const Value inverse = algebra.transposed(builder.stored(fold.norm->inverse_deviation));
   const Value scale = algebra.transposed(builder.stored(fold.norm->scale));
-  const Value w = builder.stored(fold.convolution->w), sums = algebra.transposed(dy_sum);
+  const Value w = builder.stored(builder.network().filter_of(*fold.convolution));
+  const Value sums = algebra.transposed(dy_sum);
 
   const Value uncentred = algebra.transposed_times(dy, builder.stored(fold.centred));
   const Value moments = algebra.apply(kSub, uncentred, product(sums, mean));

@@ -1,6 +1,7 @@
 // A training-mode norm is divided where the convolution before it can sum its own result. What is
 // left is a scale and a bias, which join the next pass: the residual's, or a convolution's loads.
 
+#include <algorithm>
 #include <map>
 
 #include "graph/network/folded_norm.h"
@@ -23,6 +24,7 @@ class Forward : PassBuilder {
   }
 
   Graph build() {
+    round_filters();
     // Frozen norms and signs come first, so that nothing parts them from their convolutions.
     for (const Layer& layer : network().layers()) {
       const auto* norm = std::get_if<BatchNormLayer>(&layer);
@@ -39,10 +41,31 @@ class Forward : PassBuilder {
  private:
   Value value(TensorId id) const { return id == kAbsent ? Value() : values_[id]; }
 
+  // Those of equal extents come together, and so share kernels.
+  void round_filters() {
+    std::vector<const ConvolutionLayer*> rounded;
+    for (const Layer& layer : network().layers()) {
+      const auto* convolution = std::get_if<ConvolutionLayer>(&layer);
+      if (convolution != nullptr && network().filter_of(*convolution) != convolution->w)
+        rounded.push_back(convolution);
+    }
+    std::ranges::stable_sort(rounded, std::ranges::lexicographical_compare,
+                             &ConvolutionLayer::filter);
+    for (const ConvolutionLayer* layer : rounded)
+      compute(value(network().filter_of(*layer)), kConvert, {stored(layer->w)});
+  }
+
+  // With the stored x and y.
+  ConvolutionNode forward_node(const ConvolutionLayer& layer) const {
+    ConvolutionNode node = node_of(layer, Pass::kForward);
+    node.w = value(network().filter_of(layer));
+    return node;
+  }
+
   void add(const ConvolutionLayer& layer) {
     const BatchNormLayer* norm = network().norm_after(layer);
     const bool adds_bias = layer.bias != kAbsent && norm == nullptr;
-    ConvolutionNode node = node_of(layer, Pass::kForward);
+    ConvolutionNode node = forward_node(layer);
     node.x = value(layer.x);
     const bool has_signs = signs_.contains(layer.y);
     node.y = adds_bias || has_signs ? temporary(layer.y) : value(layer.y);
@@ -67,7 +90,7 @@ class Forward : PassBuilder {
 
   // The result for the middle of the first image, or nothing if the filter does not fit in there.
   Value one_pixel_of(const ConvolutionLayer& layer) {
-    ConvolutionNode node = node_of(layer, Pass::kForward);
+    ConvolutionNode node = forward_node(layer);
     const Dims& images = node.x.dims();
     SliceNode window{.start = {0, 0}, .limit = {1, images[1]}, .step = {1, 1}};
     for (int axis = 2; axis < images.size(); ++axis) {
@@ -168,6 +191,12 @@ class Forward : PassBuilder {
     const auto* next = readers.empty() ? nullptr : std::get_if<ConvolutionLayer>(readers.front());
     if (next == nullptr || network().prologue_of(*next) == nullptr)
       activate(value(layer.y), layer, value(layer.x));
+    if (const TensorId mask = network().mask_of(layer);
+        mask != kAbsent && network().is_saved(mask)) {
+      const Value y = value(layer.y);
+      graph().add(
+          PointwiseNode{kLessEqual, {y, number(0, y)}, value(mask), compute_type_of(y.type())});
+    }
   }
 
   void add(const AddLayer& layer) {

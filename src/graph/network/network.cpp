@@ -3,9 +3,12 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "problem/bits.h"
 
 namespace glassdnn::graph::network {
 namespace {
+
+using Form = Addition::Form;
 
 void require_all_or_none(bool all, std::initializer_list<TensorId> ids, std::string_view what) {
   for (const TensorId id : ids) {
@@ -61,6 +64,7 @@ Network::Network(const std::vector<Declaration>& tensors, std::vector<Layer> lay
     GLASSDNN_REQUIRE(!is_input(id) || !declared(id).is_output, "no layer writes output {}", id);
   }
   trace_gradients();
+  for (const Layer& layer : layers_) add_companions(layer);
   for (const Layer& layer : layers_) {
     if (const auto* pooling = std::get_if<MaxPoolingLayer>(&layer))
       consider_pooling_first(*pooling);
@@ -108,6 +112,10 @@ void Network::link(const Layer& layer) {
     }
   }
   claim(y).writer = &layer;
+  for (const TensorId id : sources)
+    entry(y).channels = std::max(entry(y).channels, entry(id).channels);
+  if (const auto* convolution = std::get_if<ConvolutionLayer>(&layer))
+    entry(y).channels = convolution->filter[0];
   for (const TensorId id : side_results) {
     if (id != kAbsent) claim(id).writer = &layer;
   }
@@ -136,11 +144,35 @@ void Network::trace_gradients() {
   }
 }
 
-TensorId Network::add_tensor(DataType type, TensorId model, bool is_per_channel,
-                             const Layer* writer) {
-  additions_.push_back({tensor_count(), model, is_per_channel});
+TensorId Network::add_tensor(DataType type, TensorId model, Form form, const Layer* writer) {
+  additions_.push_back({tensor_count(), model, form});
   tensors_.push_back({.declared = {type}, .writer = writer});
   return tensor_count() - 1;
+}
+
+// A mask is for a residual sum's ReLU, whose slope would otherwise take a pass over the widest
+// tensor of its block. Its kernel reads the residual, so the mask costs it little.
+void Network::add_companions(const Layer& layer) {
+  if (const auto* convolution = std::get_if<ConvolutionLayer>(&layer)) {
+    const DataType type = declared(convolution->y).type;
+    if (declared(convolution->w).type == type) return;
+    const TensorId rounded = add_tensor(type, convolution->w, Form::kLike, &layer);
+    tensors_[convolution->w].companion = rounded;
+  }
+  const auto* relu = std::get_if<ActivationLayer>(&layer);
+  if (relu == nullptr || relu->function != ActivationLayer::Function::kRelu ||
+      writer<AddLayer>(relu->x) == nullptr)
+    return;
+  if (const int64_t channels = tensors_[relu->y].channels;
+      channels > 0 && channels % kByteBits == 0) {
+    const TensorId mask = add_tensor(DataType::kBoolean, relu->y, Form::kMask, &layer);
+    tensors_[relu->y].companion = mask;
+  }
+}
+
+TensorId Network::filter_of(const ConvolutionLayer& layer) const {
+  const TensorId rounded = tensors_[layer.w].companion;
+  return rounded != kAbsent ? rounded : layer.w;
 }
 
 void Network::consider_pooling_first(const MaxPoolingLayer& layer) {
@@ -151,7 +183,7 @@ void Network::consider_pooling_first(const MaxPoolingLayer& layer) {
   const std::array inner{norm->x, norm->y, activation->y};
   if (!std::ranges::all_of(inner, [this](TensorId id) { return has_one_use(id); })) return;
   const TensorId picked =
-      add_tensor(declared(layer.y).type, layer.y, false, tensors_[layer.y].writer);
+      add_tensor(declared(layer.y).type, layer.y, Form::kLike, tensors_[layer.y].writer);
   pooled_norms_[layer.y] = {norm, activation, &layer, picked};
   for (const TensorId id : inner) pooled_norms_[id] = pooled_norms_[layer.y];
 }
@@ -170,12 +202,13 @@ void Network::consider_folding(const ConvolutionLayer& layer) {
                      (type != DataType::kFloat32 || layer.expects_tf32);
   const BatchNormLayer* norm = norm_after(layer);
   if (norm == nullptr || !is_pointwise || !gains || pooled_norm_of(layer.y) != nullptr) return;
-  const auto add = [&](DataType own_type, TensorId model, bool is_per_channel) {
-    return add_tensor(own_type, model, is_per_channel, tensors_[layer.y].writer);
+  const auto add = [&](DataType own_type, TensorId model, Form form) {
+    return add_tensor(own_type, model, form, tensors_[layer.y].writer);
   };
   const DataType wide = compute_type_of(type);
-  folds_[layer.y] = folds_[norm->y] = {&layer, norm, add(type, layer.x, false),
-                                       add(wide, layer.x, true), add(wide, layer.w, false)};
+  folds_[layer.y] =
+      folds_[norm->y] = {&layer, norm, add(type, layer.x, Form::kLike),
+                         add(wide, layer.x, Form::kPerChannel), add(wide, layer.w, Form::kLike)};
 }
 
 const Fold* Network::fold_of(TensorId id) const {
@@ -202,23 +235,26 @@ const BatchNormLayer* Network::norm_after(const ConvolutionLayer& convolution) c
   return training_norm_of(operands_of(*readers(convolution.y).front()).y);
 }
 
-// Only the kernels of dense 16-bit layers have a prologue, and not those of narrow 1x1 layers. For
-// others it would be one more pass.
+// Only the kernels of 16-bit layers have a prologue, and not those of narrow 1x1 layers or of wide
+// groups. For others it would be one more pass.
 const ActivationLayer* Network::prologue_of(const ConvolutionLayer& convolution) const {
   const auto* activation = writer<ActivationLayer>(convolution.x);
-  constexpr int64_t kFewFilters = 24;
-  const bool is_narrow =
-      convolution.filter[0] <= kFewFilters && convolution.filter.from(2).all_equal(1);
-  const bool fuses =
-      convolution.groups == 1 && !is_narrow && is_half(declared(convolution.x).type) &&
-      activation != nullptr && has_one_use(activation->y) && has_one_use(activation->x) &&
-      repeatable_norm_of(activation->x) != nullptr && fold_of(convolution.y) == nullptr;
+  constexpr int64_t kFewFilters = 24, kNarrowGroup = 32;
+  const Dims& filter = convolution.filter;
+  const bool has_kernel = convolution.groups == 1
+                              ? filter[0] > kFewFilters || !filter.from(2).all_equal(1)
+                              : filter[1] <= kNarrowGroup && filter[0] % 8 == 0;
+  const bool fuses = has_kernel && is_half(declared(convolution.x).type) && activation != nullptr &&
+                     has_one_use(activation->y) && has_one_use(activation->x) &&
+                     repeatable_norm_of(activation->x) != nullptr &&
+                     fold_of(convolution.y) == nullptr;
   return fuses ? activation : nullptr;
 }
 
 // y is usually saved anyway. But a caller may overwrite an output, unless it is plain ReLU's, which
 // frameworks save too.
 TensorId Network::slope_source_of(const ActivationLayer& layer) const {
+  if (mask_of(layer) != kAbsent) return mask_of(layer);
   const bool is_relu = layer.function == ActivationLayer::Function::kRelu;
   return is_relu || (never_falls(layer) && !declared(layer.y).is_output) ? layer.y : layer.x;
 }
@@ -233,7 +269,7 @@ void Network::save_to_repeat(const BatchNormLayer& norm) {
 
 void Network::save_for(const ConvolutionLayer& layer) {
   if (fold_of(layer.y) != nullptr) return;
-  if (has_gradient(layer.x)) save({layer.w});
+  if (has_gradient(layer.x)) save({filter_of(layer)});
   if (!has_gradient(layer.w)) return;
   if (const ActivationLayer* prologue = prologue_of(layer)) {
     save_to_repeat(*repeatable_norm_of(prologue->x));
@@ -244,8 +280,8 @@ void Network::save_for(const ConvolutionLayer& layer) {
 
 void Network::save_for(const BatchNormLayer& layer) {
   if (const Fold* fold = fold_of(layer.y)) {
-    return save({fold->centred, fold->centred_mean, fold->spread, fold->convolution->w, layer.scale,
-                 layer.inverse_deviation});
+    return save({fold->centred, fold->centred_mean, fold->spread, filter_of(*fold->convolution),
+                 layer.scale, layer.inverse_deviation});
   }
   if (layer.is_training) return save({layer.x, layer.scale, layer.mean, layer.inverse_deviation});
   save({layer.scale, layer.bias, layer.running_mean, layer.running_variance});

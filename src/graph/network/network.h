@@ -24,6 +24,7 @@ struct Operands {
   std::vector<TensorId> side_results;
 };
 
+// w is rounded to the type of x, as under autocast. Its gradient has its own type.
 struct ConvolutionLayer {
   TensorId x = kAbsent, w = kAbsent, bias = kAbsent, y = kAbsent;
   Dims stride, pad, dilation;
@@ -98,10 +99,16 @@ struct Declaration {
 
 // A tensor that the network adds to those that its caller declared.
 struct Addition {
+  // It has the model's extents, a value for each of its channels, or a bit for each element.
+  enum class Form : uint8_t { kLike, kPerChannel, kMask };
+
   TensorId id = kAbsent, model = kAbsent;
-  // It has a value for each of the model's channels, or else the model's extents.
-  bool is_per_channel = false;
+  Form form = Form::kLike;
 };
+
+constexpr std::array<std::string_view, 3> names_of(Addition::Form) {
+  return {"like", "per_channel", "mask"};
+}
 
 // A norm that is folded into its convolution: see folded_norm.h.
 struct Fold {
@@ -157,8 +164,12 @@ class Network {
   const BatchNormLayer* training_norm_of(TensorId id) const;
   // The same, unless it is folded. Its result is then cheap to compute again.
   const BatchNormLayer* repeatable_norm_of(TensorId id) const;
-  // Which of x and y gives the activation's slope, where no norm is repeated for that.
+  // Which of x, y and the mask gives the activation's slope, where no norm is repeated for that.
   TensorId slope_source_of(const ActivationLayer& layer) const;
+  // Where a ReLU's result is 0 or less. Only some have this.
+  TensorId mask_of(const ActivationLayer& layer) const { return tensors_[layer.y].companion; }
+  // w in the type of x.
+  TensorId filter_of(const ConvolutionLayer& layer) const;
   // Of the convolution or the norm that gives a tensor.
   const Fold* fold_of(TensorId id) const;
   // Of any of the four layers, by its result.
@@ -174,13 +185,16 @@ class Network {
     const Layer* writer = nullptr;
     std::vector<const Layer*> readers;
     bool has_gradient = false, is_saved = false;
+    int64_t channels = 0;          // If the layers tell.
+    TensorId companion = kAbsent;  // A filter's rounded copy, or a ReLU's mask.
   };
 
   bool has_one_use(TensorId id) const { return !declared(id).is_output && readers(id).size() == 1; }
   Entry& entry(TensorId id);
   void link(const Layer& layer);
   void trace_gradients();
-  TensorId add_tensor(DataType type, TensorId model, bool is_per_channel, const Layer* writer);
+  TensorId add_tensor(DataType type, TensorId model, Addition::Form form, const Layer* writer);
+  void add_companions(const Layer& layer);
   void consider_pooling_first(const MaxPoolingLayer& layer);
   void consider_folding(const ConvolutionLayer& layer);
 

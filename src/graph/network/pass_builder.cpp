@@ -22,8 +22,10 @@ PassBuilder::PassBuilder(const Network& network, const Setting& setting)
                        to_string(dims));
     }
   };
-  for (const auto& [added, model, is_per_channel] : network.additions())
+  for (const auto& [added, model, form] : network.additions()) {
+    const bool is_per_channel = form == Addition::Form::kPerChannel;
     require({added}, is_per_channel ? per_channel_dims(stored(model).tensor) : setting.dims[model]);
+  }
   for (const Layer& layer : network.layers()) {
     const auto [sources, y, parameters, buffers, side_results] = operands_of(layer);
     const Dims channels = per_channel_dims(stored(y).tensor);
@@ -48,8 +50,10 @@ PassBuilder::PassBuilder(const Network& network, const Setting& setting)
 
 Value PassBuilder::stored(TensorId id) const {
   if (id == kAbsent) return {};
+  const DataType type = network_->declared(id).type;
   return {.uid = id,
-          .tensor = Tensor::channels_last(network_->declared(id).type, setting_.dims[id])};
+          .tensor = Tensor::channels_last(type, setting_.dims[id]),
+          .is_bits = type == DataType::kBoolean};
 }
 
 Value PassBuilder::temporary(TensorId id) {
@@ -126,7 +130,7 @@ Value PassBuilder::terms_of(const Value& x) {
 ConvolutionNode PassBuilder::node_of(const ConvolutionLayer& layer, Convolution::Pass pass) const {
   return {.pass = pass,
           .x = stored(layer.x),
-          .w = stored(layer.w),
+          .w = stored(network_->filter_of(layer)),
           .y = stored(layer.y),
           .stride = layer.stride,
           .pad = layer.pad,

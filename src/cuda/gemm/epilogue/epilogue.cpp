@@ -125,10 +125,11 @@ void Epilogue::describe(const Fusion& fusion, const Port& result, const Port& ad
                         const Port& bias) {
   ports_ = {result};
   int operand = Fusion::kFirstSideOutput;
-  for (const Tensor& output : fusion.side_outputs) ports_.push_back({operand++, output});
+  for (const Tensor& output : fusion.side_outputs)
+    ports_.push_back({operand++, elements_of(output)});
   outputs_ = ports_.size();
   operand = Fusion::kFirstInput;
-  for (const Tensor& input : fusion.inputs) ports_.push_back({operand++, input});
+  for (const Tensor& input : fusion.inputs) ports_.push_back({operand++, elements_of(input)});
 
   const DataType sums = sum_type_of(element_);
   const DataType real = is_integer(sums) ? DataType::kFloat64 : sums;  // It holds any sum exactly.
@@ -155,7 +156,7 @@ void Epilogue::describe(const Fusion& fusion, const Port& result, const Port& ad
 }
 
 PortRole Epilogue::role_of(const Tensor& output) const {
-  if (!is_total(output, ports_[0].tensor)) return kStored;
+  if (is_bits(output) || !is_total(output, ports_[0].tensor)) return kStored;
   return output.dim(channel_axis_) == channels() ? kChannelTotal : kPixelTotal;
 }
 
@@ -277,8 +278,7 @@ EpilogueParameters Epilogue::bind(const Arguments& arguments) const {
   return parameters;
 }
 
-bool needs_only_channel_totals(const Convolution& problem) {
-  if (!problem.prologue.empty()) return false;
+bool has_only_channel_totals(const Convolution& problem) {
   if (!problem.has_totals(problem.result())) return true;
   const Epilogue epilogue(problem);
   const auto is_of_pixels = [&](const Tensor& each) {

@@ -73,12 +73,14 @@ class Epilogue {
   __device__ void prefetch(int pixel, int channel) const {
     Terms<1>().for_each([&]<class Which>(Which, auto&) {
       using T = typename Which::Type;
-      constexpr int kStep = 128 / sizeof(T);
+      constexpr int kSharers = kSame<T, Bit> ? 8 : 1;  // Of one T.
+      constexpr int kStep = 128 / sizeof(T) * kSharers;
       if constexpr (Which::kVaries && Which::kMostLanes > 1) {
 #pragma unroll
         for (int at = 0; at < kChannels; at += kStep) {
           if (pixel < 0 || channel + at >= p_.channels) continue;
-          prefetch_to_l2(static_cast<T*>(Which::data(p_)) + Which::offset(p_, pixel, channel + at));
+          const u64 offset = Which::offset(p_, pixel, channel + at);
+          prefetch_to_l2(static_cast<T*>(Which::data(p_)) + offset / kSharers);
         }
       }
     });
@@ -170,6 +172,7 @@ class Epilogue {
     template <int kSlot, class Value>
     __device__ void result(Slot<kSlot>, Value value) const {
       using Which = PortAt<Outputs, kSlot>;
+      if constexpr (kSame<typename Which::Type, Bit>) value = value != 0;
       // On its way through fp32, an fp64 value near a tie could become one.
       if constexpr (sizeof(typename Which::Type) == 1 && kSame<Value, double>) value = rint(value);
       static_cast<Values<Which, kWidth>&>(results).at[i] = value;

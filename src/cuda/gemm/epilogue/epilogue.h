@@ -76,8 +76,8 @@ class Epilogue {
   EpilogueParameters fixed_{};
 };
 
-// Whether a kernel with no prologue serves the problem, if it has the ChannelTotals of totals.cuh
-// in its forward pass and data gradient.
-bool needs_only_channel_totals(const Convolution& problem);
+// Whether the ChannelTotals of totals.cuh, in a forward pass or a data gradient, serve all of the
+// problem's totals.
+bool has_only_channel_totals(const Convolution& problem);
 
 }  // namespace glassdnn::cuda

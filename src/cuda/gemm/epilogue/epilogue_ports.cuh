@@ -1,7 +1,7 @@
 // How an epilogue reaches its tensors. Macro: PIXEL_AXES.
 #pragma once
 
-#include "cuda/device/element_vector.cuh"
+#include "cuda/device/bit_vector.cuh"
 #include "cuda/gemm/epilogue/epilogue_parameters.h"
 #include "cuda/gemm/epilogue/wide_index.cuh"
 
@@ -119,6 +119,47 @@ struct Span {
 #pragma unroll
     for (int run = 0; run < kRuns; ++run, at += Which::offset(p, 0, kLanes)) {
       visit(run, run * kLanes < room, at);
+    }
+  }
+};
+
+// The same for bits, whose offsets are not those of a pointer.
+template <class Which, int kWidth>
+requires kSame<typename Which::Type, Bit>
+struct Span<Which, kWidth> {
+  static constexpr int kLanes = Which::kMostLanes < kWidth ? Which::kMostLanes : kWidth;
+  static constexpr int kRuns = kWidth / kLanes;
+
+  ElementVector<Bit, kLanes> runs[kRuns];
+
+  __device__ int operator[](int i) const { return runs[i / kLanes].integer(i % kLanes); }
+
+  template <class Pixel>
+  __device__ void load(const EpilogueParameters& p, Pixel pixel, int channel) {
+#pragma unroll
+    for (int run = 0; run < kRuns; ++run, channel += kLanes) {
+      runs[run].template fetch<!Which::kVaries>(pixel >= 0 && channel < p.channels, Which::data(p),
+                                                Which::offset(p, pixel, channel));
+    }
+  }
+
+  template <class Value>
+  __device__ static Span of(Value value) {
+    Span span;
+#pragma unroll
+    for (int run = 0; run < kRuns; ++run) {
+      span.runs[run] = ElementVector<Bit, kLanes>::of_integers(
+          [&](int lane) { return value(run * kLanes + lane); });
+    }
+    return span;
+  }
+
+  template <class Pixel>
+  __device__ void store(const EpilogueParameters& p, Pixel pixel, int channel, CachePolicy) const {
+#pragma unroll
+    for (int run = 0; run < kRuns; ++run, channel += kLanes) {
+      if (pixel >= 0 && channel < p.channels)
+        runs[run].store(Which::data(p), Which::offset(p, pixel, channel));
     }
   }
 };

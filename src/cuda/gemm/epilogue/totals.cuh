@@ -38,16 +38,16 @@ class ChannelTotals {
   }
 
   // The whole block calls this. Its threads' sums fill a `table` of kRows x kChannels in shared
-  // memory, where this thread's start at `row` and `column`.
+  // memory, where this thread's start at `row` and `column`. The first `channels` are stored.
   template <int kRows, int kChannels>
   __device__ void store_from_block(const EpilogueParameters& p, int part, int first_channel,
-                                   float* table, int row, int column) {
+                                   float* table, int row, int column, int channels = kChannels) {
     for_each([&](auto port, float(&sums)[kWidth]) {
       __syncthreads();
 #pragma unroll
       for (int i = 0; i < kWidth; ++i) table[row * kChannels + column + i] = sums[i];
       __syncthreads();
-      for (int channel = threadIdx.x; channel < kChannels; channel += blockDim.x) {
+      for (int channel = threadIdx.x; channel < channels; channel += blockDim.x) {
         float sum = 0;
 #pragma unroll 8
         for (int each = 0; each < kRows; ++each) sum += table[each * kChannels + channel];

@@ -5,7 +5,7 @@
 #include "cuda/gemm/prologue/prologue_parameters.h"
 #include "cuda/runtime/kernel_spec.h"
 #include "plan/launcher.h"
-#include "problem/fusion.h"
+#include "problem/convolution.h"
 
 namespace glassdnn::cuda {
 
@@ -32,5 +32,9 @@ class Prologue {
   int channels_ = 0;
   bool fits_kernel_ = true;
 };
+
+inline Prologue prologue_of(const Convolution& problem) {
+  return {problem, problem.tensor(problem.first_factor()), 1};
+}
 
 }  // namespace glassdnn::cuda

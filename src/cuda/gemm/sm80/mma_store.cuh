@@ -2,6 +2,7 @@
 // memory of the main loop, so that neighbouring threads write neighbouring spans.
 #pragma once
 
+#include "cuda/gemm/epilogue/totals.cuh"
 #include "cuda/gemm/sm80/mma_tile.cuh"
 
 // Where a vector of the tile's columns belongs. Its pixel is added to the row's.
@@ -56,17 +57,28 @@ __device__ void store_rounded(const Accumulators& acc, const Epilogue& epilogue,
   }
 }
 
+// Of a span.
+constexpr int kWidth = sizeof(Epilogue::Result) <= 2 && !kIsTf32 ? 8 : 4;
+constexpr int kRowSpans = kColumns / kWidth;
+
+// Where a tile's totals go: its place among their partial sums, and its columns that exist.
+struct TotalsPlace {
+  int part, first_channel, channels;
+};
+
 // The accumulators are staged unrounded, one block of 16 rows from each warp at a time.
 template <class PixelOf, class PlaceOf>
 __device__ void store_spans(const Accumulators& acc, const Epilogue& epilogue, PixelOf pixel_of,
-                            PlaceOf place_of) {
-  constexpr int kWidth = sizeof(Epilogue::Result) <= 2 && !kIsTf32 ? 8 : 4;
-  constexpr int kSheetRows = 16 * kRowWarps, kRowSpans = kColumns / kWidth;
+                            PlaceOf place_of, TotalsPlace of_totals) {
+  constexpr int kSheetRows = 16 * kRowWarps;
   constexpr int kPasses = kSheetRows * kRowSpans / kThreads;
   constexpr int kPitch = kColumns + 8;  // Four rows of a half-warp then lie in different banks.
   static_assert(kSheetRows * kRowSpans % kThreads == 0);
   static_assert(kSheetRows * kPitch * sizeof(Sum) <= kSharedBytes);
   Sum* const sheet = reinterpret_cast<Sum*>(shared_memory);
+  // A thread then has the same channels in every pass.
+  static_assert(!Epilogue::kHasChannelTotals || kThreads % kRowSpans == 0);
+  ChannelTotals<kWidth> totals;
 
 #pragma unroll
   for (int block = 0; block < kWarpRows / 16; ++block) {
@@ -88,20 +100,28 @@ __device__ void store_spans(const Accumulators& acc, const Epilogue& epilogue, P
       const VectorPlace place = place_of(column / kVectorElements);
       const auto values =
           *reinterpret_cast<const Vector<Sum, kWidth>*>(&sheet[row * kPitch + column]);
-      epilogue.finish(join_pixels(pixel_of(block * kSheetRows + row), place.pixel),
-                      place.channel + column % kVectorElements, values.at);
+      const int pixel = join_pixels(pixel_of(block * kSheetRows + row), place.pixel);
+      const int channel = place.channel + column % kVectorElements;
+      totals.add(pixel >= 0,
+                 epilogue.finish(pixel, channel, values.at, epilogue.channel_terms<kWidth>(channel),
+                                 epilogue.pixel_terms<kWidth>(pixel, channel)));
     }
   }
+  totals.store_from_block<kThreads / kRowSpans, kColumns>(
+      epilogue.parameters(), of_totals.part, of_totals.first_channel,
+      reinterpret_cast<float*>(shared_memory), threadIdx.x / kRowSpans,
+      threadIdx.x % kRowSpans * kWidth, of_totals.channels);
 }
 
 // `pixel_of(row)` is a row's pixel, and `place_of(vector)` a VectorPlace.
 template <class PixelOf, class PlaceOf>
 __device__ void store_tile(const Accumulators& acc, const Epilogue& epilogue, PixelOf pixel_of,
-                           PlaceOf place_of) {
-  if constexpr (Epilogue::kIsChannelwise && sizeof(Epilogue::Result) == sizeof(Element) &&
-                !kSame<Epilogue::Result, int> && !kSame<Sum, int>) {
+                           PlaceOf place_of, TotalsPlace of_totals = {}) {
+  if constexpr (Epilogue::kIsChannelwise && !Epilogue::kHasChannelTotals &&
+                sizeof(Epilogue::Result) == sizeof(Element) && !kSame<Epilogue::Result, int> &&
+                !kSame<Sum, int>) {
     store_rounded(acc, epilogue, pixel_of, place_of);
   } else {
-    store_spans(acc, epilogue, pixel_of, place_of);
+    store_spans(acc, epilogue, pixel_of, place_of, of_totals);
   }
 }

@@ -2,9 +2,9 @@
 // roles, the pipeline's protocol and the order of main loop and epilogue are here.
 #pragma once
 
-#include "cuda/gemm/prologue/prologue.cuh"
 #include "cuda/gemm/sm90/hopper_block.cuh"
 #include "cuda/gemm/sm90/hopper_pixel_writer.cuh"
+#include "cuda/gemm/sm90/hopper_prologue.cuh"
 #include "cuda/gemm/sm90/hopper_tile_scheduler.cuh"
 
 // A persistent kernel, whose rows are the epilogue's channels and whose columns are its pixels.

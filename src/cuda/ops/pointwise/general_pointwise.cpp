@@ -31,11 +31,11 @@ struct Terms {
 
   explicit Terms(const Pointwise& problem) {
     int index = Pointwise::kFirstOutput;
-    for (const Tensor& output : problem.outputs) add_operand(index++, output);
+    for (const Tensor& output : problem.outputs) add_operand(index++, elements_of(output));
     index = Pointwise::kFirstInput;
-    for (const Tensor& input : problem.inputs) add_operand(index++, input);
+    for (const Tensor& input : problem.inputs) add_operand(index++, elements_of(input));
 
-    const Dims& dims = problem.dims();
+    const Dims dims = problem.dims();
     const bool is_random = problem.expression.draws_random_numbers();
     for (int axis = 0; axis < dims.size(); ++axis) {
       const auto names_axis = [axis](const Step& step) {

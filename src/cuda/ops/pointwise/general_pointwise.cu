@@ -1,7 +1,7 @@
 // Evaluates an expression at every element. Macros: those of places.cuh and evaluate.cuh, and
 //   LAYOUTS  The size of the walk
 //   TERMS    A list of Input, Output and Coordinate types
-#include "cuda/device/element_vector.cuh"
+#include "cuda/device/bit_vector.cuh"
 #include "cuda/expression/evaluate.cuh"
 #include "cuda/ops/pointwise/pointwise_parameters.h"
 #include "cuda/walk/places.cuh"

@@ -6,6 +6,7 @@
 #include "base/math.h"
 #include "cuda/engines.h"
 #include "cuda/gemm/common/split_k_reduction.h"
+#include "cuda/gemm/prologue/prologue.h"
 #include "cuda/ops/convolution/common/operand_binder.h"
 #include "cuda/ops/convolution/grouped/grouped_parameters.h"
 
@@ -228,11 +229,15 @@ std::optional<Schedule> schedule_with(const Roles& roles, int rows, int wanted_c
                           int64_t{12} * std::max(roles.totals, 1) + 64
                     : multiplying + (roles.problem.has_epilogue() ? 96 : 64);
   }
+  const int threads = kWarp * plan.chunks * plan.teams;
   if (bytes > device.shared_bytes_per_block) return {};
+  if (!roles.problem.prologue.empty()) {
+    if (threads % plan.source_chunks != 0) return {};
+    registers += kChunkChannels * std::ssize(roles.problem.prologue_inputs);
+  }
 
   constexpr int kRegisters = 1 << 16, kReservedBytes = 1 << 10, kMostThreads = 1024,
                 kMostBlocks = 8;
-  const int threads = kWarp * plan.chunks * plan.teams;
   plan.resident_blocks = static_cast<int>(std::clamp<int64_t>(
       std::min({device.shared_bytes_per_multiprocessor / (bytes + kReservedBytes),
                 kRegisters / (round_up(registers, 8) * threads), int64_t{kMostThreads / threads}}),
@@ -276,8 +281,9 @@ std::optional<Schedule> schedule(const Roles& roles, int variant, const DeviceDe
 Offer offer(const Convolution& problem, const DeviceDescription& device) {
   if (const auto reason = why_unsupported(Roles(problem), device))
     return Offer::decline("{}", *reason);
-  if (!needs_only_channel_totals(problem))
-    return Offer::decline("it has no prologue, and totals only by channel");
+  if (!has_only_channel_totals(problem)) return Offer::decline("it has totals only by channel");
+  if (!prologue_of(problem).fits_kernel())
+    return Offer::decline("its prologue takes only vectors over the channels");
   const Roles roles = roles_of(problem);
   std::vector<std::pair<double, Variant>> ranked;
   for (int number = 0; number < std::ssize(kRows); ++number) {
@@ -342,7 +348,8 @@ Launcher prepare(const Convolution& problem, int variant, Gpu& gpu) {
   const Roles roles = roles_of(problem);
   const Schedule plan = schedule(roles, variant, gpu.description()).value();
   const Epilogue epilogue(problem);
-  const Kernel kernel = gpu.load(kernel_of(roles, plan, epilogue));
+  const Prologue prologue = prologue_of(problem);
+  const Kernel kernel = gpu.load(prologue.configure(kernel_of(roles, plan, epilogue)));
   const auto bind = [binder = OperandBinder(roles.problem),
                      fixed = parameters_of(roles, plan)](const Arguments& arguments) {
     GroupedParameters parameters = fixed;
@@ -351,12 +358,14 @@ Launcher prepare(const Convolution& problem, int variant, Gpu& gpu) {
   };
   if (problem.pass != Pass::kFilterGradient) {
     return [=](const Arguments& arguments) {
-      kernel.launch(plan.shape, arguments.stream, bind(arguments), epilogue.bind(arguments));
+      kernel.launch(plan.shape, arguments.stream, bind(arguments), prologue.bind(arguments),
+                    epilogue.bind(arguments));
     };
   }
   return [=, reduction =
                  SplitKReduction(epilogue, plan.shape.grid[1], gpu)](const Arguments& arguments) {
-    kernel.launch(plan.shape, arguments.stream, bind(arguments), arguments.workspace);
+    kernel.launch(plan.shape, arguments.stream, bind(arguments), prologue.bind(arguments),
+                  arguments.workspace);
     reduction.launch(arguments);
   };
 }

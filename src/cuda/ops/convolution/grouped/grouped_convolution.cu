@@ -83,9 +83,20 @@ class Weights {
   bool is_in_group_;
 };
 
+// One of a pixel's channels, behind the prologue.
+__device__ inline float source_at(const Element* pixel, u32 channel,
+                                  const PrologueParameters& before) {
+  if constexpr (!kHasPrologue) return widen(pixel[channel]);
+  const u32 lane = channel % kChunkChannels, first = channel - lane;
+  const uint4 made = Prologue(before, first)(*reinterpret_cast<const uint4*>(pixel + first));
+  const u32 word = lane < 4 ? (lane < 2 ? made.x : made.y) : (lane < 6 ? made.z : made.w);
+  return widen(Element{u16(word >> lane % 2 * 16)});
+}
+
 // A zero weight turns an infinity or a NaN into a NaN where it does not belong. A tile that has any
 // is therefore computed again, from the taps that exist.
 __device__ __noinline__ void finish_directly(const GroupedParameters& p,
+                                             const PrologueParameters& before,
                                              const EpilogueParameters& ending, u32 number) {
   const Place tile(p, number);
   const Epilogue epilogue(ending);
@@ -108,15 +119,15 @@ __device__ __noinline__ void finish_directly(const GroupedParameters& p,
       const int filter_column = Across::filter_tap(across, tile.column_phase, p.pad_columns);
       if (min(plane, min(filter_row, filter_column)) < 0) continue;
       if (y >= p.source.rows || x >= p.source.columns) continue;
-      const Element* group = static_cast<const Element*>(p.source.data) +
-                             (tile.image + column / kImageColumns) * p.source.image_stride +
-                             plane * p.source.plane_stride +
-                             (y * p.source.row_stride + x * p.source.column_stride) +
-                             target / TARGET_WIDTH * SOURCE_WIDTH;
+      const Element* channels = static_cast<const Element*>(p.source.data) +
+                                (tile.image + column / kImageColumns) * p.source.image_stride +
+                                plane * p.source.plane_stride +
+                                (y * p.source.row_stride + x * p.source.column_stride);
 #pragma unroll 1
       for (int source = 0; source < SOURCE_WIDTH; ++source) {
         const Element weight{weight_at(p, target, source, plane_tap, filter_row, filter_column)};
-        sum += widen(group[source]) * widen(weight);
+        sum += source_at(channels, target / TARGET_WIDTH * SOURCE_WIDTH + source, before) *
+               widen(weight);
       }
     }
     if constexpr (kExit == kAsSums) {
@@ -162,6 +173,7 @@ __device__ __forceinline__ void finish_staged_sums(const GroupedParameters& p, c
 
 extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
     grouped_convolution(const __grid_constant__ GroupedParameters p,
+                        const __grid_constant__ PrologueParameters before,
                         const __grid_constant__ EpilogueParameters ending) {
   const Source source{shared_address(shared)};
   const Target target{source.base};
@@ -185,9 +197,8 @@ extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
       const int plane = source_plane(p, tile.plane, plane_tap);
       if (plane < 0) continue;
       __syncthreads();  // All warps are done with the patch.
-      source.start_loading(p.source, tile.image, plane, tile.source_top(p), tile.source_left(p),
-                           source_chunk_of(first_chunk));
-      finish_loading();
+      source.start_loading(p.source, tile.source_origin(p, plane));
+      source.finish_loading(p.source, tile.source_origin(p, plane), before);
 #pragma unroll 1
       for (int pair = 0; pair < kPairs; ++pair) {
         uint2 fragments[Down::kTaps];
@@ -207,7 +218,7 @@ extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
 #pragma unroll
     for (const auto& row : acc) total += (row[0] + row[1]) + (row[2] + row[3]);
     if (__syncthreads_or(isnan(total))) {  // Also frees the source's patch.
-      finish_directly(p, ending, number);
+      finish_directly(p, before, ending, number);
       if constexpr (kExit != kAsSums) continue;
     } else {
 #pragma unroll

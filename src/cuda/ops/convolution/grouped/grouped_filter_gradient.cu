@@ -11,7 +11,8 @@ constexpr int kParts = (kPairs + TEAMS * PAIRS - 1) / (TEAMS * PAIRS);
 
 // `partials` is [split][target channel][plane][row][column][source channel of the group].
 extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
-    grouped_filter_gradient(const __grid_constant__ GroupedParameters p, float* partials) {
+    grouped_filter_gradient(const __grid_constant__ GroupedParameters p,
+                            const __grid_constant__ PrologueParameters before, float* partials) {
   extern __shared__ __align__(128) u8 shared[];
   const Target target{shared_address(shared)};
   const Source source{target.base + Target::kBytes};
@@ -29,10 +30,9 @@ extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
     const int plane = source_plane(p, tile.plane, plane_tap);
     if (plane < 0) continue;
     __syncthreads();  // All warps are done with the patches.
-    target.start_loading(p.target, tile.image, tile.plane, tile.top, tile.left, first_chunk);
-    source.start_loading(p.source, tile.image, plane, tile.source_top(p), tile.source_left(p),
-                         source_chunk_of(first_chunk));
-    finish_loading();
+    target.start_loading(p.target, {tile.image, tile.plane, tile.top, tile.left, first_chunk});
+    source.start_loading(p.source, tile.source_origin(p, plane));
+    source.finish_loading(p.source, tile.source_origin(p, plane), before);
 
     // Zeros past the edge of dy must not multiply pixels of x that the tap never reads, which may
     // be infinite. Such rows are skipped, and such columns read the tile's first column instead.

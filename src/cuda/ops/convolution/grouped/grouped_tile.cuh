@@ -1,5 +1,5 @@
 // What the kernels for narrow groups share. docs/kernels/convolution.md explains the
-// method. Macros, besides the epilogue's:
+// method. Macros, besides the prologue's and the epilogue's:
 //   SOURCE_WIDTH, TARGET_WIDTH     A group's channels on each side
 //   ROW_TAPS, COLUMN_TAPS, ROW_STRIDE, COLUMN_STRIDE, ROW_DILATION, COLUMN_DILATION, DATA_GRADIENT
 //   CHUNKS, SOURCE_CHUNKS          A block's slab of channels on each side
@@ -12,6 +12,7 @@
 #include "cuda/device/launch_order.cuh"
 #include "cuda/device/mma.cuh"
 #include "cuda/gemm/epilogue/epilogue.cuh"
+#include "cuda/gemm/prologue/prologue.cuh"
 #include "cuda/ops/convolution/grouped/grouped_parameters.h"
 
 using namespace glassdnn::cuda;
@@ -73,6 +74,11 @@ __device__ inline int source_plane(const GroupedParameters& p, int plane, int ta
   return source < p.source.planes ? max(source, -1) : -1;
 }
 
+// Where a patch starts in its tensor.
+struct Origin {
+  int image, plane, top, left, chunk;
+};
+
 // Rows and columns count the targets of one phase. `image` is the first of the tile's.
 template <int kRows>
 struct Tile {
@@ -93,6 +99,10 @@ struct Tile {
   }
   __device__ int source_left(const GroupedParameters& p) const {
     return Across::start(left, column_phase, p.pad_columns);
+  }
+  __device__ Origin source_origin(const GroupedParameters& p, int source_plane) const {
+    return {image, source_plane, source_top(p), source_left(p),
+            source_chunk_of(blockIdx.x * CHUNKS)};
   }
 
   // The epilogue's number for one of the tile's pixels, or -1.
@@ -137,19 +147,43 @@ struct Patch {
   }
 
   // What lies outside the tensor becomes zero.
-  __device__ void start_loading(const Images& tensor, int image, int plane, int top, int left,
-                                int first_chunk) const {
-    const Element* data = static_cast<const Element*>(tensor.data) + image * tensor.image_stride +
-                          plane * tensor.plane_stride;
+  __device__ void start_loading(const Images& tensor, const Origin& origin) const {
+    const Element* data = static_cast<const Element*>(tensor.data) +
+                          origin.image * tensor.image_stride + origin.plane * tensor.plane_stride;
+    for_each_source(tensor, origin, [&](u32 own, bool exists, u32 offset) {
+      copy_async(own, data + (exists ? offset : 0), exists);
+    });
+  }
+
+  // Ends all of the block's loads. A thread applies the prologue to the chunks that it loaded
+  // itself, so that takes no second barrier. They are all of the same channels.
+  __device__ void finish_loading(const Images& tensor, const Origin& origin,
+                                 const PrologueParameters& before) const {
+    static_assert(!kHasPrologue || kThreads % kChunks == 0);
+    commit_copies();
+    const Prologue prologue(before, (origin.chunk + threadIdx.x % kChunks) * kChunkChannels);
+    wait_for_copies<0>();
+    if constexpr (kHasPrologue) {
+      for_each_source(tensor, origin, [&](u32 own, bool exists, u32) {
+        store_shared_vector_if(exists, own, prologue(load_shared_vector(own)));
+      });
+    }
+    __syncthreads();
+  }
+
+ private:
+  // Calls visit(address, whether the tensor has the chunk, its offset from the origin's plane).
+  template <class Visit>
+  __device__ void for_each_source(const Images& tensor, const Origin& origin, Visit visit) const {
     for_each_chunk([&](int row, u32 column, int chunk) {
       const u32 next = IMAGES == 1 ? 0 : column / kWidth;
-      const u32 y = top + row, x = left + column - next * kWidth;
-      const u32 channel = (first_chunk + chunk) * kChunkChannels;
+      const u32 y = origin.top + row, x = origin.left + column - next * kWidth;
+      const u32 channel = (origin.chunk + chunk) * kChunkChannels;
       const bool exists = (y < tensor.rows) & (x < tensor.columns) & (channel < tensor.channels) &
-                          (IMAGES == 1 || image + next < tensor.images);
-      const u32 offset = next * u32(tensor.image_stride) + y * tensor.row_stride +
-                         x * tensor.column_stride + channel;
-      copy_async(address(row, column, chunk), data + (exists ? offset : 0), exists);
+                          (IMAGES == 1 || origin.image + next < tensor.images);
+      visit(address(row, column, chunk), exists,
+            next * u32(tensor.image_stride) + y * tensor.row_stride + x * tensor.column_stride +
+                channel);
     });
   }
 };
@@ -158,12 +192,6 @@ template <int kRows>
 using SourcePatch = Patch<Down::extent(kRows), Across::extent(kImageColumns), SOURCE_CHUNKS>;
 template <int kRows>
 using TargetPatch = Patch<kRows, kImageColumns, CHUNKS>;
-
-__device__ inline void finish_loading() {
-  commit_copies();
-  wait_for_copies<0>();
-  __syncthreads();
-}
 
 // Where a unit of the window of the tile's `column` lies in a row of the source patch.
 template <class Source>

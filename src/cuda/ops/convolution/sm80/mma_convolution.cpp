@@ -126,7 +126,13 @@ MmaWork work_of(const Convolution& problem) {
 Offer offer(const Convolution& problem, const DeviceDescription& device) {
   Offer offer{.declined = why_unsupported(problem, device)};
   if (!offer.declined.empty()) return offer;
+  if (!problem.prologue.empty() || !has_only_channel_totals(problem))
+    return Offer::decline("it has no prologue, and totals only by channel");
+  const bool has_totals = problem.has_totals(problem.result());
+  if (has_totals && is_integer(problem.type())) return Offer::decline("it has no integer totals");
   for (const MmaTiling& tiling : rank_mma_tilings(work_of(problem), device)) {
+    // For totals, a thread must keep to the same channels.
+    if (has_totals && !std::has_single_bit<unsigned>(tiling.tile.columns)) continue;
     offer.variants.push_back(tiling.offered(partial_bytes(problem, tiling.splits)));
   }
   return offer.variants.empty() ? Offer::decline("no tile fits the device and the grid") : offer;
@@ -223,9 +229,18 @@ KernelSpec kernel_of(const Convolution& problem, const Epilogue& epilogue,
       .with("STEPS_ARE_WHOLE", roles.channels % tiling.tile_k == 0);
 }
 
+MmaTiling tiling_of(const Convolution& problem, int variant, const DeviceDescription& device) {
+  const std::vector<MmaTiling> tilings = rank_mma_tilings(work_of(problem), device);
+  return *std::ranges::find(tilings, variant, &MmaTiling::variant);
+}
+
+int64_t parts(const Convolution& problem, int variant, const Tensor& /*total*/,
+              const DeviceDescription& device) {
+  return tiling_of(problem, variant, device).row_tiles * WindowRoles(problem).phases;
+}
+
 Launcher prepare(const Convolution& problem, int variant, Gpu& gpu) {
-  const std::vector<MmaTiling> tilings = rank_mma_tilings(work_of(problem), gpu.description());
-  const MmaTiling& tiling = *std::ranges::find(tilings, variant, &MmaTiling::variant);
+  const MmaTiling tiling = tiling_of(problem, variant, gpu.description());
   const Epilogue epilogue(problem);
   return window_launcher(problem, epilogue, gpu.load(kernel_of(problem, epilogue, tiling)),
                          tiling.launch_shape(), parameters_of(problem, tiling, gpu.description()),
@@ -235,7 +250,8 @@ Launcher prepare(const Convolution& problem, int variant, Gpu& gpu) {
 }  // namespace
 
 const Engine& mma_convolution() {
-  static const GpuEngine<Convolution> kEngine({1, "mma_convolution", Tier::kMma}, offer, prepare);
+  static const GpuEngine<Convolution> kEngine({1, "mma_convolution", Tier::kMma}, offer, prepare,
+                                              parts);
   return kEngine;
 }
 

@@ -109,6 +109,7 @@ extern "C" __global__ void __launch_bounds__(kThreads, kConfig.resident_blocks)
   int block = blockIdx.x;
   const int first_column = p.column_tiles.divmod(block) * kColumns;
   const int group = p.groups.divmod(block);
+  const int part = block;
   Window window(p);
   if constexpr (kIsSpaced) {
     // The phase changes after each run of row tiles.
@@ -137,5 +138,7 @@ extern "C" __global__ void __launch_bounds__(kThreads, kConfig.resident_blocks)
         const int column = first_column + vector * kVectorElements;
         return VectorPlace{column < p.pixel_channels ? 0 : kNoPixel,
                            group * p.pixel_channels + column};
-      });
+      },
+      {part, group * p.pixel_channels + first_column,
+       min(p.pixel_channels - first_column, kColumns)});
 }

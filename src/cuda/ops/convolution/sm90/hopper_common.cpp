@@ -80,8 +80,6 @@ std::string why_unsupported_fusion(const Convolution& problem) {
   return {};
 }
 
-Prologue prologue_of(const Convolution& problem) { return {problem, source_of(problem), 1}; }
-
 bool filter_is_k_major(const Convolution& problem) { return is_made_of_lines(k_major(problem)); }
 
 HopperGroups groups_of(const Convolution& problem) {

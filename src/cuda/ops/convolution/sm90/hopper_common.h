@@ -29,7 +29,6 @@ std::string why_unsupported(const Convolution& problem, const DeviceDescription&
 
 // The same for the prologue and the totals, in the problem's own rank.
 std::string why_unsupported_fusion(const Convolution& problem);
-Prologue prologue_of(const Convolution& problem);
 
 // Whether a tensor's pixels are runs of channels, in multiples of 16 bytes. They may have gaps.
 bool has_aligned_pixels(const Tensor& tensor);

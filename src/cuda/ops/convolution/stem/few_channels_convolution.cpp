@@ -247,7 +247,7 @@ Offer offer(const Convolution& original, const DeviceDescription& device) {
     return Offer::decline("{} input channels are not few", problem.x.dim(1));
   }
   if (const auto reason = why_unsupported(problem, device)) return Offer::decline("{}", *reason);
-  if (!needs_only_channel_totals(original))
+  if (!original.prologue.empty() || !has_only_channel_totals(original))
     return Offer::decline("it has no prologue, and totals only by channel");
   Offer result;
   // Transposing the filter makes a block's start slower.
