@@ -176,6 +176,7 @@ std::optional<Problem> forward_of(const Problem& problem) {
         forward.direction = Direction::kForward;
         forward.dy = forward.dx = {};
         forward.accumulates = false;
+        if constexpr (std::is_same_v<Kind, Pooling>) forward.is_affine = false;
         return forward;
       }
     }

@@ -59,7 +59,8 @@ double pool(const Pooling& problem, const View& x, const Index& output) {
 }
 
 // `plane` is one channel of one image. Windows may overlap, so their shares are summed first.
-void backward(const Pooling& problem, const MappingOperands& in, const Box& plane) {
+void backward(const Pooling& problem, const Arguments& arguments, const Box& plane) {
+  const MappingOperands in(problem, arguments);
   std::vector<double> storage(plane.size());
   const View sums(Tensor::channels_first(DataType::kFloat64, plane.extents), storage.data());
   const auto add = [&](const Index& at, double share) { sums.store(at, sums[at] + share); };
@@ -75,14 +76,23 @@ void backward(const Pooling& problem, const MappingOperands& in, const Box& plan
       add(*maximum, in.dy[output]);
     }
   });
+  if (problem.is_affine) {
+    const auto own = [&](int operand) {
+      return View(problem.factor(), arguments.operands[operand])[plane.first];
+    };
+    const double of_dy = own(Pooling::kDyFactor), of_x = own(Pooling::kXFactor),
+                 term = own(Pooling::kTerm);
+    plane.for_each(
+        [&](const Index& at) { sums.store(at, of_dy * sums[at] + of_x * in.x[at] + term); });
+  }
   plane.for_each([&](const Index& at) { in.result.store(at, sums[at]); });
 }
 
 }  // namespace
 
 void run(const Pooling& problem, const Arguments& arguments) {
-  const MappingOperands in(problem, arguments);
   if (problem.direction == Direction::kForward) {
+    const MappingOperands in(problem, arguments);
     for_each_element(problem.y.dims(), [&](const Index& output) {
       in.result.store(output, pool(problem, in.x, output));
     });
@@ -90,7 +100,8 @@ void run(const Pooling& problem, const Arguments& arguments) {
   }
   Dims planes = problem.x.dims();
   for (int axis = 2; axis < planes.size(); ++axis) planes[axis] = 1;
-  for_each_slice(problem.x.dims(), planes, [&](const Box& plane) { backward(problem, in, plane); });
+  for_each_slice(problem.x.dims(), planes,
+                 [&](const Box& plane) { backward(problem, arguments, plane); });
 }
 
 }  // namespace glassdnn::cpu

@@ -151,7 +151,7 @@ Resample ResampleNode::problem() const {
 
 Ports ResampleNode::ports() {
   if (direction == Direction::kForward) return {{&x}, {&y, &indices}};
-  return {{&dy, &x, &indices}, {&dx}};
+  return {{&dy, &x, &indices, &dy_factor, &x_factor, &term}, {&dx}};
 }
 
 Dims NormNode::groups() const {

@@ -183,6 +183,8 @@ struct ResampleNode {
   ResampleWindow window;
   Value x, y, indices, dy, dx;
   double alpha = 1, beta = 0;
+  // As in Pooling::is_affine. Only a node that is such a problem may have them.
+  Value dy_factor, x_factor, term;
 
   Resample problem() const;
   Ports ports();

@@ -64,11 +64,17 @@ void add_steps(const ResampleNode& node, ProgramBuilder& program) {
   problem.y = draft.bind(Resample::kY, program.write(node.y));
   problem.dx = draft.bind(Resample::kDx, program.write(node.dx));
   draft.step.problem = problem;
-  if (const auto pooling = as_pooling(problem)) {
+  if (auto pooling = as_pooling(problem)) {
+    pooling->is_affine = node.term.present();
+    draft.bind(Pooling::kDyFactor, program.read_as(node.dy_factor, pooling->factor()));
+    draft.bind(Pooling::kXFactor, program.read_as(node.x_factor, pooling->factor()));
+    draft.bind(Pooling::kTerm, program.read_as(node.term, pooling->factor()));
     // Backward, the problem has a y, but no engine reads it.
     if (!problem.is_forward()) draft.bind(Pooling::kY, program.read(node.dy));
     draft.step.problem = *pooling;
     draft.step.scalars[Pooling::kAlpha] = 1;
+  } else if (node.term.present()) {
+    fail(Status::kInternalError, "only plain pooling can be affine");
   }
   program.add(std::move(draft));
 }

@@ -1,6 +1,7 @@
 #include "problem/pooling.h"
 
 #include "base/error.h"
+#include "problem/broadcast.h"
 
 namespace glassdnn {
 namespace {
@@ -37,6 +38,20 @@ bool Pooling::overhangs() const {
   return false;
 }
 
+Tensor Pooling::factor() const {
+  return Tensor::channels_first(compute_type_of(x.type()), per_channel_dims(x));
+}
+
+Uses Pooling::uses(ScalarValues scalars) const {
+  using enum Use::Role;
+  Uses listed = Mapping::uses(scalars);
+  if (!is_affine) return listed;
+  listed.insert(listed.end(), {{kDyFactor, "dy's factor", factor(), kInput},
+                               {kXFactor, "x's factor", factor(), kInput},
+                               {kTerm, "the term", factor(), kInput}});
+  return listed;
+}
+
 void Pooling::complete() {
   if (stride.empty()) stride = window;
   if (pad.empty()) pad = Dims::filled(window.size(), 0);
@@ -56,6 +71,8 @@ void Pooling::validate() const {
     GLASSDNN_REQUIRE(y.dim(axis + 2) <= INT64_MAX / 2 / stride[axis],
                      "y ({}) is too large for stride {}", to_string(y.dims()), to_string(stride));
   }
+  GLASSDNN_REQUIRE(!is_affine || (mode == Mode::kMaximum && direction == Direction::kBackward),
+                   "only the maximum's gradient can be affine");
   validate_gradients();
 }
 

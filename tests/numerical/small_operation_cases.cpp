@@ -74,6 +74,12 @@ void add_poolings(Cases& cases) {
                         format("x=fp32:2x3x9x8 mode={} window=3x3 stride=2x2 pad=1x1", mode),
                         false);
   }
+  for (const char* fields :
+       {"fp16:3x24x19x18:nhwc window=3x3 stride=2x2 pad=1x1", "bf16:2x16x9x12:nhwc window=2x2",
+        "fp32:2x6x9x8:nhwc window=3x2 stride=1x1", "fp32:2x8x9x8:nhwc window=2x2 stride=3x3",
+        "fp16:2x8x3x3:nhwc window=3x3", "fp64:2x3x9x8 window=2x2"}) {
+    add_line(cases, format("pooling bwd x={} nan=1 affine=1", fields));
+  }
   add_directions(cases, "pooling", "x=fp32:2x3x8x8 y=fp32:2x3x3x2 window=2x2");
   for (const std::string_view mode : names_of(Pooling::Mode{})) {
     add_directions(cases, "pooling",

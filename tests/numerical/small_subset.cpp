@@ -56,6 +56,7 @@ Cases small_subset() {
   for (const auto& [kind, fields] : kBothWays) add_directions(cases, kind, fields);
   for (const char* line : {
            "conv wgrad x=fp32:8x128x16x16 w=fp32:128x128x3x3 pad=1x1",
+           "pooling bwd x=fp16:2x16x9x7:nhwc window=3x3 stride=2x2 pad=1x1 affine=1",
            "add x=fp32:1x5x1x1 y=fp32:3x5x7x9 accumulates=1",
            "bias_gradient x=fp32:3x5x7x9",
            "arithmetic mul a=fp16:3x16x7x8 b=fp16:1x16x1x1",

@@ -246,6 +246,8 @@ std::vector<Problem> rare_problems() {
     problems.push_back(parse_problem("conv " + format(fmt::runtime(line), "fp16:64x256x56x56:nhwc",
                                                       "fp32:1x256x1x1", "bits:64x32x56x56:nhwc")));
   }
+  problems.push_back(parse_problem(
+      "pooling bwd x=fp16:64x64x112x112:nhwc window=3x3 stride=2x2 pad=1x1 nan=1 affine=1"));
   for (const Form& form : kRareForms) {
     add_lines(
         problems, form,

@@ -65,6 +65,13 @@ std::vector<Choice> list(const Handle& handle, const Kind& problem, const Scalar
   } else if constexpr (requires { prepare(handle, problem, scalars); }) {
     return only(prepare(handle, problem, scalars));
   } else {
+    if constexpr (std::is_same_v<Kind, Pooling>) {
+      if (problem.is_affine) {
+        if (!handle.library().is_glassdnn())
+          fail(Status::kNotSupported, "no call of the API is affine pooling");
+        return planned_choices(handle, problem, scalars);
+      }
+    }
     const Prepared call{0, launcher_for(handle, problem, scalars)};
     const bool has_others =
         kHasTunedEngines<Kind> && handle.library().is_glassdnn() && handle.on_gpu();

@@ -116,9 +116,13 @@ class Backward : PassBuilder {
 
   Value term_of(const MaxPoolingLayer& layer) { return routed(layer, layer.x, gradient(layer.y)); }
 
-  // Each element of dy goes to its window's maximum in `source`.
-  Value routed(const MaxPoolingLayer& layer, TensorId source, const Value& dy) {
+  // Each element of dy goes to its window's maximum in `source`. With `sums`, the result is that of
+  // source_gradient().
+  Value routed(const MaxPoolingLayer& layer, TensorId source, const Value& dy,
+               const NormWeightGradientNode& sums = {}) {
     ResampleNode node = node_of(layer, Direction::kBackward);
+    std::tie(node.dy_factor, node.x_factor, node.term) =
+        std::tie(sums.dy_factor, sums.x_factor, sums.term);
     node.x = stored(source);
     node.dy = dy;
     node.dx = temporary(source);
@@ -286,8 +290,7 @@ class Backward : PassBuilder {
     const Value x_factor = compute(wide_like(node.x_factor), kMul, {node.x_factor, share});
     node.x_factor = compute(wide_like(x_factor), kMul, {x_factor, signs_of(layer)});
     node.term = compute(wide_like(node.term), kMul, {node.term, share});
-    node.x = x;
-    norm_terms_[layer.y] = source_gradient(node, routed(*pooled.pooling, layer.x, dy));
+    norm_terms_[layer.y] = routed(*pooled.pooling, layer.x, dy, node);
   }
 
   // Gives the parameters' gradients, and the factors of the source's.

@@ -8,7 +8,7 @@
 namespace glassdnn::cuda::pooling {
 namespace {
 
-static_assert(kPoolingCoordinates == MappingOperands::kCount);
+static_assert(kPoolingTensors == MappingOperands::kCount);
 
 OperandStrides<MappingOperands::kCount> strides_of(const Pooling& problem) {
   return {problem.x.strides(), problem.y.strides(), problem.dy.strides(), problem.dx.strides()};
@@ -17,7 +17,8 @@ OperandStrides<MappingOperands::kCount> strides_of(const Pooling& problem) {
 PoolingGeometry geometry_of(const Pooling& problem) {
   const auto strides = strides_of(problem);
   const int missing = kPoolingAxes - problem.window.size();
-  PoolingGeometry geometry{.propagates_nan = problem.propagates_nan};
+  PoolingGeometry geometry{.propagates_nan = problem.propagates_nan,
+                           .is_affine = problem.is_affine};
   std::fill_n(geometry.axes, missing, PoolingAxis{1, 1, 1, 1, 0, {}});
   for (int i = 0; i < problem.window.size(); ++i) {
     PoolingAxis& axis = geometry.axes[missing + i];
@@ -34,6 +35,7 @@ StridedIndex<kPoolingOffsets> index_of(const Pooling& problem) {
   const Tensor& result = problem.direction == Direction::kForward ? problem.y : problem.dx;
   OperandStrides<kPoolingOffsets> strides;
   std::ranges::copy(strides_of(problem), strides.begin());
+  if (problem.is_affine) strides[kPoolingChannel] = problem.factor().strides();
   for (int axis = 2; axis < result.rank(); ++axis) {
     for (int tensor = 0; tensor < MappingOperands::kCount; ++tensor) {
       if (!strides[tensor].empty()) strides[tensor][axis] = 0;
@@ -55,7 +57,7 @@ Launcher prepare(const Pooling& problem, int /*variant*/, Gpu& gpu) {
   return [kernel, index = index_of(problem), geometry = geometry_of(problem),
           accumulates = problem.accumulates](const Arguments& arguments) {
     kernel.launch(walk_shape(index), arguments.stream, window_operands(arguments, accumulates),
-                  index, geometry);
+                  index, geometry, affine_operands(arguments));
   };
 }
 

@@ -2,6 +2,7 @@
 // the windows that hold its element, so it needs no atomics. Macros: ELEMENT, MODE.
 #include "cuda/device/launch_order.cuh"
 #include "cuda/device/strided_walk.cuh"
+#include "cuda/ops/pooling/affine_operands.h"
 #include "cuda/ops/pooling/general_pooling.h"
 #include "cuda/walk/mapping_operands.h"
 
@@ -116,7 +117,7 @@ struct Plane {
 
 extern "C" __global__ void __launch_bounds__(kWalkThreads)
     pooling_forward(const Op op, const __grid_constant__ StridedIndex<kPoolingOffsets> index,
-                    const __grid_constant__ PoolingGeometry geometry) {
+                    const __grid_constant__ PoolingGeometry geometry, AffineOperands) {
   wait_for_prior_kernels();
   for_each_point(index, [&](Place place) {
     const Plane plane{op, geometry, place};
@@ -134,7 +135,8 @@ extern "C" __global__ void __launch_bounds__(kWalkThreads)
 
 extern "C" __global__ void __launch_bounds__(kWalkThreads)
     pooling_backward(const Op op, const __grid_constant__ StridedIndex<kPoolingOffsets> index,
-                     const __grid_constant__ PoolingGeometry geometry) {
+                     const __grid_constant__ PoolingGeometry geometry,
+                     const AffineOperands affine) {
   wait_for_prior_kernels();
   for_each_point(index, [&](Place place) {
     const Plane plane{op, geometry, place};
@@ -147,6 +149,8 @@ extern "C" __global__ void __launch_bounds__(kWalkThreads)
         dx += dy / plane.size(output);
       }
     });
+    if (geometry.is_affine)
+      dx = affine.apply(place.of[kPoolingChannel], dx, plane.x(plane.point()));
     write<Element>(op.dx, plane.offset(Op::kDx, plane.point()), dx, op.blend);
   });
 }

@@ -58,6 +58,7 @@ GlobalShape shape_of(const Pooling& problem, int variant, const DeviceDescriptio
 Offer offer(const Pooling& problem, const DeviceDescription& device) {
   const WindowTensors tensors(problem);
   if (!tensors.dense_and_narrow()) return Offer::decline("the tensors are fp64, or not dense");
+  if (problem.is_affine) return Offer::decline("it is affine");
   if (problem.overhangs()) return Offer::decline("a window ends past the padding");
   if (problem.window != problem.x.spatial_dims() || !problem.pad.all_equal(0)) {
     return Offer::decline("the window is not the whole image");

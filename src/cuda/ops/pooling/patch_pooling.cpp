@@ -80,7 +80,7 @@ bool fits(const Pooling& problem, const PatchLayout& layout) {
          elements / (layout.lanes * layout.output_vector) < 2 * kLargestCount - kPatchThreads;
 }
 
-Offer offer(const Pooling& problem, const DeviceDescription& /*device*/) {
+Offer offer(const Pooling& problem, const DeviceDescription& device) {
   const WindowTensors tensors(problem);
   if (!tensors.dense_and_narrow()) return Offer::decline("the tensors are fp64, or not dense");
   if (problem.overhangs()) return Offer::decline("a window ends past the padding");
@@ -92,6 +92,9 @@ Offer offer(const Pooling& problem, const DeviceDescription& /*device*/) {
     }
   }
   const bool deep = !tensors.channels_first();
+  if (problem.is_affine &&
+      (!deep || !std::ranges::equal(problem.window, problem.stride, std::greater_equal())))
+    return Offer::decline("it is affine, and channels-first or with gaps between its windows");
   const int64_t planes = problem.x.dim(0) * (deep ? 1 : problem.x.dim(1));
   if (std::max(problem.x.elements(), problem.y.elements()) / planes >= kLargestCount) {
     return Offer::decline("an image is too large");
@@ -105,7 +108,10 @@ Offer offer(const Pooling& problem, const DeviceDescription& /*device*/) {
     ranking = kSparseRanking;
   }
   if (bytes <= 4) ranking = kNarrowRanking;
-  if (deep && overlaps && routes(problem)) ranking = kRoutingRanking;
+  // Without Hopper's paired comparisons, the first leaves no registers for the affine step.
+  const bool is_tight = problem.is_affine && device.architecture < 90;
+  if (deep && overlaps && routes(problem))
+    ranking = std::span(kRoutingRanking).subspan(is_tight ? 1 : 0);
   return offer_patches(
       ranking, [&](int variant) { return layout_of(problem, variant); },
       [&](const PatchLayout& layout) { return fits(problem, layout); });
@@ -125,7 +131,8 @@ int registers_of(const Pooling& problem, const PatchLayout& layout,
   // registers of the lanes that are done.
   const int windows = layout.rows(forward).size() * layout.columns(forward).size();
   const bool reuses = device.architecture >= 90 && layout.lanes > 1;
-  return std::max(loaded + 2 * windows + (reuses ? 0 : sums), sums + loaded / 2);
+  return std::max(loaded + 2 * windows + (reuses ? 0 : sums), sums + loaded / 2) +
+         (problem.is_affine ? 3 * layout.lanes : 0);
 }
 
 Launcher prepare(const Pooling& problem, int variant, Gpu& gpu) {
@@ -141,6 +148,7 @@ Launcher prepare(const Pooling& problem, int variant, Gpu& gpu) {
           .define(window_kernel("cuda/ops/pooling/patch_pooling.cu", "patch_pooling", problem),
                   registers)
           .with("MODE", static_cast<int>(mode))
+          .with("IS_AFFINE", problem.is_affine)
           .with("PROPAGATES_NAN", maximum && problem.propagates_nan));
 
   const PlaneShape input = plane_of(problem.x, layout.deep);
@@ -151,7 +159,7 @@ Launcher prepare(const Pooling& problem, int variant, Gpu& gpu) {
               : layout.grid(planes, input, layout.down.own_inputs(), layout.across.own_inputs());
   return [=, accumulates = problem.accumulates](const Arguments& arguments) {
     kernel.launch(patch_shape(grid), arguments.stream, window_operands(arguments, accumulates),
-                  grid, PlaneShapes{input, output, input});
+                  grid, PlaneShapes{input, output, input}, affine_operands(arguments));
   };
 }
 

@@ -3,8 +3,11 @@
 #include "cuda/device/launch_order.cuh"
 #include "cuda/device/pair_compare.cuh"
 #include "cuda/device/patch.cuh"
+#include "cuda/ops/pooling/affine_operands.h"
 #include "cuda/ops/pooling/pooling_mode.cuh"
 #include "cuda/walk/mapping_operands.h"
+
+using glassdnn::cuda::pooling::AffineOperands;
 
 // The reciprocal of the average's divisor for window (r, c).
 __device__ __forceinline__ float share_of(const Corner& input, int r, int c) {
@@ -84,7 +87,8 @@ __device__ __forceinline__ void route_pair(const Inputs& x, const Corner& input,
   });
 }
 
-__device__ __forceinline__ Sums gather(const Corner& input, const Corner& output) {
+__device__ __forceinline__ Sums gather(const Corner& input, const Corner& output,
+                                       const AffineOperands& affine, int channel) {
   const Gradients dy(output, 0);
   Sums dx;
   if constexpr (MODE == kMaximum) {
@@ -98,6 +102,13 @@ __device__ __forceinline__ Sums gather(const Corner& input, const Corner& output
           route(x, input, r, c, lane, dy(r, c, lane), dx);
         }
       });
+      // Now, since these lanes of x then free their registers.
+#pragma unroll
+      for (int done = lane; IS_AFFINE && done < lane + (kPairs ? 2 : 1); ++done) {
+        for_each_cell(kDown.own_inputs(), kAcross.own_inputs(), [&](int i, int j) {
+          dx.of[done][i][j] = affine.apply(channel + done, dx.of[done][i][j], x(i, j, done));
+        });
+      }
     }
   } else {
 #pragma unroll
@@ -113,7 +124,8 @@ __device__ __forceinline__ Sums gather(const Corner& input, const Corner& output
 }
 
 extern "C" __global__ void __launch_bounds__(kPatchThreads, BLOCKS)
-    patch_pooling(const MappingOperands op, const PatchGrid grid, const PlaneShapes shapes) {
+    patch_pooling(const MappingOperands op, const PatchGrid grid, const PlaneShapes shapes,
+                  const AffineOperands affine) {
   const int thread = blockIdx.x * kPatchThreads + threadIdx.x;
   const Spot spot(grid, thread);
   const auto input = [&](void* tensor, PlaneShape shape) {
@@ -126,7 +138,7 @@ extern "C" __global__ void __launch_bounds__(kPatchThreads, BLOCKS)
 #if FORWARD
   pool(input(op.x, shapes.x), output, op.blend);
 #else
-  const Sums dx = gather(input(op.x, shapes.x), output);
+  const Sums dx = gather(input(op.x, shapes.x), output, affine, spot.lane);
   store_patch<kDown.own_inputs(), kAcross.own_inputs(), INPUT_VECTOR>(
       input(op.dx, shapes.dx), op.blend, [&](int i, int j, int lane) { return dx.of[lane][i][j]; });
 #endif

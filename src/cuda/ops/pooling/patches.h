@@ -5,10 +5,11 @@
 #include <span>
 
 #include "cuda/device/patch_parameters.h"
+#include "cuda/ops/pooling/affine_operands.h"
 #include "cuda/runtime/kernel_spec.h"
 #include "cuda/walk/mapping_operands.h"
 #include "cuda/walk/strided_walk.h"
-#include "problem/mapping.h"
+#include "problem/pooling.h"
 
 namespace glassdnn::cuda::pooling {
 
@@ -59,6 +60,11 @@ inline MappingOperands window_operands(const Arguments& arguments, bool accumula
   const auto& data = arguments.operands;
   return {data[Mapping::kX], data[Mapping::kY], data[Mapping::kDy], data[Mapping::kDx],
           blend_of<Mapping>(arguments, accumulates)};
+}
+
+inline AffineOperands affine_operands(const Arguments& arguments) {
+  const auto& data = arguments.operands;
+  return {data[Pooling::kDyFactor], data[Pooling::kXFactor], data[Pooling::kTerm]};
 }
 
 // A function of a kernel file that has macros for the type, the direction and beta.
