@@ -49,6 +49,26 @@ std::pair<Place, Place> split_lanes(const Value& value, const Place& plain) {
   return {client_place(value).view(dims, vector_strides), plain.view(dims, plain_strides)};
 }
 
+// A pointwise result may overwrite an input of its layout, unless the step reads that memory in
+// another way too. That saves workspace, and the stores hit lines that are in L2.
+void allow_in_place(const Draft& draft, size_t step, Sequence& sequence) {
+  const auto* problem = std::get_if<Pointwise>(&draft.step.problem);
+  if (problem == nullptr) return;
+  for (const Binding& source : draft.bindings) {
+    const auto is_same_memory = [&](const Binding& other) {
+      return other.is_temporary && other.source == source.source;
+    };
+    if (source.operand >= Pointwise::kFirstOutput ||
+        std::ranges::count_if(draft.bindings, is_same_memory) != 1)
+      continue;
+    for (const Binding& result : draft.bindings) {
+      const int output = result.operand - Pointwise::kFirstOutput;
+      if (output >= 0 && problem->outputs[output] == problem->inputs[source.operand])
+        sequence.allow_in_place(step, result, source);
+    }
+  }
+}
+
 }  // namespace
 
 bool is_plain(const Value& value) {
@@ -297,6 +317,7 @@ Program ProgramBuilder::finish() {
 
   program.steps.reserve(drafts_.size());
   for (Draft& draft : drafts_) {
+    allow_in_place(draft, program.steps.size(), sequence_);
     program.steps.push_back(std::move(draft.step));
     sequence_.add(std::move(draft.bindings));
   }

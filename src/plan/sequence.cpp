@@ -1,6 +1,7 @@
 #include "plan/sequence.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace glassdnn {
 namespace {
@@ -40,6 +41,11 @@ Binding Sequence::temporary(int64_t bytes) {
   return {.source = std::ssize(sizes_) - 1, .is_temporary = true};
 }
 
+void Sequence::allow_in_place(size_t step, const Binding& result, const Binding& source) {
+  if (result.is_temporary && source.is_temporary && result.offset == source.offset)
+    in_place_.push_back({step, result.source, source.source});
+}
+
 void Sequence::lay_out() {
   const auto for_each_temporary = [&](auto visit) {
     for (size_t step = 0; step < steps_.size(); ++step) {
@@ -53,9 +59,20 @@ void Sequence::lay_out() {
     Span& span = spans[binding.source];
     span = {std::min(span.first_step, step), step, 0, sizes_[binding.source]};
   });
+  // A result that moves in with its source prolongs the span of that room's first owner.
+  std::vector<int64_t> owners(spans.size());
+  std::iota(owners.begin(), owners.end(), 0);
+  for (const auto& [step, result, source] : std::exchange(in_place_, {})) {
+    Span &room = spans[owners[source]], &own = spans[result];
+    if (&room == &own || own.first_step != step || room.last_step != step ||
+        own.last_step == step || own.end > room.end)
+      continue;
+    room.last_step = std::exchange(own, {}).last_step;
+    owners[result] = owners[source];
+  }
   temporary_bytes_ = assign_room(spans);
   for_each_temporary([&](size_t, Binding& binding) {
-    binding.offset += spans[std::exchange(binding.source, 0)].begin;
+    binding.offset += spans[owners[std::exchange(binding.source, 0)]].begin;
   });
   sizes_.clear();
 }

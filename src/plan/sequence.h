@@ -29,6 +29,9 @@ class Sequence {
  public:
   Binding temporary(int64_t bytes);
   void add(std::vector<Binding> step) { steps_.push_back(std::move(step)); }
+  // Lets one temporary take another's very room, if this step is the first to use the one and the
+  // last to use the other. The step must be right in place.
+  void allow_in_place(size_t step, const Binding& result, const Binding& source);
   // Call after the last add(). Temporaries that are never alive together share room.
   void lay_out();
 
@@ -52,8 +55,14 @@ class Sequence {
   Launcher launcher(std::vector<Launcher> steps) const;
 
  private:
+  struct InPlace {
+    size_t step;
+    int64_t result, source;
+  };
+
   std::vector<std::vector<Binding>> steps_;
-  std::vector<int64_t> sizes_;  // Until lay_out(), a temporary's source is its index here.
+  std::vector<int64_t> sizes_;     // Until lay_out(), a temporary's source is its index here.
+  std::vector<InPlace> in_place_;  // Likewise, in the order of the steps.
   size_t temporary_bytes_ = 0;
 };
 

@@ -3,7 +3,9 @@
 import copy
 import logging
 import os
+import queue
 import re
+import threading
 
 import pytest
 import torch
@@ -99,6 +101,58 @@ def test_residual_blocks(groups, precision):
 @pytest.mark.parametrize("precision", HALF)
 def test_autocast_is_as_exact_as_eager_pytorchs(precision):
     assert_right(resnet(nn.SiLU), images(), precision)
+
+
+@pytest.mark.parametrize("groups", [2, 8])
+def test_narrow_groups_apply_a_norm_as_they_load_in_both_passes(groups):
+    model = resnet(nn.SiLU, groups)
+    assert_right(model, images(), "fp16")
+    with served() as calls:
+        step(model, images(), "fp16", compiled)
+    grouped = [call for call in calls if f":8x{8 // groups}x3x3" in call and " pre=" in call]
+    assert [call.split()[call.split().index("conv") + 1] for call in grouped] == [
+        *["fwd"] * 2,
+        *["wgrad"] * 2,
+    ]
+
+
+def test_a_residuals_relu_saves_a_bit_for_each_element():
+    with served() as calls:
+        step(resnet(), images(), "tf32", compiled)
+    assert sum("bits:4x2x6x6" in call for call in calls) == 4
+
+
+def test_autocast_saves_rounded_filters_so_that_an_optimizer_may_step_before_the_backward_pass():
+    model = nn.Sequential(nn.Conv2d(3, 8, 1), nn.SiLU(), nn.Conv2d(8, 8, 1)).to(DEVICE)
+    x, gradients = images().to(DEVICE), []
+    for changes in (False, True):
+        with torch.autocast(DEVICE, torch.bfloat16), served("pointwise f=x0 x=fp32:8x8x1x1"):
+            y = compiled(model)(x)
+        if changes:
+            nn.init.zeros_(model[2].weight)
+        gradients += torch.autograd.grad(y.sum(), x)
+    assert gradients[0].any()
+    assert torch.equal(*gradients)
+
+
+def test_norms_count_their_batches_in_one_operation(monkeypatch):
+    graphs, model = [], resnet().to(DEVICE)
+    traced = staticmethod(lambda module, _: graphs.append(module.code) or module)
+    monkeypatch.setattr(torch._TorchCompileInductorWrapper, "__call__", traced)
+    compiled(model)(images().to(DEVICE))
+    assert [(code.count("_foreach_add_("), code.count(".add_(")) for code in graphs] == [(1, 0)]
+    assert {int(each) for each in model.buffers() if each.dim() == 0} == {1}
+
+
+def test_both_passes_are_planned_on_other_threads(monkeypatch):
+    planned = queue.Queue()
+
+    def plan(_handle, _extents, is_backward, _device):
+        planned.put((is_backward, threading.current_thread() is threading.main_thread()))
+
+    monkeypatch.setattr("glassdnn.torch.library.NetworkHandle.plan", plan)
+    compiled(nn.Conv2d(3, 13, 2).to(DEVICE))(images().to(DEVICE))
+    assert {planned.get(timeout=60) for _ in range(2)} == {(False, False), (True, False)}
 
 
 @pytest.mark.parametrize("name", ACTIVATIONS)

@@ -39,6 +39,11 @@ def storage_of(node: Node) -> StorageWeakRef:
     return StorageWeakRef(example_of(node).untyped_storage())
 
 
+def present_value(extent: Any) -> int:
+    """Of a size that may change. It adds no guard."""
+    return extent if isinstance(extent, int) else int(extent.node.hint)
+
+
 def layer_of(node: Node) -> Layer | None:
     """None if the node is no kind of layer. Raises DeclinedError for a form that we lack."""
     reader = _READERS.get(node.target) if node.op in ("call_function", "call_method") else None

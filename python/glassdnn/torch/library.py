@@ -39,6 +39,10 @@ class _Pass(ctypes.Structure):
         ("extents", c_void_p),
     )
 
+    @classmethod
+    def of(cls, extents: Extents, is_backward: bool) -> "_Pass":
+        return cls(is_backward, allows_tf32(), len(extents), len(extents[0]), addressof(extents))
+
 
 class _Handles(threading.local):
     """A handle has a stream, so threads cannot share one."""
@@ -97,20 +101,27 @@ class NetworkHandle(Owner):
         call("glassdnnGetNetworkRoles", self.pointer, byref(text))
         return json.loads(text.value or b"")
 
+    def plan(self, extents: Extents, is_backward: bool, device: torch.device) -> None:
+        """Compiles a pass's kernels, which its first run would otherwise do."""
+        with _entered(device):
+            self._workspace_size(_handles.current(device), _Pass.of(extents, is_backward))
+
     def run(
         self, extents: Extents, is_backward: bool, pointers: Sequence[int], device: torch.device
     ) -> None:
         buffer = array("Q", pointers)  # Far quicker to fill than a ctypes array.
-        data = c_void_p(buffer.buffer_info()[0])
-        wanted = byref(
-            _Pass(is_backward, allows_tf32(), len(extents), len(extents[0]), addressof(extents))
-        )
+        data, wanted = c_void_p(buffer.buffer_info()[0]), _Pass.of(extents, is_backward)
         with _entered(device):
-            handle, size = _handles.current(device), c_size_t()
-            call("glassdnnGetNetworkWorkspaceSize", handle, self.pointer, wanted, byref(size))
+            handle = _handles.current(device)
+            size = self._workspace_size(handle, wanted)
             workspace = torch.empty(size.value, dtype=torch.uint8, device=device)
             room = c_void_p(workspace.data_ptr())
-            call("glassdnnRunNetwork", handle, self.pointer, wanted, data, room, size)
+            call("glassdnnRunNetwork", handle, self.pointer, byref(wanted), data, room, size)
+
+    def _workspace_size(self, handle: c_void_p, wanted: _Pass) -> c_size_t:
+        size = c_size_t()
+        call("glassdnnGetNetworkWorkspaceSize", handle, self.pointer, byref(wanted), byref(size))
+        return size
 
 
 class ProblemHandle(Owner):

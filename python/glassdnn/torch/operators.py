@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 from torch._prims_common import suggest_memory_format
 
+from glassdnn.torch.layers import present_value
 from glassdnn.torch.network import Network, network_of
-from glassdnn.torch.passes import FORMATS, Layout, pass_of
+from glassdnn.torch.passes import FORMATS, Layout, pass_of, plan_ahead
 
 
 def run_network(
@@ -97,7 +98,9 @@ def _define(name: str, is_backward: bool) -> None:
         return pass_of(description, tuple(extents), is_backward).run(inputs)
 
     def trace(description: str, extents: Sequence[Any], inputs: Sequence[Tensor]) -> list[Tensor]:
-        return Layout(description, extents, is_backward).new_results(inputs[0].device)
+        device = inputs[0].device
+        plan_ahead(pass_of(description, tuple(map(present_value, extents)), is_backward), device)
+        return Layout(description, extents, is_backward).new_results(device)
 
     _LIBRARY.define(f"{name}(str description, SymInt[] extents, Tensor[] inputs) -> Tensor[]")
     _LIBRARY.impl(name, run, "CompositeExplicitAutograd")

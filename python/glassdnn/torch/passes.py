@@ -1,6 +1,7 @@
 """One pass of a network at given sizes: the tensors that PyTorch holds for it, and its launch."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import Any
 
@@ -55,6 +56,9 @@ class Pass(Layout):
         if is_backward:
             self._pointers += [(count + id_, at, 0) for at, id_ in enumerate(gradients, len(held))]
 
+    def plan(self, device: torch.device) -> None:
+        self.network.handle.plan(self._extents, self._is_backward, device)
+
     def run(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         device = inputs[0].device
         usable, results = list(map(_usable, inputs)), self.new_results(device)
@@ -67,6 +71,13 @@ class Pass(Layout):
 
 
 pass_of = lru_cache(maxsize=4096)(Pass)
+_planners = ThreadPoolExecutor(4, "glassdnn")
+
+
+@lru_cache(maxsize=4096)
+def plan_ahead(each: Pass, device: torch.device) -> None:
+    """Our kernels then compile while Inductor's do. A failure shows when the pass runs."""
+    _planners.submit(each.plan, device)
 
 
 def _usable(tensor: Tensor) -> Tensor:

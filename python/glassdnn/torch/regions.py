@@ -16,7 +16,7 @@ from torch.fx import Graph, Node
 from torch.fx.experimental.symbolic_shapes import has_free_unbacked_symbols, statically_known_true
 from torch.multiprocessing.reductions import StorageWeakRef
 
-from glassdnn.torch.layers import Layer, example_of, layer_of, storage_of
+from glassdnn.torch.layers import Layer, example_of, layer_of, present_value, storage_of
 from glassdnn.torch.library import TYPE_NAMES, DeclinedError, allows_tf32, served_device_type
 from glassdnn.torch.network import MAX_LAYERS
 from glassdnn.torch.passes import FORMATS
@@ -209,9 +209,7 @@ def _format_of(node: Node) -> torch.memory_format:
 
 
 def expected_pixels(images: Any) -> int:
-    """Where sizes change, it goes by the present ones, and adds no guard."""
-    count = images.numel() // images.size(1)
-    return count if isinstance(count, int) else int(count.node.hint)
+    return present_value(images.numel() // images.size(1))
 
 
 def _have_same_extents(first: Any, second: Any) -> bool:
