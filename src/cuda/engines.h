@@ -57,6 +57,7 @@
   X(rnn, stepwise_rnn) \
   X(reduction, general_grouped_reduction) \
   X(gathering, general_indexed_copy) \
+  X(gathering, interpolation) \
   X(gathering, general_resample) \
   X(causal, hopper_causal) \
   X(causal, toeplitz_causal) \

@@ -48,7 +48,7 @@ class Formula {
         return std::ranges::count(group, reader) > 0;
       };
       if (value.is_virtual() && std::ranges::all_of(links.readers(value), is_inside)) continue;
-      const bool is_side_bits = !results.empty() && formula.binds_bits(value, value);
+      const bool is_side_bits = !results.empty() && formula.binds_bits(value);
       if (is_product(group.front()) && !product_can_store(value.type()) && !is_side_bits)
         return std::nullopt;
       formula.outputs_.push_back(&value);
@@ -99,9 +99,10 @@ class Formula {
     for (const Value& scalar : scalars_) draft.set_scalar(first_scalar++, scalar);
     std::vector<Tensor> tensors;
     for (const Value& input : std::span(inputs_).subspan(first)) {
-      const Value& box = *outputs_.front();
-      const Place place = binds_bits(input, box) ? program.bits_of(input)
-                                                 : program.read(input).with_rank(box.tensor.rank());
+      const int rank = outputs_.front()->tensor.rank();
+      const Place place = binds_bits(input) && input.tensor.rank() == rank
+                              ? bits_of(input)
+                              : program.read(input).with_rank(rank);
       tensors.push_back(draft.bind(first_input++, place));
     }
     return tensors;
@@ -112,18 +113,16 @@ class Formula {
                                    int operand) const {
     std::vector<Tensor> tensors;
     for (const Value* output : std::span(outputs_).subspan(first)) {
-      const bool is_bits = binds_bits(*output, *output);
+      const bool is_bits = binds_bits(*output);
       tensors.push_back(
-          draft.bind(operand++, is_bits ? program.bits_of(*output) : program.write(*output)));
+          draft.bind(operand++, is_bits ? program.write_bits(*output) : program.write(*output)));
     }
     return tensors;
   }
 
  private:
   // Other bits go through a copy as bytes.
-  bool binds_bits(const Value& value, const Value& box) const {
-    return takes_bits_ && has_whole_bytes(value) && value.tensor.rank() == box.tensor.rank();
-  }
+  bool binds_bits(const Value& value) const { return takes_bits_ && has_whole_bytes(value); }
 
   static int number_in(std::vector<Value>& values, const Value& value) {
     const auto number = std::ranges::find(values, value) - values.begin();

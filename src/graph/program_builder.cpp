@@ -81,6 +81,8 @@ bool has_whole_bytes(const Value& value) {
          value.tensor.is_channels_last();
 }
 
+Place bits_of(const Value& value) { return {bits_for(value.dims()), {.source = value.uid}}; }
+
 Place Place::view(const Dims& dims, const Dims& strides, int64_t first) const {
   const int64_t bytes = first * size_of(tensor.type());
   Place place{Tensor(tensor.type(), dims, strides, tensor.alignment() | bytes), binding};
@@ -150,9 +152,9 @@ Place ProgramBuilder::write(const Value& value) {
   return places_[value.uid] = place;
 }
 
-Place ProgramBuilder::bits_of(const Value& value) {
-  places_.erase(value.uid);  // An unpacked copy may be about to grow stale.
-  return {bits_for(value.dims()), {.source = value.uid}};
+Place ProgramBuilder::write_bits(const Value& value) {
+  places_.erase(value.uid);  // An unpacked copy would be stale.
+  return bits_of(value);
 }
 
 Place ProgramBuilder::read_as(const Value& value, const Tensor& layout) {

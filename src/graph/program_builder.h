@@ -25,6 +25,9 @@ struct Place {
   bool operator==(const Place&) const = default;
 };
 
+// The memory of a value that has_whole_bytes().
+Place bits_of(const Value& value);
+
 // A step that is being put together.
 struct Draft {
   Step step;
@@ -56,8 +59,8 @@ class ProgramBuilder {
   // In the type and strides of `layout`, through a copy if the value has others.
   Place read_as(const Value& value, const Tensor& layout);
   Place write_as(const Value& value, const Tensor& layout);
-  // For reading or writing a value that has_whole_bytes().
-  Place bits_of(const Value& value);
+  // Gives bits_of() the value.
+  Place write_bits(const Value& value);
   // Gives a virtual value memory that already holds it, or that its writer is to fill.
   void alias(const Value& value, const Place& place) { places_[value.uid] = place; }
   // Null unless the value is virtual and has memory.

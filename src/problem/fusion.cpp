@@ -42,8 +42,7 @@ bool Fusion::has_totals(const Tensor& result) const {
 
 void Fusion::validate_fusion(const Tensor& first_factor, std::string_view result_name,
                              const Tensor& result, bool takes_bits) const {
-  if (is_bits(result) || has_bits(prologue_inputs) ||
-      (!takes_bits && (has_bits(inputs) || has_bits(side_outputs)))) {
+  if (has_bits(prologue_inputs) || (!takes_bits && (has_bits(inputs) || has_bits(side_outputs)))) {
     fail(Status::kUnsupportedDataType,
          "only the epilogue of a convolution's forward pass or data gradient takes bits");
   }

@@ -9,7 +9,7 @@ namespace glassdnn {
 // outputs[k] = result k of the expression, converted to that tensor's type, at every element.
 //
 // The outputs have equal extents, which are the expression's box. Inputs have the same rank, and
-// repeat along their axes of extent 1. Types and strides are free, and bits.h has those of bits. An
+// repeat along their axes of extent 1. Types and strides are free, but see bits.h. An
 // output may be in the place of an input of the same type and layout.
 //   pointwise f=gelu(add(x0,x1)) x=bf16:64x768,bf16:1x768
 struct Pointwise {

@@ -31,19 +31,25 @@ uint64_t hash_value(uint64_t hash, const Value& value) {
 
 // Strides that overlap can describe more elements than any memory holds. The limit leaves engines
 // room to describe dense and padded copies.
-template <class Value>
-void require_bounded_size(std::string_view name, const Value& value) {
+void require_bounded_size(std::string_view name, const Tensor& tensor) {
   constexpr int kMostElementsLog2 = 50;
+  if (tensor.elements() > int64_t{1} << kMostElementsLog2) {
+    fail(Status::kNotSupported, "{} is {}, which is over 2^{} elements", name,
+         to_string(tensor.dims()), kMostElementsLog2);
+  }
+}
+
+// What holds for every kind. Only expressions have lists of tensors, and only those take bits.
+template <class Value>
+void check_tensors(std::string_view name, const Value& value) {
   if constexpr (Record<Value>) {
-    for_each_field<Value>(
-        [&](auto field) { require_bounded_size(field.key, value.*field.member); });
+    for_each_field<Value>([&](auto field) { check_tensors(field.key, value.*field.member); });
   } else if constexpr (std::is_same_v<Value, std::vector<Tensor>>) {
     for (const Tensor& tensor : value) require_bounded_size(name, tensor);
   } else if constexpr (std::is_same_v<Value, Tensor>) {
-    if (value.elements() > int64_t{1} << kMostElementsLog2) {
-      fail(Status::kNotSupported, "{} is {}, which is over 2^{} elements", name,
-           to_string(value.dims()), kMostElementsLog2);
-    }
+    require_bounded_size(name, value);
+    if (is_bits(value))
+      fail(Status::kUnsupportedDataType, "{} is of bits, which only expressions take", name);
   }
 }
 
@@ -70,7 +76,7 @@ const void* kind_named(const Problem& problem, std::string_view name) {
 void validate(const Problem& problem) {
   const auto check = [](const auto& typed) {
     typed.validate();
-    require_bounded_size(typed.kName, typed);
+    check_tensors(typed.kName, typed);
   };
   std::visit(check, problem);
 }

@@ -281,6 +281,11 @@ Cases masks() {
                            "out=fp32:1x{}x1x1",
                            head, full, bits, result[1]));
   }
+  // As in channel dropout.
+  for (const char* layer : {"fp16:4x64x16x16 w=fp16:16x64x1x1", "fp32:4x5x6x7 w=fp32:16x5x3x3",
+                            "fp16:4x64x9x9:nhwc w=fp16:16x64x3x3:nhwc"}) {
+    add_line(cases, format("conv fwd x={} f=select(0,sum,x0:bool) in=bits:4x2x1x1", layer));
+  }
   for (const char* line : {
            "f=t0=add(x0,x1);t0;less_equal:bool(x0,0) x=fp16:3x24x7x9:nhwc;fp32:1x24x1x1 "
            "y=fp16:3x24x7x9:nhwc;bits:3x3x7x9:nhwc",

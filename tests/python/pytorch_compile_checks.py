@@ -135,6 +135,14 @@ def test_autocast_saves_rounded_filters_so_that_an_optimizer_may_step_before_the
     assert torch.equal(*gradients)
 
 
+def test_autocast_gives_the_same_bits_with_and_without_gradients():
+    run, x = compiled(nn.Conv2d(3, 8, 1).to(DEVICE)), images().to(DEVICE)
+    with torch.autocast(DEVICE, torch.bfloat16):
+        training = run(x)
+        with torch.no_grad():
+            assert torch.equal(run(x), training)
+
+
 def test_norms_count_their_batches_in_one_operation(monkeypatch):
     graphs, model = [], resnet().to(DEVICE)
     traced = staticmethod(lambda module, _: graphs.append(module.code) or module)

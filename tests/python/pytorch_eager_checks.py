@@ -104,7 +104,8 @@ def group_norm(x, *parameters):
 
 IMAGES, VOLUMES, SOUNDS, CHANNELS = (3, 8, 9, 6), (2, 8, 4, 5, 6), (3, 8, 20), (8,)
 BOTH = "first", "last"
-POOLING = "pooling fwd", "pooling bwd"
+POOLING, RESIZING = ("pooling fwd", "pooling bwd"), ("resample fwd", "resample bwd")
+bilinear = partial(functional.interpolate, mode="bilinear")
 # name: (function, the inputs' shapes, layouts, problems)
 LAYERS = {
     "depthwise": (
@@ -136,6 +137,20 @@ LAYERS = {
     "plain-group-norm": (group_norm, [VOLUMES], ["first"], NORM),
     "pooling": (partial(functional.avg_pool2d, kernel_size=2), [IMAGES], BOTH, POOLING),
     "padded-pooling": (lambda x: functional.avg_pool2d(x, 3, (2, 1), 1), [IMAGES], BOTH, POOLING),
+    "nearest": (partial(functional.interpolate, scale_factor=(2, 4)), [IMAGES], BOTH, RESIZING),
+    "bilinear": (partial(bilinear, size=(20, 11)), [IMAGES], BOTH, RESIZING),
+    "bilinear-with-corners": (
+        partial(bilinear, scale_factor=2, align_corners=True),
+        [IMAGES],
+        BOTH,
+        RESIZING,
+    ),
+    "bilinear-of-one-pixel": (
+        partial(bilinear, size=(5, 4)),
+        [(3, 8, 1, 1)],
+        ["first"],
+        ("resample fwd", "reduction add"),
+    ),
     "pooling-without-padding": (
         lambda x: functional.avg_pool2d(x, 3, 1, 1, count_include_pad=False),
         [IMAGES],
@@ -284,6 +299,22 @@ class RandomCalls:
         y = yield aten.avg_pool2d, self.x, *rest
         yield aten.avg_pool2d_backward, self.tensor(y.shape), self.x, *rest
 
+    def _sizes(self):
+        factors = [self.pick(1, 2, 2, 4, 4, 8, 3, 0.5, 1.5) for _ in self.x.shape[2:]]
+        size = [int(old * factor) for old, factor in zip(self.x.shape[2:], factors, strict=True)]
+        return size, self.pick([], factors[:2])
+
+    def nearest(self):
+        size, scales = self._sizes()
+        y = yield aten.upsample_nearest2d, self.x, size, *scales
+        yield aten.upsample_nearest2d_backward, self.tensor(y.shape), size, self.x.shape, *scales
+
+    def bilinear(self):
+        size, scales = self._sizes()
+        rest = self.pick(False, True), *scales
+        y = yield aten.upsample_bilinear2d, self.x, size, *rest
+        yield aten.upsample_bilinear2d_backward, self.tensor(y.shape), size, self.x.shape, *rest
+
 
 def compare(operator, *arguments):
     """Our results, unless we decline. PyTorch gets only what we take: the rest may crash it."""
@@ -305,9 +336,10 @@ def compare(operator, *arguments):
     return ours
 
 
-@pytest.mark.parametrize(
-    "kind", ["convolution", "batch_norm", "layer_norm", "rms_norm", "group_norm", "pooling"]
-)
+NORMS = "batch_norm", "layer_norm", "rms_norm", "group_norm"
+
+
+@pytest.mark.parametrize("kind", ["convolution", *NORMS, "pooling", "nearest", "bilinear"])
 def test_random_calls_look_like_pytorchs(kind):
     taken = [0, 0]
     for seed in range(int(os.environ.get("GLASSDNN_TEST_RANDOM") or 150)):

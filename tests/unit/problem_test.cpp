@@ -54,6 +54,9 @@ TEST(ProblemLine, NamesTheFault) {
       {"conv fwd x=fp32:1x1x8 w=fp32:1x1x3 y=fp32:1x1x8", "give 1x1x6"},
       {"conv fwd x=fp32:1x1x8 w=fp32:1x1x3 stride=0", "stride 0"},
       {"conv fwd x=fp32:1x1x8@2 w=fp32:1x1x3", "aligned to 2 bytes"},
+      {"transform x=bits:3x3x7x9 y=fp32:3x3x7x9", "x is of bits, which only expressions take"},
+      {"pointwise f=x0 x=bits:3x3x7x9 y=fp32:3x24x7x9", "must have their channels innermost"},
+      {"matmul a=fp16:1x8x8 b=fp16:1x8x8 f=mul(sum,x0) in=bits:1x1x8", "only the epilogue of a"},
       {"add x=fp32:4294967296x4294967296", "too large"},
       {"matmul a=bf16:1048576x1x6 b=bf16:1048576x6x536870911:1x1x1", "b is 1048576x6x536870911"},
   };

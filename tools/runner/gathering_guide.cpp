@@ -33,7 +33,11 @@ std::vector<Problem> resamplings() {
           parse_problem("resample bwd window=max,extent=2x2 x=fp32:2x8x6x6 dy=fp32:2x8x3x3 "
                         "dx=fp32:2x8x6x6"),
           parse_problem("resample bwd window=bilinear,padding=edge,extent=4,stride=1,pad=1,"
-                        "denominator=2 dy=fp64:2x8x12 dx=fp64:2x8x6")};
+                        "denominator=2 dy=fp64:2x8x12 dx=fp64:2x8x6"),
+          parse_problem("resample fwd window=bilinear,padding=edge,extent=1x1,denominator=2x2 "
+                        "x=bf16:8x64x32x32 y=bf16:8x64x64x64"),
+          parse_problem("resample bwd window=bilinear,padding=edge,extent=1x1,denominator=8x8 "
+                        "dy=fp16:8x64x64x64:nhwc dx=fp16:8x64x8x8:nhwc")};
 }
 
 }  // namespace

@@ -10,7 +10,7 @@ _FIRST_RELEASE, _LAST_RELEASE = (2, 11), (2, 16)
 
 
 def enable() -> None:
-    """Run large depthwise layers, biases, norms and average pooling on glassdnn, in all threads."""
+    """Run large depthwise layers, biases, norms, average pooling and upsampling on glassdnn."""
     if _knows_this_pytorch():
         from glassdnn.torch.eager import hooks
 

@@ -24,8 +24,8 @@ Shape = tuple[Any, ...]
 class Network:
     """Every list of IDs is in ascending order.
 
-    Each tensor costs PyTorch's host microseconds, so the small results of one type and purpose lie
-    in one. It goes by its first member's ID, and is their holder. Other tensors hold themselves.
+    Each tensor costs PyTorch's host microseconds. So small results of one type share a flat tensor,
+    their holder, which has the ID of the first of them. Any other tensor is its own holder.
     """
 
     def __init__(self, description: str) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -77,7 +78,8 @@ _planners = ThreadPoolExecutor(4, "glassdnn")
 @lru_cache(maxsize=4096)
 def plan_ahead(each: Pass, device: torch.device) -> None:
     """Our kernels then compile while Inductor's do. A failure shows when the pass runs."""
-    _planners.submit(each.plan, device)
+    with suppress(RuntimeError):  # The main thread has ended, and others go on.
+        _planners.submit(each.plan, device)
 
 
 def _usable(tensor: Tensor) -> Tensor:

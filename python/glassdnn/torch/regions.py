@@ -109,10 +109,8 @@ class Region:
                 entry[key] = ids[source, dtype]
             for key, parameter in layer.parameters.items():
                 if parameter is not None:
-                    is_cast = entry["kind"] == "convolution" and not _library_rounds(
-                        parameter, node
-                    )
-                    own_type = dtype if is_cast else example_of(parameter).dtype
+                    keeps_type = entry["kind"] != "convolution" or _library_rounds(parameter, node)
+                    own_type = example_of(parameter).dtype if keeps_type else dtype
                     entry[key] = declare_input(parameter, own_type)
             entry["y"] = ids[node, dtype] = declare(dtype, node in outputs)
             if entry["kind"] == "convolution":
@@ -177,7 +175,10 @@ def _is_unrelated(node: Node) -> bool:
 
 
 def _library_rounds(parameter: Node, layer: Node) -> bool:
-    """Otherwise Inductor rounds it, in a kernel that it needs anyway or, if frozen, only once."""
+    """Whether autocast's cast is left to the library, whose launches cost the host less.
+
+    Inductor keeps those that can join one of its kernels, and those that freezing does only once.
+    """
     value = example_of(parameter)
     return bool(
         parameter.op == "placeholder"

@@ -134,7 +134,7 @@ class Reader {
     const std::string& name = text_of(json.at("type"));
     const auto found = std::ranges::find(kDataTypes, name, &DataTypeTraits::name);
     const auto type = static_cast<DataType>(found - kDataTypes.begin());
-    if (type <= DataType::kBoolean) return type;
+    if (found != kDataTypes.end() && type != DataType::kBits) return type;
     complaints_.push_back("the type " + name);
     return std::nullopt;
   }

@@ -201,7 +201,7 @@ class Backward : PassBuilder {
       awaits_source_[prologue->x] = &layer;
       return;
     }
-    // The open group then ends, and does not take the prologue's nodes.
+    // This ends the step that computes dy, which would otherwise take the prologue's nodes.
     gradients_[layer.y] = finished(gradient(layer.y));
     add_filter_gradient(layer, activate(temporary(layer.x), *prologue, normalized(prologue->x)));
   }

@@ -83,9 +83,16 @@ class Forward : PassBuilder {
     if (const ActivationLayer* prologue = network().prologue_of(layer))
       activate(node.x, *prologue, value(prologue->x));
     graph().add(node);
-    if (adds_bias) compute(value(layer.y), kAdd, {node.y, stored(layer.bias)});
+    if (adds_bias) add_bias(layer, node.y);
     if (has_signs) compute(value(layer.y), kMul, {node.y, signs_.at(layer.y)});
     if (pivot.present()) add_statistics(*norm, pivot);
+  }
+
+  // It is rounded at the result's extents, and so in the convolution's epilogue.
+  void add_bias(const ConvolutionLayer& layer, const Value& sums) {
+    Value bias = stored(layer.bias);
+    if (bias.type() != sums.type()) bias = compute(temporary(layer.y), kConvert, {bias});
+    compute(value(layer.y), kAdd, {sums, bias});
   }
 
   // The result for the middle of the first image, or nothing if the filter does not fit in there.

@@ -241,9 +241,14 @@ const ActivationLayer* Network::prologue_of(const ConvolutionLayer& convolution)
   const auto* activation = writer<ActivationLayer>(convolution.x);
   constexpr int64_t kFewFilters = 24, kNarrowGroup = 32;
   const Dims& filter = convolution.filter;
+  // As the kernel of narrow groups needs them: whole 16-byte chunks, or equal parts of one.
+  const int64_t inputs = filter[1], outputs = filter[0] / std::max<int64_t>(convolution.groups, 1);
+  const bool has_narrow_chunks =
+      inputs <= kNarrowGroup && filter[0] % 8 == 0 &&
+      ((inputs % 8 == 0 && outputs % 8 == 0) || (inputs == outputs && 8 % inputs == 0));
   const bool has_kernel = convolution.groups == 1
                               ? filter[0] > kFewFilters || !filter.from(2).all_equal(1)
-                              : filter[1] <= kNarrowGroup && filter[0] % 8 == 0;
+                              : has_narrow_chunks;
   const bool fuses = has_kernel && is_half(declared(convolution.x).type) && activation != nullptr &&
                      has_one_use(activation->y) && has_one_use(activation->x) &&
                      repeatable_norm_of(activation->x) != nullptr &&

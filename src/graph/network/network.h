@@ -24,7 +24,7 @@ struct Operands {
   std::vector<TensorId> side_results;
 };
 
-// w is rounded to the type of x, as under autocast. Its gradient has its own type.
+// w and the bias are rounded to the type of x, as under autocast. Their gradients keep their types.
 struct ConvolutionLayer {
   TensorId x = kAbsent, w = kAbsent, bias = kAbsent, y = kAbsent;
   Dims stride, pad, dilation;

@@ -13,15 +13,15 @@ import torch
 
 from glassdnn.paths import GlassdnnError
 from glassdnn.torch import say_once
-from glassdnn.torch.eager import batch_norm, convolution, norms, pooling
+from glassdnn.torch.eager import batch_norm, convolution, norms, pooling, upsampling
 from glassdnn.torch.library import DeclinedError, served_device_type
 
 log = logging.getLogger("glassdnn.torch")
 
-# On a smaller input, our kernel could not win back the time that Python takes to call it.
+# On a smaller tensor, our kernel could not win back the time that Python takes to call it.
 LEAST_BYTES = 16 << 20
 
-# By ATen's name: the operation, and the place of its layer's input among its arguments.
+# By ATen's name: the operation, and the place of the argument whose size decides.
 OPERATIONS: dict[str, tuple[Callable[..., Any], int]] = {
     "convolution": (convolution.forward, 0),
     "convolution_backward": (convolution.backward, 1),
@@ -35,7 +35,13 @@ OPERATIONS: dict[str, tuple[Callable[..., Any], int]] = {
     "native_group_norm_backward": (norms.group_norm_backward, 1),
     "avg_pool2d": (pooling.forward, 0),
     "avg_pool2d_backward": (pooling.backward, 1),
+    "upsample_nearest2d": (upsampling.nearest, 0),
+    "upsample_nearest2d_backward": (upsampling.nearest_backward, 0),
+    "upsample_bilinear2d": (upsampling.bilinear, 0),
+    "upsample_bilinear2d_backward": (upsampling.bilinear_backward, 0),
 }
+# Their result is the larger tensor.
+_ENLARGING = upsampling.nearest, upsampling.bilinear
 
 _installed: list[torch.library.Library] = []
 
@@ -65,12 +71,14 @@ def _may_take(x: torch.Tensor) -> bool:
 
 def _kernel(name: str, operation: Callable[..., Any], place: int) -> Callable[..., Any]:
     original = torch.library.get_kernel(f"aten::{name}", "CUDA").call_boxed
+    enlarges = operation in _ENLARGING
 
     def kernel(keys: object, *arguments: Any) -> Any:
         # A backward pass may bring a tensor subclass, which must not see our own calls.
         with torch._C.DisableTorchFunction():
             x = arguments[place]
-            if x.nbytes >= LEAST_BYTES and _may_take(x):
+            size = upsampling.result_bytes(*arguments) if enlarges else x.nbytes
+            if size >= LEAST_BYTES and _may_take(x):
                 try:
                     return operation(*arguments)
                 except DeclinedError as error:

@@ -225,7 +225,9 @@ void Epilogue::lay_out(const Dims& order) {
     fixed_.tensors[i].channel_stride = strides[i][channel_axis_];
     if (i >= ports_.size()) continue;
     Port& port = ports_[i];
-    const bool repeats = i >= outputs_ && port.tensor.stride(channel_axis_) == 0;
+    // Bits that repeat are read one by one, with a stride of 0.
+    const bool repeats =
+        i >= outputs_ && !is_bits(port.tensor) && port.tensor.stride(channel_axis_) == 0;
     port.lanes = repeats ? 0 : lanes_of(port.tensor, channel_axis_);
     port.spacing = spacing_of(fixed_.tensors[i], std::span(fixed_.pixel_axes).first(pixel_axes_));
   }

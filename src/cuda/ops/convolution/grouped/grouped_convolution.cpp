@@ -281,9 +281,10 @@ std::optional<Schedule> schedule(const Roles& roles, int variant, const DeviceDe
 Offer offer(const Convolution& problem, const DeviceDescription& device) {
   if (const auto reason = why_unsupported(Roles(problem), device))
     return Offer::decline("{}", *reason);
-  if (!has_only_channel_totals(problem)) return Offer::decline("it has totals only by channel");
+  if (!has_only_channel_totals(problem))
+    return Offer::decline("a total is not over the pixels of a channel");
   if (!prologue_of(problem).fits_kernel())
-    return Offer::decline("its prologue takes only vectors over the channels");
+    return Offer::decline("an input of the prologue is no vector over the channels");
   const Roles roles = roles_of(problem);
   std::vector<std::pair<double, Variant>> ranked;
   for (int number = 0; number < std::ssize(kRows); ++number) {
