@@ -12,9 +12,9 @@ using Element = ELEMENT;
 using Parameters = InterpolationParameters;
 
 constexpr int kValues = LANES * COLUMNS;
-constexpr int kResidentBlocks = TAPS * kValues <= 8 && (IS_FORWARD || LANES == 1) ? 4
-                                : IS_FORWARD                                      ? 3
-                                                                                  : 2;
+// Backward, a batch of rows takes most of the registers.
+constexpr int kResidentBlocks =
+    IS_FORWARD ? (TAPS * kValues <= 8 ? 4 : 3) : (TAPS <= 4 && LANES == 1 ? 4 : 2);
 
 // The two positions of x that one of y lies between, and the second's share.
 struct Between {
