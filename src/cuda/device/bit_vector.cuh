@@ -9,7 +9,7 @@ struct ElementVector<Bit, kLanes> {
   static_assert(8 % kLanes == 0);
 
   ElementVector<u8, 1> byte;
-  int first = 0;  // Shifting on loading would wait for the load.
+  int first = 0;  // Lane 0's bit. A shift right after the load would wait for its data.
 
   __device__ int integer(int lane) const { return byte.bits.words[0] >> (first + lane) & 1; }
 
@@ -44,7 +44,8 @@ struct ElementVector<Bit, kLanes> {
         return;
       }
     }
-    // Other threads have the byte's other bits. The result does not depend on the order.
+    // Other threads have the byte's other bits. The result does not depend on their order, and the
+    // word's other bytes keep their values.
     const int shift = u64(to) % 4 * 8;
     u32* const word = reinterpret_cast<u32*>(to - shift / 8);
     atomicAnd(word, ~(((1u << kLanes) - 1) << place_of(offset) << shift));

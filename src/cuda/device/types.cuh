@@ -40,7 +40,7 @@ __device__ inline float widen(u8 value) { return value; }
 __device__ inline double widen(int value) { return value; }
 __device__ inline double widen(i64 value) { return value; }
 __device__ inline float widen(bool value) { return value; }
-__device__ float widen(Bit);
+__device__ float widen(Bit);  // Only for Wide<Bit>.
 __device__ inline float widen(BFloat16 value) { return __uint_as_float(u32(value.bits) << 16); }
 __device__ inline float widen(Half value) {
   float wide;

@@ -192,7 +192,7 @@ void Network::consider_pooling_first(const MaxPoolingLayer& layer) {
 // cheap beside a pass: their products grow with the square of x's channels. Without tensor cores
 // the added GEMMs would cost more than the passes, so true fp32 is left out.
 void Network::consider_folding(const ConvolutionLayer& layer) {
-  constexpr int64_t kLeastBytes = int64_t{128} << 20, kLeastExpansion = 4, kMostChannels = 256;
+  constexpr int64_t kLeastBytes = int64_t{80} << 20, kLeastExpansion = 4, kMostChannels = 256;
   const DataType type = declared(layer.y).type;
   const int64_t outputs = layer.filter[0], inputs = layer.filter[1];
   const bool is_pointwise = layer.filter.from(2).all_equal(1) && layer.groups == 1 &&

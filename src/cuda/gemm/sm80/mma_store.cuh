@@ -57,10 +57,6 @@ __device__ void store_rounded(const Accumulators& acc, const Epilogue& epilogue,
   }
 }
 
-// Of a span.
-constexpr int kWidth = sizeof(Epilogue::Result) <= 2 && !kIsTf32 ? 8 : 4;
-constexpr int kRowSpans = kColumns / kWidth;
-
 // Where a tile's totals go: its place among their partial sums, and its columns that exist.
 struct TotalsPlace {
   int part, first_channel, channels;
@@ -70,7 +66,8 @@ struct TotalsPlace {
 template <class PixelOf, class PlaceOf>
 __device__ void store_spans(const Accumulators& acc, const Epilogue& epilogue, PixelOf pixel_of,
                             PlaceOf place_of, TotalsPlace of_totals) {
-  constexpr int kSheetRows = 16 * kRowWarps;
+  constexpr int kWidth = sizeof(Epilogue::Result) <= 2 && !kIsTf32 ? 8 : 4;
+  constexpr int kSheetRows = 16 * kRowWarps, kRowSpans = kColumns / kWidth;
   constexpr int kPasses = kSheetRows * kRowSpans / kThreads;
   constexpr int kPitch = kColumns + 8;  // Four rows of a half-warp then lie in different banks.
   static_assert(kSheetRows * kRowSpans % kThreads == 0);

@@ -48,8 +48,9 @@ struct Axis {
   }
 
   InterpolationAxis narrowed() const {
-    return {static_cast<int>(sources), static_cast<int>(targets), static_cast<int>(step),
-            static_cast<int>(origin),  static_cast<int>(margin),  Divisor::of(unit)};
+    return {static_cast<int>(sources),   static_cast<int>(targets), static_cast<int>(step),
+            static_cast<int>(origin),    static_cast<int>(margin),  Divisor::of(unit),
+            1 / static_cast<float>(unit)};
   }
 
   int64_t sources, targets, step, unit, margin, origin;
@@ -72,6 +73,15 @@ int64_t taps_of(const Resample& problem) {
   return static_cast<int64_t>(std::bit_ceil<uint64_t>(Axis(problem, 1).most_readers(is_bilinear)));
 }
 
+// Of a thread. A variant's number is its columns.
+int most_columns(const Resample& problem) {
+  constexpr int64_t kMostWeights = 16;
+  const Tensor& result = result_of(problem);
+  if (!is_channels_first(problem)) return 1;
+  const int64_t in_vector = std::gcd(result.dim(3), result.alignment() / size_of(result.type()));
+  return static_cast<int>(std::clamp<int64_t>(kMostWeights / taps_of(problem), 1, in_vector));
+}
+
 Offer offer(const Resample& problem, const DeviceDescription& /*device*/) {
   const Tensor &read = read_by(problem), &result = result_of(problem);
   if (problem.window.pools() || problem.window.padding != ResampleWindow::Padding::kEdge)
@@ -87,10 +97,18 @@ Offer offer(const Resample& problem, const DeviceDescription& /*device*/) {
     return Offer::decline("offsets would not fit 32 bits");
   if (taps_of(problem) > kMostTaps)
     return Offer::decline("a column's gradient has over {} terms", kMostTaps);
-  return Offer::only();
+  // More columns share the cost of a row's weights. Backward they lie far apart in dy, which takes
+  // L1 more cycles.
+  const bool is_bilinear = problem.window.mode == Mode::kBilinear;
+  const int best = std::min(most_columns(problem), problem.is_forward() ? 8 : is_bilinear ? 4 : 2);
+  Offer offer{{{best}}};
+  for (int columns = most_columns(problem); columns > 0; columns /= 2) {
+    if (columns != best) offer.variants.push_back({columns});
+  }
+  return offer;
 }
 
-Launcher prepare(const Resample& problem, int /*variant*/, Gpu& gpu) {
+Launcher prepare(const Resample& problem, int columns, Gpu& gpu) {
   constexpr int64_t kMostBandRows = 16, kThreadsPerMultiprocessor = 4096, kMostLoadedValues = 64;
   const Tensor &read = read_by(problem), &result = result_of(problem);
   const int bytes = size_of(result.type());
@@ -98,9 +116,6 @@ Launcher prepare(const Resample& problem, int /*variant*/, Gpu& gpu) {
   const int64_t lanes =
       std::min(std::gcd(depth, std::min(read.alignment(), result.alignment()) / bytes),
                kMostLoadedValues / taps);
-  // Backward, a thread's columns would lie far apart in dy, which takes L1 more cycles.
-  const int64_t columns =
-      depth == 1 && problem.is_forward() ? std::gcd(result.dim(3), result.alignment() / bytes) : 1;
   // Longer bands spread the cost of the weights and of the rows that two bands read.
   const int64_t lines = result.elements() / (lanes * columns);
   const int64_t wanted_rows = std::clamp<int64_t>(

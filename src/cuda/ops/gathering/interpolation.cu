@@ -14,7 +14,7 @@ using Parameters = InterpolationParameters;
 constexpr int kValues = LANES * COLUMNS;
 // Backward, a batch of rows takes most of the registers.
 constexpr int kResidentBlocks =
-    IS_FORWARD ? (TAPS * kValues <= 8 ? 4 : 3) : (TAPS <= 4 && LANES == 1 ? 4 : 2);
+    IS_FORWARD ? (TAPS * kValues <= 8 ? 4 : 3) : (TAPS * kValues <= 4 && LANES == 1 ? 4 : 2);
 
 // The two positions of x that one of y lies between, and the second's share.
 struct Between {
@@ -27,7 +27,7 @@ struct Between {
     whole -= axis.margin;
     low = min(max(whole, 0), axis.sources - 1);
     high = IS_BILINEAR && rest > 0 ? min(max(whole + 1, 0), axis.sources - 1) : low;
-    if (high != low) share = float(rest) / float(axis.unit.value);
+    if (high != low) share = float(rest) * axis.inverse_unit;
   }
 
   __device__ float weight_of(int source) const {

@@ -13,6 +13,7 @@ struct InterpolationAxis {
   int sources, targets;  // The extents of x and of y.
   int step, origin, margin;
   Divisor unit;
+  float inverse_unit;
 };
 
 // A dense tensor is planes of rows x columns x depth. The depth is 1 channels-first, and otherwise

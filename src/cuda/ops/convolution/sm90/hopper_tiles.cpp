@@ -59,8 +59,10 @@ bool tile_filters(const Convolution& problem, const HopperShape& shape,
   const int64_t steps = ceil_div(shape.positions, kLineElements);
   tiling.column_tiles = ceil_div(columns, tiling.columns);
   // The hardware merges the loads of blocks that run in lockstep, so a cluster only slows them.
-  // Memory-bound blocks drift apart, and gain from multicast.
-  tiling.cluster = pairs_rows(shape, tiling) && memory_to_math_ratio(problem) > 2 ? 2 : 1;
+  // Memory-bound blocks drift apart, and gain from multicast. So do those of a 1x1 layer inside a
+  // network, where the kernel before staggers their starts.
+  const bool drifts = shape.taps == 1 || memory_to_math_ratio(problem) > 2;
+  tiling.cluster = pairs_rows(shape, tiling) && drifts ? 2 : 1;
   const bool shares_lines = int64_t{shape.groups.rows.value} > tiling.rows || shape.taps > 1;
   work.step_lines = tiling.rows + tiling.columns / (shares_lines ? 2 : 1);
   const auto variant_with = [&](int64_t splits) {
