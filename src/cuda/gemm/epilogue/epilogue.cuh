@@ -35,6 +35,7 @@ class Epilogue {
   // Outputs that are not stored, but summed by the kernel. Only a kernel that offers to has any.
   static constexpr bool kHasChannelTotals = Outputs::kCountOf<kChannelTotal> > 0;
   static constexpr bool kHasPixelTotals = Outputs::kCountOf<kPixelTotal> > 0;
+  static constexpr bool kStoresBits = Outputs::kHasBits;
 
   // Bytes per result element, over the inputs that vary with the pixel.
   static constexpr int kVaryingBytes = Inputs::kVaryingBytes;

@@ -41,6 +41,7 @@ struct PortList : Ports... {
   static constexpr int kCount = sizeof...(Ports);
   template <int kRole>
   static constexpr int kCountOf = (0 + ... + (Ports::kRole == kRole));
+  static constexpr bool kHasBits = (false || ... || kSame<typename Ports::Type, Bit>);
   // Bytes per result element, over the ports that vary with the pixel.
   static constexpr int kVaryingBytes =
       (0 + ... + (Ports::kVaries ? sizeof(typename Ports::Type) : 0));

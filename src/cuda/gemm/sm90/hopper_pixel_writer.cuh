@@ -140,8 +140,10 @@ class PixelWriter {
   // their way, each subtile would wait for L2.
   template <int kColumns>
   __device__ static constexpr int subtiles_with_terms(int finished) {
-    constexpr int kSpareRegisters =
-        kColumns <= (kReusesAccumulators ? 128 : 256) && !kAlongPixels ? 32 : 8;
+    constexpr bool kHasRoom = kColumns <= (kReusesAccumulators ? 128 : 256) && !kAlongPixels;
+    constexpr int kSpareRegisters = !kHasRoom                                 ? 8
+                                    : Epilogue::kStoresBits && kColumns > 192 ? 16
+                                                                              : 32;
     constexpr int kRegisters = Epilogue::kVaryingBytes == 0 ? 1 : 2 * Epilogue::kVaryingBytes;
     constexpr int kAtFirst = kSpareRegisters < kRegisters ? 1 : kSpareRegisters / kRegisters;
     constexpr int kMost = kRegisters > 10 ? 3 : 32 / kRegisters;

@@ -13,8 +13,8 @@ using Parameters = InterpolationParameters;
 
 constexpr int kValues = LANES * COLUMNS;
 // Backward, a batch of rows takes most of the registers.
-constexpr int kResidentBlocks =
-    IS_FORWARD ? (TAPS * kValues <= 8 ? 4 : 3) : (TAPS * kValues <= 4 && LANES == 1 ? 4 : 2);
+constexpr bool kIsLight = IS_FORWARD ? TAPS * COLUMNS <= 8 : TAPS * kValues <= 4 && LANES == 1;
+constexpr int kResidentBlocks = kIsLight ? 4 : IS_FORWARD && __CUDA_ARCH__ < 1000 ? 3 : 2;
 
 // The two positions of x that one of y lies between, and the second's share.
 struct Between {

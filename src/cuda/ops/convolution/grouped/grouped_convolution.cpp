@@ -233,7 +233,9 @@ std::optional<Schedule> schedule_with(const Roles& roles, int rows, int wanted_c
   if (bytes > device.shared_bytes_per_block) return {};
   if (!roles.problem.prologue.empty()) {
     if (threads % plan.source_chunks != 0) return {};
-    registers += kChunkChannels * std::ssize(roles.problem.prologue_inputs);
+    // ptxas needs more for the cards before Hopper.
+    registers += kChunkChannels *
+                 (std::ssize(roles.problem.prologue_inputs) + (device.architecture < 90 ? 2 : 0));
   }
 
   constexpr int kRegisters = 1 << 16, kReservedBytes = 1 << 10, kMostThreads = 1024,
