@@ -74,7 +74,10 @@ void Sequence::lay_out() {
   for_each_temporary([&](size_t, Binding& binding) {
     binding.offset += spans[owners[std::exchange(binding.source, 0)]].begin;
   });
-  sizes_.clear();
+  // A client may keep thousands of plans.
+  sizes_ = std::vector<int64_t>();
+  steps_.shrink_to_fit();
+  for (auto& step : steps_) step.shrink_to_fit();
 }
 
 Launcher Sequence::launcher(std::vector<Launcher> steps) const {

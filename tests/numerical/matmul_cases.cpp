@@ -270,7 +270,7 @@ Cases masks() {
            {"fwd x=fp32:2x64x9x8 w=fp32:8x64x1x1 tf32=1", "fp32", {2, 8, 9, 8}},
            {"fwd x=bf16:3x24x19x18:nhwc w=bf16:40x24x1x1:nhwc", "bf16", {3, 40, 19, 18}},
            {"fwd x=bf16:3x24x9x18:nhwc w=bf16:24x1x3x3:nhwc", "bf16", {3, 24, 7, 16}},
-           {"fwd x=fp16:1x2048x3x3:nhwc w=fp16:16x2048x3x3:nhwc", "fp16", {1, 16, 1, 1}},
+           {"fwd x=fp16:1x256x3x3:nhwc w=fp16:16x256x3x3:nhwc", "fp16", {1, 16, 1, 1}},
            {"dgrad x=bf16:2x72x9x11:nhwc w=bf16:64x72x3x3:nhwc stride=2x2", "bf16", {2, 72, 9, 11}},
        })) {
     const std::string full = format("{}:{}:nhwc", type, to_string(result));

@@ -150,7 +150,6 @@ TEST_F(Bottlenecks, LargeOnesFoldTheirLastNorms) {
           {"dgrad", 3}, {"dgrad totals", 5}, {"wgrad", 6}, {"pointwise", 5}, {"reduction", 1}}));
 }
 
-// Its prologues run as steps around the kernels.
 TEST_F(Bottlenecks, OnAmpereConvolutionsTakeTheSumsToo) {
   build(DataType::kFloat16);
   for (const auto pass : {forward_pass, backward_pass})

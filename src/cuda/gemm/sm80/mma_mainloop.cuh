@@ -2,6 +2,7 @@
 // kTileK.
 #pragma once
 
+#include "cuda/gemm/prologue/prologue.cuh"
 #include "cuda/gemm/sm80/mma_tile.cuh"
 
 // A slice is the K of one mma.sync.
@@ -81,6 +82,7 @@ struct VectorSource {
 //
 // `Reader` has the Operand types A and B, and says where this thread's vectors of them come from:
 //   Step at(int step), then VectorSource a(Step, int pass, int panel), and b() likewise.
+//   Prologue prologue(Step), for those vectors of A, if the kernel has one.
 template <class Reader>
 class Mainloop {
  public:
@@ -100,6 +102,7 @@ class Mainloop {
       commit_copies();
     }
     wait_for_copies<kStages - 1>();
+    apply_prologue_to_stage();
     __syncthreads();
     A::load(a_, a_address_, stage_, 0);
     B::load(b_[0], b_address_, stage_, 0);
@@ -129,6 +132,7 @@ class Mainloop {
     const u32 freed = stage_;
     stage_ = stage_ == (kStages - 1) * kStageBytes ? 0 : stage_ + kStageBytes;
     wait_for_copies<kStages - 2>();
+    apply_prologue_to_stage();
     __syncthreads();
     if (kRefills && !kCopiesAreAsync) start_copies(next, freed, 0);
 #pragma unroll
@@ -184,6 +188,22 @@ class Mainloop {
     }
   }
 
+  // A thread rewrites the vectors that it copied itself, so the step's one barrier is enough. Those
+  // that are not valid stay zero.
+  __device__ void apply_prologue_to_stage() {
+    if constexpr (kHasPrologue) {
+      static_assert(A::Tile::kPanels == 1, "a thread's vectors must share their channels");
+      const Step step = reader_.at(landed_steps_++);
+      const Prologue prologue = reader_.prologue(step);
+#pragma unroll
+      for (int pass = 0; pass < A::Tile::kPasses; ++pass) {
+        const u32 own = a_tile(stage_) + A::Tile::own_offset(pass, 0);
+        store_shared_vector_if(reader_.a(step, pass, 0).valid, own,
+                               prologue(load_shared_vector(own)));
+      }
+    }
+  }
+
   // Multiplies the slice before `slice`. If kLoads, it loads `slice` meanwhile: B into the other
   // set of registers, and each block of A over the one that has just been used.
   template <bool kLoads = true>
@@ -219,6 +239,7 @@ class Mainloop {
   const u32 a_address_ = pinned(A::lane_address(a_tile(0)));
   const u32 b_address_ = pinned(B::lane_address(b_tile(0)));
   u32 stage_ = 0;  // In bytes.
+  int landed_steps_ = 0;
   typename A::Fragments a_;
   typename B::Fragments b_[2];
   Vector128 held_a_[A::kCopies], held_b_[B::kCopies];

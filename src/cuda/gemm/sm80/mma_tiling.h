@@ -40,9 +40,10 @@ struct MmaWork {
   int64_t rows, columns, size_k;
   int64_t count;
   double bytes;  // Of all their tensors.
-  // Whether the kernel needs no registers for a window's coordinates or for an epilogue.
+  // Whether the kernel needs no registers for a window's coordinates, a prologue or an epilogue.
   bool is_plain;
   int64_t most_splits = 1;
+  bool has_prologue = false;
 };
 
 // Why mma.sync cannot multiply this type, or empty if it can.

@@ -6,6 +6,7 @@
 
 #include "base/math.h"
 #include "cuda/gemm/common/split_k_reduction.h"
+#include "cuda/gemm/prologue/prologue.h"
 #include "plan/slabs.h"
 
 namespace glassdnn::cuda::convolution {
@@ -53,12 +54,14 @@ Launcher window_launcher(const Convolution& problem, const Epilogue& epilogue, K
   std::optional<SplitKReduction> reduction;
   if (splits > 1) reduction.emplace(epilogue, splits, gpu);
   const bool backward = problem.pass == Convolution::Pass::kDataGradient;
+  const Prologue prologue = prologue_of(problem);
   return [=](const Arguments& arguments) {
     Parameters parameters = fixed;
     parameters.source = arguments.operands[backward ? Convolution::kY : Convolution::kX];
     parameters.pixels = arguments.operands[backward ? Convolution::kX : Convolution::kY];
     parameters.filter = arguments.operands[Convolution::kW];
     parameters.partial_sums = arguments.workspace;
+    if constexpr (requires { parameters.prologue; }) parameters.prologue = prologue.bind(arguments);
     parameters.epilogue = epilogue.bind(arguments);
     kernel.launch(shape, arguments.stream, parameters);
     if (reduction) reduction->launch(arguments);

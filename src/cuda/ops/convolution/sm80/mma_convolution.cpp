@@ -114,20 +114,24 @@ MmaWork work_of(const Convolution& problem) {
             is_plain,
             SplitKReduction::most_splits(type, problem.w)};
   }
-  return {type,
-          roles.positions,
-          roles.columns,
-          ceil_div(pairs, roles.phases),
-          problem.groups() * roles.phases,
-          bytes,
-          is_plain};
+  return {.type = type,
+          .rows = roles.positions,
+          .columns = roles.columns,
+          .size_k = ceil_div(pairs, roles.phases),
+          .count = problem.groups() * roles.phases,
+          .bytes = bytes,
+          .is_plain = is_plain && problem.prologue.empty(),
+          .has_prologue = !problem.prologue.empty()};
 }
 
 Offer offer(const Convolution& problem, const DeviceDescription& device) {
   Offer offer{.declined = why_unsupported(problem, device)};
   if (!offer.declined.empty()) return offer;
-  if (!problem.prologue.empty() || !has_only_channel_totals(problem))
-    return Offer::decline("it has no prologue, and totals only by channel");
+  if (!problem.prologue.empty() && problem.pass == Pass::kFilterGradient)
+    return Offer::decline("its filter gradient has no prologue");
+  if (!prologue_of(problem).fits_kernel())
+    return Offer::decline("the prologue does not fit the kernel");
+  if (!has_only_channel_totals(problem)) return Offer::decline("it has totals only by channel");
   const bool has_totals = problem.has_totals(problem.result());
   if (has_totals && is_integer(problem.type())) return Offer::decline("it has no integer totals");
   for (const MmaTiling& tiling : rank_mma_tilings(work_of(problem), device)) {
@@ -224,7 +228,9 @@ KernelSpec kernel_of(const Convolution& problem, const Epilogue& epilogue,
           .with("CHECKS_BOUNDS", pack_bounds(problem)->guards != 0);
   if (to_filter) return spec.with("IS_SPLIT", tiling.splits > 1);
   const WindowRoles roles(problem);
-  return spec.with("PASS", static_cast<int>(problem.pass))
+  return prologue_of(problem)
+      .configure(spec)
+      .with("PASS", static_cast<int>(problem.pass))
       .with("IS_SPACED", roles.backward && !problem.stride.all_equal(1))
       .with("STEPS_ARE_WHOLE", roles.channels % tiling.tile_k == 0);
 }

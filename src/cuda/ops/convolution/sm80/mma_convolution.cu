@@ -25,10 +25,11 @@ class WindowReader {
       bool exists;
     } source, filter[B::Tile::kPasses];
     u32 coordinates;
+    int channel;  // Of the source, within the group.
   };
 
   __device__ WindowReader(const Window& window, int group, int first_row, int first_column)
-      : window_(window), size_k_(window.size_k()) {
+      : window_(window), group_(group), size_k_(window.size_k()) {
     const MmaParameters& p = window.p;
     const auto position = [&](int line) {
       return window.position(min(first_row + line, p.positions - 1));
@@ -58,6 +59,7 @@ class WindowReader {
     const u32 vector = u32(tap.channel) / kVectorElements;
     step.source = {tap.source + vector, exists(index, within)};
     step.coordinates = tap.coordinates;
+    step.channel = tap.channel;
 #pragma unroll
     for (int pass = 0; pass < B::Tile::kPasses; ++pass) {
       if constexpr (kPass == kForward) {
@@ -82,6 +84,10 @@ class WindowReader {
     return {static_cast<const Vector128*>(window_.p.filter) + offset, step.filter[pass].exists};
   }
 
+  __device__ Prologue prologue(const Step& step) const {
+    return {window_.p.prologue, group_ * int(window_.p.source_channels.value) + step.channel};
+  }
+
  private:
   static_assert(A::Tile::kPanels == 1);
   static constexpr int kColumnCount = kPass == kForward ? B::Tile::kPasses : B::Tile::kPanels;
@@ -98,6 +104,7 @@ class WindowReader {
   }
 
   const Window& window_;
+  int group_;
   int size_k_;
   u32 rows_[A::Tile::kPasses];
   u32 coordinates_[A::Tile::kPasses] = {};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cuda/gemm/epilogue/epilogue_parameters.h"
+#include "cuda/gemm/prologue/prologue_parameters.h"
 #include "cuda/ops/convolution/common/window_axis.h"
 
 namespace glassdnn::cuda::convolution {
@@ -60,6 +61,7 @@ struct MmaParameters {
   int long_splits;
   int taps;
 
+  PrologueParameters prologue;
   EpilogueParameters epilogue;
 };
 
