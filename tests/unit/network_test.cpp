@@ -31,6 +31,22 @@ class Bottlenecks : public testing::Test {
       layers_.emplace_back(AddLayer{main, x, sum});
       x = relu(sum);
     }
+    finish(x);
+  }
+
+  // One layer that widens, as in an inverted residual. Says whether its norm is folded.
+  bool folds_expansion(ActivationLayer::Function function) {
+    tensors_.clear();
+    dims_.clear();
+    layers_.clear();
+    const TensorId wide = unit(tensor(type_, {kBatch, 24, kSide, kSide}), 128, 1);
+    const TensorId y = tensor(type_, dims_[wide]);
+    layers_.emplace_back(ActivationLayer{.function = function, .x = wide, .y = y});
+    finish(y);
+    return network_->fold_of(wide) != nullptr;
+  }
+
+  void finish(TensorId x) {
     tensors_[x].is_output = true;
     network_.emplace(tensors_, layers_);
     for (const auto& [id, model, form] : network_->additions())
@@ -148,6 +164,16 @@ TEST_F(Bottlenecks, LargeOnesFoldTheirLastNorms) {
       steps(backward_pass, kHopper),
       (Counts{
           {"dgrad", 3}, {"dgrad totals", 5}, {"wgrad", 6}, {"pointwise", 5}, {"reduction", 1}}));
+}
+
+TEST_F(Bottlenecks, FoldsThatCostMemoryWaitForLargerLayers) {
+  using enum ActivationLayer::Function;
+  constexpr int64_t kPixelsPerMib = (1 << 20) / (128 * 2);
+  expected_pixels = 100 * kPixelsPerMib;
+  EXPECT_TRUE(folds_expansion(kRelu6));
+  EXPECT_FALSE(folds_expansion(kSilu));
+  expected_pixels = 200 * kPixelsPerMib;
+  EXPECT_TRUE(folds_expansion(kSilu));
 }
 
 TEST_F(Bottlenecks, OnAmpereConvolutionsTakeTheSumsToo) {

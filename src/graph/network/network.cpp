@@ -192,16 +192,23 @@ void Network::consider_pooling_first(const MaxPoolingLayer& layer) {
 // cheap beside a pass: their products grow with the square of x's channels. Without tensor cores
 // the added GEMMs would cost more than the passes, so true fp32 is left out.
 void Network::consider_folding(const ConvolutionLayer& layer) {
-  constexpr int64_t kLeastBytes = int64_t{80} << 20, kLeastExpansion = 4, kMostChannels = 256;
+  constexpr int64_t kLeastExpansion = 4, kMostChannels = 256;
+  const BatchNormLayer* norm = norm_after(layer);
+  if (norm == nullptr) return;
+  // The gradient of an activation that can fall needs its input, which a fold would have to store.
+  const bool costs_memory = std::ranges::any_of(readers(norm->y), [](const Layer* reader) {
+    const auto* activation = std::get_if<ActivationLayer>(reader);
+    return activation != nullptr && !never_falls(*activation);
+  });
+  const int64_t least_bytes = int64_t{costs_memory ? 128 : 80} << 20;
   const DataType type = declared(layer.y).type;
   const int64_t outputs = layer.filter[0], inputs = layer.filter[1];
   const bool is_pointwise = layer.filter.from(2).all_equal(1) && layer.groups == 1 &&
                             layer.stride.all_equal(1) && layer.pad.all_equal(0);
-  const bool gains = layer.expected_pixels >= kLeastBytes / (outputs * size_of(type)) &&
+  const bool gains = layer.expected_pixels >= least_bytes / (outputs * size_of(type)) &&
                      outputs >= kLeastExpansion * inputs && inputs <= kMostChannels &&
                      (type != DataType::kFloat32 || layer.expects_tf32);
-  const BatchNormLayer* norm = norm_after(layer);
-  if (norm == nullptr || !is_pointwise || !gains || pooled_norm_of(layer.y) != nullptr) return;
+  if (!is_pointwise || !gains || pooled_norm_of(layer.y) != nullptr) return;
   const auto add = [&](DataType own_type, TensorId model, Form form) {
     return add_tensor(own_type, model, form, tensors_[layer.y].writer);
   };
