@@ -74,10 +74,7 @@ void Sequence::lay_out() {
   for_each_temporary([&](size_t, Binding& binding) {
     binding.offset += spans[owners[std::exchange(binding.source, 0)]].begin;
   });
-  // A client may keep thousands of plans.
-  sizes_ = std::vector<int64_t>();
-  steps_.shrink_to_fit();
-  for (auto& step : steps_) step.shrink_to_fit();
+  sizes_.clear();
 }
 
 Launcher Sequence::launcher(std::vector<Launcher> steps) const {

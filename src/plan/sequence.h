@@ -16,11 +16,11 @@ struct Binding {
   // Which memory from outside: a graph's tensor by its UID, or an operand of the divided problem.
   // For a tensor that is passed by value, that is the host pointer.
   int64_t source = 0;
-  int alignment = 1;   // As the client declared it, which the engines rely on.
-  int64_t offset = 0;  // In bytes.
+  int alignment = 1;  // As the client declared it, which the engines rely on.
   bool is_temporary = false;
+  int64_t offset = 0;  // In bytes.
 
-  Binding as(int other) const { return {other, source, alignment, offset, is_temporary}; }
+  Binding as(int other) const { return {other, source, alignment, is_temporary, offset}; }
   bool operator==(const Binding&) const = default;
 };
 

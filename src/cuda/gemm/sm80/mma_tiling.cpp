@@ -91,9 +91,8 @@ GemmWork work_of(const MmaTiling& tiling, const MmaWork& work, const DeviceDescr
       .steps = static_cast<double>(ceil_div(ceil_div(work.size_k, tiling.tile_k), tiling.splits)),
       .multiply_adds = area * tile.k_bytes / 2,
       .shared_bytes = static_cast<double>(lines * tile.k_bytes),
-      .extra_cycles = work.has_prologue
-                          ? kPrologueCyclesPerLine * tile.rows * tile.k_bytes / tile.threads()
-                          : 0,
+      .extra_cycles =
+          work.has_prologue ? kPrologueCyclesPerLine * tile.rows * tile.k_bytes / 128 : 0,
       .results = area,
       .dram_bytes = work.bytes,
       .split_k_bytes = sizeof(float) * area * static_cast<double>(split_blocks)};

@@ -134,7 +134,11 @@ Offer offer(const Convolution& problem, const DeviceDescription& device) {
   if (!has_only_channel_totals(problem)) return Offer::decline("it has totals only by channel");
   const bool has_totals = problem.has_totals(problem.result());
   if (has_totals && is_integer(problem.type())) return Offer::decline("it has no integer totals");
+  // A prologue rewrites an element each time that it is loaded. Beyond this a pass is faster.
+  constexpr int64_t kMostRewrites = 4;
+  const int64_t taps = ceil_div(problem.taps(), WindowRoles(problem).phases);
   for (const MmaTiling& tiling : rank_mma_tilings(work_of(problem), device)) {
+    if (!problem.prologue.empty() && taps * tiling.column_tiles > kMostRewrites) continue;
     // For totals, a thread must keep to the same channels.
     if (has_totals && !std::has_single_bit<unsigned>(tiling.tile.columns)) continue;
     offer.variants.push_back(tiling.offered(partial_bytes(problem, tiling.splits)));
