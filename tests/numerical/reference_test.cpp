@@ -143,6 +143,13 @@ void expect_gradients(const Problem& forward, const Problem& backward,
   const Values weights = random.reals(std::ssize(inputs[y]));
   OperandValues state = evaluated(forward, inputs);
   state[dy] = weights;
+  // Only these factors leave an affine pooling's result the plain gradient.
+  if (const auto* pooling = std::get_if<Pooling>(&backward);
+      pooling != nullptr && pooling->is_affine) {
+    const auto channels = static_cast<size_t>(pooling->factor().elements());
+    state[Pooling::kDyFactor] = Values(channels, 1);
+    state[Pooling::kXFactor] = state[Pooling::kTerm] = Values(channels, 0);
+  }
   state = evaluated(backward, state);
 
   const auto dot = [](const Values& left, const Values& right) {
