@@ -7,7 +7,7 @@ namespace glassdnn {
 Tensor elements_of(const Tensor& operand) {
   if (!is_bits(operand)) return operand;
   Dims dims = operand.dims(), strides = operand.strides();
-  for (int axis = 0; axis < strides.size(); ++axis) strides[axis] *= kByteBits;
+  for (int64_t& stride : strides) stride *= kByteBits;
   dims[1] *= kByteBits;
   strides[1] = 1;
   return {DataType::kBits, dims, strides, kByteBits};

@@ -287,8 +287,8 @@ Cases masks() {
     add_line(cases, format("conv fwd x={} f=select(0,sum,x0:bool) in=bits:4x2x1x1", layer));
   }
   for (const char* line : {
-           "f=t0=add(x0,x1);t0;less_equal:bool(x0,0) x=fp16:3x24x7x9:nhwc;fp32:1x24x1x1 "
-           "y=fp16:3x24x7x9:nhwc;bits:3x3x7x9:nhwc",
+           ("f=t0=add(x0,x1);t0;less_equal:bool(x0,0) x=fp16:3x24x7x9:nhwc;fp32:1x24x1x1 "
+            "y=fp16:3x24x7x9:nhwc;bits:3x3x7x9:nhwc"),
            "f=less:bool(x0,0) x=fp16:3x24x7x9:nhwc y=bits:3x3x7x9:nhwc",
            "f=less:bool(x0,0) x=fp32:3x8x7x9:nhwc y=bits:3x1x7x9",
            "f=less:bool(x0,0) x=fp64:3x24x7x9:nhwc y=bits:3x3x7x9:nhwc",
