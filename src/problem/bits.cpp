@@ -6,8 +6,8 @@ namespace glassdnn {
 
 Tensor elements_of(const Tensor& operand) {
   if (!is_bits(operand)) return operand;
-  Dims dims = operand.dims(), strides = operand.strides();
-  for (int64_t& stride : strides) stride *= kByteBits;
+  Dims dims = operand.dims(), strides;
+  for (const int64_t stride : operand.strides()) strides.push_back(stride * kByteBits);
   dims[1] *= kByteBits;
   strides[1] = 1;
   return {DataType::kBits, dims, strides, kByteBits};
