@@ -146,7 +146,7 @@ std::span<const int64_t> replay_attribute(std::span<const int64_t> words,
   for (size_t index = 0; index < used; ++index) {
     int64_t word = words[index];
     if (type == CUDNN_TYPE_BACKEND_DESCRIPTOR) {
-      GLASSDNN_REQUIRE(word >= 0 && word + 1 < std::ssize(descriptors),
+      GLASSDNN_REQUIRE(word >= 0 && word < std::ssize(descriptors) - 1,
                        "attribute {} refers to descriptor {}, which does not precede it", name,
                        word);
       word = reinterpret_cast<intptr_t>(&descriptors[word]);
