@@ -63,7 +63,7 @@ void Resample::complete() {
 void Resample::validate() const {
   require_aligned(is_forward() ? "x" : "dx", source());
   require_aligned(is_forward() ? "y" : "dy", target());
-  require_distinct_elements("the result", is_forward() ? y : dx);
+  require_distinct_elements("the result", result());
   const Dims &from = source().dims(), &to = target().dims();
   GLASSDNN_REQUIRE(from.size() >= 3 && from.size() <= 5, "x ({}) needs 1 to 3 spatial axes",
                    to_string(from));

@@ -73,6 +73,7 @@ struct Resample {
   // Tensors with the extents of x and of y, which are present in either direction.
   const Tensor& source() const { return is_forward() ? x : dx; }
   const Tensor& target() const { return is_forward() ? y : dy; }
+  const Tensor& result() const { return is_forward() ? y : dx; }
   DataType compute_type() const;
   Uses uses(ScalarValues scalars) const;
   void complete();

@@ -17,7 +17,7 @@ Dims plane_strides(const Tensor& tensor, int rank) {
 
 ResampleParameters parameters_of(const Resample& problem) {
   const ResampleWindow& window = problem.window;
-  const Tensor& result = problem.is_forward() ? problem.y : problem.dx;
+  const Tensor& result = problem.result();
   const int rank = result.rank(), missing = kResampleAxes - window.extent.size();
   std::array<Dims, ResampleParameters::kPlaces> places{
       result.strides(), plane_strides(problem.x, rank), plane_strides(problem.dy, rank),

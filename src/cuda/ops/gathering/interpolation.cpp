@@ -59,12 +59,9 @@ struct Axis {
 const Tensor& read_by(const Resample& problem) {
   return problem.is_forward() ? problem.x : problem.dy;
 }
-const Tensor& result_of(const Resample& problem) {
-  return problem.is_forward() ? problem.y : problem.dx;
-}
 
 bool is_channels_first(const Resample& problem) {
-  return read_by(problem).is_channels_first() && result_of(problem).is_channels_first();
+  return read_by(problem).is_channels_first() && problem.result().is_channels_first();
 }
 
 int64_t taps_of(const Resample& problem) {
@@ -76,14 +73,14 @@ int64_t taps_of(const Resample& problem) {
 // Of a thread. A variant's number is its columns.
 int most_columns(const Resample& problem) {
   constexpr int64_t kMostWeights = 16;
-  const Tensor& result = result_of(problem);
+  const Tensor& result = problem.result();
   if (!is_channels_first(problem)) return 1;
   const int64_t in_vector = std::gcd(result.dim(3), result.alignment() / size_of(result.type()));
   return static_cast<int>(std::clamp<int64_t>(kMostWeights / taps_of(problem), 1, in_vector));
 }
 
 Offer offer(const Resample& problem, const DeviceDescription& /*device*/) {
-  const Tensor &read = read_by(problem), &result = result_of(problem);
+  const Tensor &read = read_by(problem), &result = problem.result();
   if (problem.window.pools() || problem.window.padding != ResampleWindow::Padding::kEdge)
     return Offer::decline("it pools, or pads with something other than the edge");
   if (result.rank() != 4) return Offer::decline("the images are not 2-D");
@@ -110,7 +107,7 @@ Offer offer(const Resample& problem, const DeviceDescription& /*device*/) {
 
 Launcher prepare(const Resample& problem, int columns, Gpu& gpu) {
   constexpr int64_t kMostBandRows = 16, kThreadsPerMultiprocessor = 4096, kMostLoadedValues = 64;
-  const Tensor &read = read_by(problem), &result = result_of(problem);
+  const Tensor &read = read_by(problem), &result = problem.result();
   const int bytes = size_of(result.type());
   const int64_t depth = is_channels_first(problem) ? 1 : result.dim(1), taps = taps_of(problem);
   const int64_t lanes =
