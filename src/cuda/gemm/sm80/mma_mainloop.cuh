@@ -68,6 +68,12 @@ struct Operand {
   }
 };
 
+// A row or column past the end loads one that exists, and is not stored, so the main loop needs no
+// test. They must not all take the last: L2 serves copies of one address in turn.
+__device__ inline int existing(int index, int extent) {
+  return index < extent ? index : index & (0x7fffffff >> __clz(extent));
+}
+
 // Where a vector of an operand comes from. One that is not valid is zero, and is never read.
 struct VectorSource {
   const Vector128* address;

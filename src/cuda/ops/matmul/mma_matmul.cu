@@ -1,5 +1,4 @@
-// GEMMs on mma.sync. Rows are M, and columns are N. Those past the end repeat the last one and are
-// not stored, so they need no test.
+// GEMMs on mma.sync. Rows are M, and columns are N.
 //
 // Macros: those of mma_tile.cuh, A_IS_K_MAJOR and B_IS_K_MAJOR.
 #include "cuda/device/launch_order.cuh"
@@ -24,7 +23,7 @@ class OperandReader {
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
       const int within = kKMajor ? Tile::line(i) : Tile::vector(i) * kVectorElements;
-      const u32 across = min(first + within, matrix.extent - 1);
+      const u32 across = existing(first + within, matrix.extent);
       across_[i] = pinned(kKMajor ? across * pitch_ : across / kVectorElements);
     }
   }

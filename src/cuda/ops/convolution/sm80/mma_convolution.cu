@@ -1,7 +1,5 @@
 // The forward pass and the data gradient on mma.sync. Rows are the positions of one stride phase,
 // columns are the pixels' channels in one group, and K runs over taps and the source's channels.
-//
-// Rows and columns past the end repeat the last one and are not stored, so they need no test.
 #include "cuda/device/launch_order.cuh"
 #include "cuda/gemm/sm80/mma_mainloop.cuh"
 #include "cuda/gemm/sm80/mma_store.cuh"
@@ -32,7 +30,7 @@ class WindowReader {
       : window_(window), group_(group), size_k_(window.size_k()) {
     const MmaParameters& p = window.p;
     const auto position = [&](int line) {
-      return window.position(min(first_row + line, p.positions - 1));
+      return window.position(existing(first_row + line, p.positions));
     };
     A::Tile::tabulate(
         rows_, [&](int line) { return position(line).source + group * p.source_strides.group; });
@@ -43,10 +41,10 @@ class WindowReader {
     for (int index = 0; index < kColumnCount; ++index) {
       const int column =
           kPass == kForward ? B::Tile::line(index) : B::Tile::vector(index) * kVectorElements;
-      const u32 clamped = min(first_column + column, p.pixel_channels - 1);
-      columns_[index] = pinned(
-          group * p.filter_strides.group +
-          (kPass == kForward ? clamped * p.filter_strides.outer : clamped / kVectorElements));
+      const u32 loaded = existing(first_column + column, p.pixel_channels);
+      columns_[index] =
+          pinned(group * p.filter_strides.group +
+                 (kPass == kForward ? loaded * p.filter_strides.outer : loaded / kVectorElements));
     }
   }
 

@@ -1,7 +1,5 @@
 // The filter gradient on mma.sync. Rows are one group's filters, columns run over taps and x's
 // channels, and K runs over y's pixels.
-//
-// Rows and columns past the end repeat the last vector and are not stored, so they need no test.
 #include "cuda/device/launch_order.cuh"
 #include "cuda/gemm/sm80/mma_mainloop.cuh"
 #include "cuda/gemm/sm80/mma_store.cuh"
@@ -30,13 +28,13 @@ class PixelReader {
 #pragma unroll
     for (int panel = 0; panel < A::Tile::kPanels; ++panel) {
       const u32 row =
-          min(first_row + A::Tile::vector(panel) * kVectorElements, p.pixel_channels - 1);
+          existing(first_row + A::Tile::vector(panel) * kVectorElements, p.pixel_channels);
       rows_[panel] = pinned(group * p.pixel_strides.group + row / kVectorElements);
     }
 #pragma unroll
     for (int panel = 0; panel < B::Tile::kPanels; ++panel) {
       const Tap tap = window.tap(
-          min(first_column + B::Tile::vector(panel) * kVectorElements, p.filter_columns - 1));
+          existing(first_column + B::Tile::vector(panel) * kVectorElements, p.filter_columns));
       columns_[panel] =
           pinned(group * p.source_strides.group + tap.source + u32(tap.channel) / kVectorElements);
       coordinates_[panel] = kChecksBounds ? pinned(tap.coordinates) : 0;
