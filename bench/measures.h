@@ -30,9 +30,16 @@ struct Measures {
 };
 
 // The argument only picks the overload.
-#define GLASSDNN_DECLARE(Kind) Measures<Kind> measures(const Kind& problem);
-GLASSDNN_GUIDED_KINDS(GLASSDNN_DECLARE)
-#undef GLASSDNN_DECLARE
+template <class Kind>
+Measures<Kind> measures(const Kind& /*problem*/) {
+  return {};
+}
+Measures<Attention> measures(const Attention& problem);
+Measures<CausalConvolution> measures(const CausalConvolution& problem);
+Measures<Matmul> measures(const Matmul& problem);
+Measures<Norm> measures(const Norm& problem);
+Measures<Pointwise> measures(const Pointwise& problem);
+Measures<Rnn> measures(const Rnn& problem);
 
 // What the function that `pick` returns from the problem's measures gives, if there is one.
 template <class Result, class Pick, class... More>

@@ -5,9 +5,10 @@
 
 namespace glassdnn {
 
-// The variant, the CPU device and the random tests all follow this list.
+// The variant, the CPU device, the tools and the tests all follow these lists. The tools handle the
+// classic kinds together. Each of the others, and any new one, has its own Guide and test Rules.
 // clang-format off
-#define GLASSDNN_PROBLEM_KINDS(X) \
+#define GLASSDNN_CLASSIC_KINDS(X) \
   X(Convolution) \
   X(BatchNorm) \
   X(Activation) \
@@ -17,7 +18,6 @@ namespace glassdnn {
   X(BiasGradient) \
   X(Arithmetic) \
   X(Reduction) \
-  X(GroupedReduction) \
   X(Transform) \
   X(Im2Col) \
   X(Lrn) \
@@ -25,7 +25,9 @@ namespace glassdnn {
   X(Dropout) \
   X(AffineGrid) \
   X(Sampler) \
-  X(Ctc) \
+  X(Ctc)
+#define GLASSDNN_GUIDED_KINDS(X) \
+  X(GroupedReduction) \
   X(Pointwise) \
   X(Norm) \
   X(Matmul) \
@@ -35,6 +37,7 @@ namespace glassdnn {
   X(Resample) \
   X(CausalConvolution)
 // clang-format on
+#define GLASSDNN_PROBLEM_KINDS(X) GLASSDNN_CLASSIC_KINDS(X) GLASSDNN_GUIDED_KINDS(X)
 
 #define GLASSDNN_DECLARE(Kind) struct Kind;
 GLASSDNN_PROBLEM_KINDS(GLASSDNN_DECLARE)

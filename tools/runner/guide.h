@@ -28,20 +28,6 @@ struct Guide {
   void (*solve)(const Kind&, const Arguments&) = nullptr;
 };
 
-// Each of these also has Rules for the tests, and Measures for the benchmark.
-// clang-format off
-#define GLASSDNN_GUIDED_KINDS(X) \
-  X(Pointwise) \
-  X(Norm) \
-  X(Matmul) \
-  X(Attention) \
-  X(Rnn) \
-  X(Resample) \
-  X(GroupedReduction) \
-  X(IndexedCopy) \
-  X(CausalConvolution)
-// clang-format on
-
 // The argument only picks the overload.
 #define GLASSDNN_DECLARE(Kind) Guide<Kind> guide(const Kind& problem);
 GLASSDNN_GUIDED_KINDS(GLASSDNN_DECLARE)
