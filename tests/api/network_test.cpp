@@ -61,6 +61,7 @@ TEST_F(Networks, BadDescriptionsAreRefused) {
   EXPECT_FAILS(create_with("{", std::string(1 << 20, ' ')), NOT_SUPPORTED, "at most");
   EXPECT_FAILS(create_with("fp32", "fp33"), BAD_PARAM, "unknown type", "fp33");
   EXPECT_FAILS(create_with("fp32", "fp16"), BAD_PARAM, "tensor 0", "differ in type");
+  EXPECT_FAILS(create_with("\"groups\": 1", "\"groups\": 0"), BAD_PARAM, "0 groups");
   EXPECT_FAILS(create_with("activation", "dropout"), BAD_PARAM, "dropout");
   EXPECT_FAILS(create_with("\"y\": 3", "\"y\": 4"), BAD_PARAM, "tensor 4");
   EXPECT_FAILS(create_with("\"y\": 3", "\"y\": -1"), BAD_PARAM, "\"y\"");

@@ -98,6 +98,19 @@ def test_residual_blocks(groups, precision):
     assert_right(resnet(groups=groups), images(), precision)
 
 
+def test_only_wide_layers_round_to_tf32_on_the_way_forward():
+    layers = *unit(3, 16, 3, activation=nn.SiLU), *unit(16, 32, 3, activation=nn.SiLU)
+    model = varied(nn.Sequential(*layers))
+    assert_right(model, images())
+    with served() as calls:
+        step(model, images(), "tf32", compiled)
+    forward = [call for call in calls if "conv fwd" in call]
+    assert {("32x16x3x3" in call, "tf32=1" in call) for call in forward} == {
+        (False, False),
+        (True, True),
+    }
+
+
 @pytest.mark.parametrize("precision", HALF)
 def test_autocast_is_as_exact_as_eager_pytorchs(precision):
     assert_right(resnet(nn.SiLU), images(), precision)

@@ -6,6 +6,7 @@
 
 #include "cuda/absent_gpu.h"
 #include "graph/lowering.h"
+#include "graph/network/pass_builder.h"
 #include "graph/network/passes.h"
 #include "graph/program_plan.h"
 
@@ -36,14 +37,23 @@ class Bottlenecks : public testing::Test {
 
   // One layer that widens, as in an inverted residual. Says whether its norm is folded.
   bool folds_expansion(ActivationLayer::Function function) {
-    tensors_.clear();
-    dims_.clear();
-    layers_.clear();
+    clear();
     const TensorId wide = unit(tensor(type_, {kBatch, 24, kSide, kSide}), 128, 1);
     const TensorId y = tensor(type_, dims_[wide]);
     layers_.emplace_back(ActivationLayer{.function = function, .x = wide, .y = y});
     finish(y);
     return network_->fold_of(wide) != nullptr;
+  }
+
+  // Whether a pass of one fp32 layer may round.
+  bool allows_tf32(Convolution::Pass pass, int64_t inputs, int64_t outputs, int64_t taps) {
+    type_ = DataType::kFloat32;
+    clear();
+    finish(unit(tensor(type_, {kBatch, inputs, kSide, kSide}), outputs, taps));
+    cuda::AbsentGpu gpu(kHopper);
+    return PassBuilder(*network_, {dims_, true, &gpu})
+        .node_of(std::get<ConvolutionLayer>(layers_[0]), pass)
+        .allows_tf32;
   }
 
   void finish(TensorId x) {
@@ -97,6 +107,12 @@ class Bottlenecks : public testing::Test {
   int64_t expected_pixels = kPixels;
 
  private:
+  void clear() {
+    tensors_.clear();
+    dims_.clear();
+    layers_.clear();
+  }
+
   TensorId tensor(DataType type, Dims dims) {
     tensors_.push_back({type, false, is_training_});
     dims_.push_back(dims);
@@ -187,6 +203,17 @@ TEST_F(Bottlenecks, NormsStayWholeWithoutTf32) {
   EXPECT_EQ(steps(forward_pass, kHopper), (Counts{{"fwd totals", 6}, {"pointwise", 6}}));
   EXPECT_EQ(steps(forward_pass, kHopper, false),
             (Counts{{"fwd", 6}, {"norm", 6}, {"pointwise", 2}}));  // The masks.
+}
+
+TEST_F(Bottlenecks, NarrowLayersRunForwardInTrueFp32) {
+  using enum Convolution::Pass;
+  EXPECT_FALSE(allows_tf32(kForward, 3, 24, 3));
+  EXPECT_FALSE(allows_tf32(kForward, 16, 64, 1));
+  EXPECT_FALSE(allows_tf32(kForward, 58, 58, 1));
+  EXPECT_TRUE(allows_tf32(kForward, 3, 64, 7));
+  EXPECT_TRUE(allows_tf32(kForward, 16, 96, 1));
+  EXPECT_TRUE(allows_tf32(kDataGradient, 16, 64, 1));
+  EXPECT_TRUE(allows_tf32(kFilterGradient, 16, 64, 1));
 }
 
 TEST_F(Bottlenecks, FrozenOnesAreConvolutionsAlone) {

@@ -19,6 +19,8 @@ void require_all_or_none(bool all, std::initializer_list<TensorId> ids, std::str
 void check(const ConvolutionLayer& layer) {
   GLASSDNN_REQUIRE(layer.w != kAbsent && layer.filter.size() > 2 && layer.filter[0] > 0,
                    "a convolution cannot have a filter of {}", to_string(layer.filter));
+  GLASSDNN_REQUIRE(layer.groups > 0 && layer.filter[0] % layer.groups == 0,
+                   "{} filters cannot form {} groups", layer.filter[0], layer.groups);
 }
 
 void check(const BatchNormLayer& layer) {
@@ -249,7 +251,7 @@ const ActivationLayer* Network::prologue_of(const ConvolutionLayer& convolution)
   constexpr int64_t kFewFilters = 24, kNarrowGroup = 32;
   const Dims& filter = convolution.filter;
   // As the kernel of narrow groups needs them: whole 16-byte chunks, or equal parts of one.
-  const int64_t inputs = filter[1], outputs = filter[0] / std::max<int64_t>(convolution.groups, 1);
+  const int64_t inputs = filter[1], outputs = filter[0] / convolution.groups;
   const bool has_narrow_chunks =
       inputs <= kNarrowGroup && filter[0] % 8 == 0 &&
       ((inputs % 8 == 0 && outputs % 8 == 0) || (inputs == outputs && 8 % inputs == 0));

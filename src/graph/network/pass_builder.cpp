@@ -12,6 +12,21 @@ namespace glassdnn::graph::network {
 
 using enum Operator;
 
+namespace {
+
+// The roundings of a network's first narrow layers dominate its gradients' errors: TF32 there
+// doubles ShuffleNet's and EfficientViT's. It also gains least there, since such a layer is bound
+// by memory, and needs a padded copy if its pixels are not whole vectors.
+bool is_too_narrow_for_tf32(const ConvolutionLayer& layer) {
+  constexpr int64_t kVector = 4, kMostWeights = 1 << 10, kMostPaddedWeights = 1 << 12;
+  const int64_t inputs = layer.filter[1], outputs = layer.filter[0] / layer.groups;
+  const bool needs_padding = inputs % kVector != 0 || outputs % kVector != 0;
+  return layer.filter.product() / layer.groups <=
+         (needs_padding ? kMostPaddedWeights : kMostWeights);
+}
+
+}  // namespace
+
 // Pointwise nodes would broadcast what does not fit.
 PassBuilder::PassBuilder(const Network& network, const Setting& setting)
     : network_(&network), setting_(setting) {
@@ -137,7 +152,8 @@ ConvolutionNode PassBuilder::node_of(const ConvolutionLayer& layer, Convolution:
           .pad_end = layer.pad,
           .dilation = layer.dilation,
           .precision = compute_type_of(network_->declared(layer.y).type),
-          .allows_tf32 = setting_.allows_tf32};
+          .allows_tf32 = setting_.allows_tf32 &&
+                         (pass != Convolution::Pass::kForward || !is_too_narrow_for_tf32(layer))};
 }
 
 bool PassBuilder::fuses_totals(const ConvolutionLayer& layer, Convolution::Pass pass) const {
