@@ -16,6 +16,7 @@ import pytest
 import torch
 from call_log import served
 from glassdnn.torch.eager import call, hooks
+from glassdnn.torch.eager.recipe import Recipe, signature_of
 from glassdnn.torch.library import DeclinedError, RefusedError, served_device_type
 from harness import GLASSDNN, check
 from pytorch_checks import TOLERANCE
@@ -191,12 +192,32 @@ def test_a_bias_joins_its_convolution(is_transposed, layout, dtype):
     assert_close([y], [function(*exact(*inputs))], TOLERANCE[dtype])
 
 
-@pytest.mark.parametrize("allows", [False, True])
-def test_tf32_follows_pytorchs_setting(allows, monkeypatch):
-    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", allows)
+def test_tf32_follows_pytorchs_setting(monkeypatch):
+    inputs = [tensor(shape, float32) for shape in (IMAGES, (8, 8, 1, 1), CHANNELS)]
     with switched_on() as calls:
-        functional.conv2d(*(tensor(shape, float32) for shape in (IMAGES, (8, 8, 1, 1), CHANNELS)))
-    assert ["tf32=1" in line for line in calls] == [allows]
+        for allows in (False, True, False):
+            monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", allows)
+            functional.conv2d(*inputs)
+    assert ["tf32=1" in line for line in calls] == [False, True, False]
+
+
+def test_a_recipe_serves_only_arguments_like_its_own(monkeypatch):
+    made = []
+    record = Recipe.__init__
+    monkeypatch.setattr(Recipe, "__init__", lambda *all_: made.append(record(*all_)))
+
+    def arguments(layout="first", dtype=float32, epsilon=1e-3):
+        return [tensor(SOUNDS, dtype, layout), [20], *tensor((2, 20), dtype), epsilon]
+
+    shared = arguments()
+    shared[3] = shared[2]
+    others = arguments("shifted"), arguments(dtype=float64), arguments(epsilon=1.0)
+    cases = [shared, arguments(), *others, arguments(), shared]
+    with switched_on() as calls:
+        results = [torch.layer_norm(*case) for case in cases]
+    assert (len(calls), len(made)) == (7, 5)
+    expected = [torch.layer_norm(*exact(x), n, *exact(w, b), e) for x, n, w, b, e in cases]
+    assert_close(results, expected, TOLERANCE[float32])
 
 
 @pytest.mark.parametrize("own_type", [float32, bfloat16], ids=str)
@@ -209,6 +230,34 @@ def test_running_and_saved_statistics(own_type):
     expected = aten.native_batch_norm(*truth, True, 0.25, 1e-3)
     assert_close(actual[1:], expected[1:], TOLERANCE[float32])
     assert_close(inputs, truth, TOLERANCE[own_type])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "own_type"),
+    [(bfloat16, bfloat16), (bfloat16, float32), (float16, float16), (float64, float64)],
+    ids=str,
+)
+@pytest.mark.parametrize("has_parameters", [False, True])
+def test_a_frozen_batch_norm(has_parameters, dtype, own_type):
+    x, dy, last = tensor(IMAGES, dtype), tensor(IMAGES, dtype), tensor(IMAGES, dtype, "last")
+    vectors = [(0.5 + torch.rand(CHANNELS)).to(own_type).cuda() for _ in range(4)]
+
+    def frozen(x, scale, bias, *running):
+        parameters = (scale, bias) if has_parameters else (None, None)
+        return aten.native_batch_norm(x, *parameters, *running, False, 0.1, 1e-3)
+
+    def both_passes(x, dy, *vectors):
+        return result_and_gradients(lambda x: frozen(x, *vectors)[0], [x], dy)
+
+    with switched_on() as calls:
+        actual, results = both_passes(x, dy, *vectors), frozen(last, *vectors)
+    assert sum("| pointwise " in line for line in calls) == 5
+    assert looks(actual) == looks(both_passes(x, dy, *vectors))
+    assert looks(results) == looks(frozen(last, *vectors))
+    assert_close(results[:1], frozen(*exact(last, *vectors))[:1], TOLERANCE[dtype])
+    assert_close(actual, both_passes(*exact(x, dy, *vectors)), TOLERANCE[dtype])
+    mean, variance = exact(*vectors[2:])
+    assert_close(results[1:], [mean, (variance + 1e-3).rsqrt()], TOLERANCE[results[1].dtype])
 
 
 @pytest.mark.parametrize("dtype", [bfloat16, float64], ids=str)
@@ -264,9 +313,10 @@ class RandomCalls:
         yield aten.convolution_backward, self.tensor(y.shape), self.x, w, [outputs], *rest, wanted
 
     def batch_norm(self):
-        dtype, trains = self.pick(self.dtype, self.wide), self.rarely(True, False)
+        dtype, trains = self.pick(self.dtype, self.wide), self.pick(True, True, False)
         scale, bias = (self.optional(self.x.shape[1:2], dtype) for _ in range(2))
-        running = self.pick([None] * 2, [self.tensor(self.x.shape[1:2], dtype) for _ in range(2)])
+        variance = (0.5 + torch.rand(self.x.size(1))).to(dtype).cuda()
+        running = self.pick([None] * 2, [self.tensor(self.x.shape[1:2], dtype), variance])
         y, *saved = yield aten.native_batch_norm, self.x, scale, bias, *running, trains, 0.1, 1e-3
         rest = *running, *saved, trains, 1e-3, self.mask(self.x, scale, scale)
         yield aten.native_batch_norm_backward, self.tensor(y.shape), self.x, scale, *rest
@@ -320,16 +370,18 @@ def compare(operator, *arguments):
     """Our results, unless we decline. PyTorch gets only what we take: the rest may crash it."""
     truth = [exact(each)[0] if isinstance(each, torch.Tensor) else each for each in arguments]
     try:
-        ours = hooks.OPERATIONS[operator.__name__][0](*arguments)
+        recipe = Recipe(hooks.OPERATIONS[operator.__name__][0], arguments)
     except DeclinedError:
         return None
+    ours = recipe.run(signature_of(arguments)[1])
     theirs = operator(*arguments)
     if operator is aten.native_batch_norm_backward:  # It may give more than is wanted.
         theirs = [y if wanted else None for y, wanted in zip(theirs, arguments[-1], strict=True)]
     assert looks(ours) == looks(theirs)
     if "rms" not in operator.__name__:  # The CPU has no such operator.
         for actual, expected in zip(listed(ours), listed(operator(*truth)), strict=True):
-            if actual is not None:
+            # A frozen batch norm saves no statistics on the CPU.
+            if actual is not None and expected.numel() > 0:
                 # What cancels is measured against its terms, which are near 1.
                 error = (on_cpu(actual) - expected).abs().max() / (1 + expected.abs().max())
                 assert error <= TOLERANCE[arguments[0].dtype]

@@ -5,9 +5,9 @@ import json
 import os
 import threading
 from array import array
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from ctypes import addressof, byref, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
+from ctypes import addressof, byref, c_char_p, c_int, c_int64, c_size_t, c_void_p
 from typing import Any
 
 import torch
@@ -63,12 +63,17 @@ class _Handles(threading.local):
         return handle
 
 
-_handles = _Handles()
+handle_of = _Handles().current
 
 
-def _entered(device: torch.device) -> AbstractContextManager[object]:
-    is_current = device.type != "cuda" or device.index == torch.cuda.current_device()
+def entered(device: torch.device) -> AbstractContextManager[object]:
+    is_current = device.type != "cuda" or device.index == torch._C._cuda_getDevice()
     return nullcontext() if is_current else torch.cuda.device(device)
+
+
+def _pointer_to(values: "array[Any]") -> c_void_p:
+    """Python's arrays are far quicker to fill than those of ctypes."""
+    return c_void_p(values.buffer_info()[0])
 
 
 def served_device_type() -> str | None:
@@ -103,16 +108,16 @@ class NetworkHandle(Owner):
 
     def plan(self, extents: Extents, is_backward: bool, device: torch.device) -> None:
         """Compiles a pass's kernels, which its first run would otherwise do."""
-        with _entered(device):
-            self._workspace_size(_handles.current(device), _Pass.of(extents, is_backward))
+        with entered(device):
+            self._workspace_size(handle_of(device), _Pass.of(extents, is_backward))
 
     def run(
         self, extents: Extents, is_backward: bool, pointers: Sequence[int], device: torch.device
     ) -> None:
-        buffer = array("Q", pointers)  # Far quicker to fill than a ctypes array.
-        data, wanted = c_void_p(buffer.buffer_info()[0]), _Pass.of(extents, is_backward)
-        with _entered(device):
-            handle = _handles.current(device)
+        buffer = array("Q", pointers)
+        data, wanted = _pointer_to(buffer), _Pass.of(extents, is_backward)
+        with entered(device):
+            handle = handle_of(device)
             size = self._workspace_size(handle, wanted)
             workspace = torch.empty(size.value, dtype=torch.uint8, device=device)
             room = c_void_p(workspace.data_ptr())
@@ -129,28 +134,26 @@ class ProblemHandle(Owner):
         super().__init__("glassdnnCreateProblem", "glassdnnDestroyProblem", c_char_p(line.encode()))
         text = c_char_p()
         call("glassdnnGetProblemOperands", self.pointer, byref(text))
-        self._names = (text.value or b"").decode().replace(" ", "_").split(",")
+        self.operand_names = (text.value or b"").decode().replace(" ", "_").split(",")
 
     def choice(self, device: torch.device) -> tuple[bool, int]:
         """Whether only the general engine takes it, and the workspace's size."""
         is_last_resort, size = c_int(), c_size_t()
-        with _entered(device):
+        with entered(device):
             results = byref(is_last_resort), byref(size)
-            call("glassdnnGetProblemChoice", _handles.current(device), self.pointer, *results)
+            call("glassdnnGetProblemChoice", handle_of(device), self.pointer, *results)
         return bool(is_last_resort), size.value
 
     def run(
         self,
-        operands: Mapping[str, torch.Tensor],
+        handle: c_void_p,
+        addresses: Sequence[int],
         scalars: Sequence[float],
+        workspace: int,
         workspace_bytes: int,
-        device: torch.device,
     ) -> None:
-        data = (c_void_p * len(self._names))(*[operands[name].data_ptr() for name in self._names])
-        numbers = (c_double * len(scalars))(*scalars), len(scalars)
-        with _entered(device):
-            workspace = torch.empty(workspace_bytes, dtype=torch.uint8, device=device)
-            room = c_void_p(workspace.data_ptr()), c_size_t(workspace_bytes)
-            call(
-                "glassdnnRunProblem", _handles.current(device), self.pointer, data, *numbers, *room
-            )
+        """The addresses are in the order of `operand_names`."""
+        data, numbers = array("Q", addresses), array("d", scalars)
+        operands = _pointer_to(data), _pointer_to(numbers), len(numbers)
+        room = c_void_p(workspace), c_size_t(workspace_bytes)
+        call("glassdnnRunProblem", handle, self.pointer, *operands, *room)

@@ -1,7 +1,9 @@
 """One problem on PyTorch's tensors."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import torch
 from torch import Tensor
@@ -17,27 +19,49 @@ from glassdnn.torch.library import (
 # By operand, where a problem line has another word for it.
 _KEYS = {"inverse_deviation": "inverse"}
 _CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
+_recording: ContextVar[list["Call"]] = ContextVar("recording")
 
 
 class Call:
-    """Making one changes no tensor, so that an operation can still go back to PyTorch."""
+    """It changes no tensor, so an operation can go back to PyTorch at any point."""
 
-    def __init__(self, start: str, **operands: Tensor | None) -> None:
-        """`start` is the problem line without its tensors."""
-        self._operands = {name: each for name, each in operands.items() if each is not None}
-        fields = (f"{_KEYS.get(name, name)}={_text(each)}" for name, each in self._operands.items())
-        self._problem = _problem_of(" ".join((start, *fields)))
-        self._device = next(iter(self._operands.values())).device
-        self._is_last_resort, self._workspace_bytes = self._problem.choice(self._device)
+    def __init__(self, start: str, **operands: Tensor | Sequence[Tensor] | None) -> None:
+        """`start` is the problem line without its tensors. Each of those must start where an
+        argument or a new tensor does.
+        """
+        self.operands: dict[str, Tensor] = {}
+        fields = [start]
+        for name, given in operands.items():
+            if isinstance(given, Tensor):
+                self.operands[name] = given
+                fields.append(f"{_KEYS.get(name, name)}={_text(given)}")
+            elif given is not None:
+                self.operands |= {f"{name}{index}": each for index, each in enumerate(given)}
+                fields.append(f"{name}={';'.join(map(_text, given))}")
+        self.problem = _problem_of(" ".join(fields))
+        self.device = next(iter(self.operands.values())).device
+        self.scalars: Sequence[float] = ()
+        self._is_last_resort, self.workspace_bytes = self.problem.choice(self.device)
 
     def tuned(self) -> "Call":
         require(not self._is_last_resort, "only the general engine takes it")
         return self
 
-    def run(self, *scalars: float, **unlisted: Tensor) -> None:
-        """`unlisted` has the operands that the line only implies."""
-        operands = self._operands | unlisted
-        self._problem.run(operands, scalars, self._workspace_bytes, self._device)
+    def record(self, *scalars: float, **unlisted: Tensor) -> None:
+        """Makes it the operation's next step. `unlisted` has the operands that the line implies."""
+        self.scalars = scalars
+        self.operands |= unlisted
+        _recording.get().append(self)
+
+
+@contextmanager
+def recorded() -> Iterator[list[Call]]:
+    calls: list[Call] = []
+    token = _recording.set(calls)
+    try:
+        yield calls
+    finally:
+        _recording.reset(token)
 
 
 def require(condition: object, reason: str) -> None:
@@ -86,8 +110,16 @@ def converted(tensor: Tensor, dtype: torch.dtype) -> Tensor:
     if tensor.dtype == dtype:
         return tensor
     result = torch.empty_like(tensor, dtype=dtype)
-    Call("transform", x=tensor, y=result).run(1)
+    Call("transform", x=tensor, y=result).record(1)
     return result
+
+
+def pointwise(
+    expression: str, inputs: Sequence[Tensor], outputs: Sequence[Tensor], *scalars: float
+) -> None:
+    """Its inputs and scalars get the type of the arithmetic on the first output."""
+    typed = re.sub(r"\b[xs]\d+", rf"\g<0>:{TYPE_NAMES[wide_type_of(outputs[0])]}", expression)
+    Call(f"pointwise f={typed}", x=inputs, y=outputs).record(*scalars)
 
 
 def viewed(tensor: Tensor | None, *shape: int) -> Tensor | None:
@@ -108,19 +140,12 @@ def _joined(values: Sequence[int]) -> str:
 
 
 def _text(tensor: Tensor) -> str:
+    require(tensor.dtype in TYPE_NAMES, f"a tensor is of {tensor.dtype}")
     address = tensor.data_ptr() | ALIGNMENT
-    return _layout_text(tensor.dtype, tensor.shape, tensor.stride(), address & -address)
+    layout = f"{_joined(tensor.shape)}:{_joined(tensor.stride())}@{address & -address}"
+    return f"{TYPE_NAMES[tensor.dtype]}:{layout}"
 
 
-@lru_cache(maxsize=4096)
-def _layout_text(
-    dtype: torch.dtype, shape: Sequence[int], strides: Sequence[int], alignment: int
-) -> str:
-    require(dtype in TYPE_NAMES, f"a tensor is of {dtype}")
-    return f"{TYPE_NAMES[dtype]}:{_joined(shape)}:{_joined(strides)}@{alignment}"
-
-
-@lru_cache(maxsize=4096)
 def _problem_of(line: str) -> ProblemHandle:
     try:
         return ProblemHandle(line)

@@ -24,6 +24,8 @@ from glassdnn.torch.library import DeclinedError, allows_tf32
 # Names of PyTorch's backends. It has others only for what cuDNN cannot take.
 _ON_CUDNN = ("Cudnn", "CudnnTranspose")
 _NATIVE = ("CudaDepthwise2d", "CudaDepthwise3d")
+# Older releases have no such setting.
+_depthwise_choice = getattr(torch._C, "_get_cudnn_depthwise_kernel", lambda: None)
 
 
 @dataclass
@@ -53,7 +55,7 @@ def forward(
         call = Call(f"conv dgrad {layer.fields}", x=y, w=w, y=x, bias=bias)
     else:
         call = Call(f"conv fwd {layer.fields}", x=x, w=w, y=y, bias=bias)
-    call.tuned().run(1, 0, 1)
+    call.tuned().record(1, 0, 1)
     return y
 
 
@@ -86,8 +88,13 @@ def backward(
         dbias = empty(w, w.shape[:1])
         calls.append(Call("bias_gradient", x=dy, y=dbias.view(layer.bias_shape)))
     for call in calls:
-        call.run(1)
+        call.record(1)
     return dx, dw, dbias
+
+
+def pytorchs_settings() -> tuple[object, ...]:
+    """Those that a layer's backend, and so its layout and rounding, may depend on."""
+    return allows_tf32(), torch._C._get_cudnn_deterministic(), _depthwise_choice()
 
 
 def _is_depthwise(w: Tensor, transposed: bool, groups: int) -> bool:

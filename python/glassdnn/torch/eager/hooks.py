@@ -6,7 +6,7 @@ them. A call that we decline goes to the kernel that was there before, which rai
 
 import logging
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import torch
@@ -14,12 +14,14 @@ import torch
 from glassdnn.paths import GlassdnnError
 from glassdnn.torch import say_once
 from glassdnn.torch.eager import batch_norm, convolution, norms, pooling, upsampling
+from glassdnn.torch.eager.recipe import Recipe, signature_of
 from glassdnn.torch.library import DeclinedError, served_device_type
 
 log = logging.getLogger("glassdnn.torch")
 
 # On a smaller tensor, our kernel could not win back the time that Python takes to call it.
 LEAST_BYTES = 16 << 20
+_MOST_RECIPES = 4096  # For each operator.
 
 # By ATen's name: the operation, and the place of the argument whose size decides.
 OPERATIONS: dict[str, tuple[Callable[..., Any], int]] = {
@@ -72,6 +74,20 @@ def _may_take(x: torch.Tensor) -> bool:
 def _kernel(name: str, operation: Callable[..., Any], place: int) -> Callable[..., Any]:
     original = torch.library.get_kernel(f"aten::{name}", "CUDA").call_boxed
     enlarges = operation in _ENLARGING
+    settings_of = convolution.pytorchs_settings if name.startswith("convolution") else tuple
+    # Or the reason why there is none.
+    recipes: dict[Hashable, Recipe | str] = {}
+
+    def recipe_for(key: Hashable, arguments: Sequence[Any]) -> Recipe | str:
+        if len(recipes) >= _MOST_RECIPES:
+            recipes.clear()
+        recipe: Recipe | str
+        try:
+            recipe = Recipe(operation, arguments)
+        except DeclinedError as error:
+            recipe = str(error)
+        recipes[key] = recipe
+        return recipe
 
     def kernel(keys: object, *arguments: Any) -> Any:
         # A backward pass may bring a tensor subclass, which must not see our own calls.
@@ -79,10 +95,15 @@ def _kernel(name: str, operation: Callable[..., Any], place: int) -> Callable[..
             x = arguments[place]
             size = upsampling.result_bytes(*arguments) if enlarges else x.nbytes
             if size >= LEAST_BYTES and _may_take(x):
+                signature, addresses = signature_of(arguments)
+                # A stream may have only a share of the GPU, and other kernels there.
+                stream = torch._C._cuda_getCurrentRawStream(x.get_device())
+                key = signature, stream, settings_of()
                 try:
-                    return operation(*arguments)
-                except DeclinedError as error:
-                    log.debug("left %s to PyTorch: %s", name, str(error))
+                    recipe = recipes.get(key) or recipe_for(key, arguments)
+                    if isinstance(recipe, Recipe):
+                        return recipe.run(addresses)
+                    log.debug("left %s to PyTorch: %s", name, recipe)
                 except GlassdnnError as error:  # Such as a missing NVRTC. No input has changed.
                     say_once(f"PyTorch keeps {name}: {error}")
         return original(keys, *arguments)

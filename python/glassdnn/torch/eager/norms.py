@@ -114,7 +114,7 @@ class _Norm:
         y, inverse = empty(x, x.shape), empty_wide(x, *self.statistic_shape)
         mean = None if self.rms else torch.empty_like(inverse)
         parameters = {"scale": scale, "bias": bias}
-        self._call("fwd", {"x": x, "y": y}, parameters, mean, inverse).run(epsilon)
+        self._call("fwd", {"x": x, "y": y}, parameters, mean, inverse).record(epsilon)
         return y, *(_as(each, self.statistic_type) for each in (mean, inverse))
 
     def backward(
@@ -136,7 +136,7 @@ class _Norm:
         dscale, dbias = (empty(x, self.parameter_shape) if each else None for each in wanted[1:])
         parameters = {"scale": scale, "dscale": dscale, "dbias": dbias}
         statistics = (_as(each, wide_type_of(x)) for each in (mean, inverse))
-        self._call("bwd", {"x": x, "dy": dy, "dx": dx}, parameters, *statistics).run()
+        self._call("bwd", {"x": x, "dy": dy, "dx": dx}, parameters, *statistics).record()
         return dx, dscale, dbias
 
     def _call(

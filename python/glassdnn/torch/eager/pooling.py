@@ -27,7 +27,7 @@ def forward(
 ) -> Tensor:
     fields, shape = _layer_of(x, window, stride, padding, ceil_mode, counts_padding, divisor)
     y = empty(x, shape, torch.contiguous_format if x.is_contiguous() else torch.channels_last)
-    Call(f"pooling fwd {fields}", x=x, y=y).tuned().run(1)
+    Call(f"pooling fwd {fields}", x=x, y=y).tuned().record(1)
     return y
 
 
@@ -46,7 +46,7 @@ def backward(
     require(dy.shape == shape, "the gradient's extents are not the result's")
     dx = torch.empty_like(x)
     # It never reads y.
-    Call(f"pooling bwd {fields}", x=x, y=dy, dy=dy, dx=dx).tuned().run(1)
+    Call(f"pooling bwd {fields}", x=x, y=dy, dy=dy, dx=dx).tuned().record(1)
     return dx
 
 

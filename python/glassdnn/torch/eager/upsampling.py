@@ -39,7 +39,7 @@ def result_bytes(x: Tensor, size: Sequence[int], *_rest: object) -> int:
 def _forward(x: Tensor, size: Sequence[int], window: str) -> Tensor:
     require_one_layout(x)
     y = empty(x, [*x.shape[:2], *size], suggest_memory_format(x))
-    Call(f"resample fwd {window}", x=x, y=y).tuned().run()
+    Call(f"resample fwd {window}", x=x, y=y).tuned().record()
     return y
 
 
@@ -48,9 +48,9 @@ def _backward(dy: Tensor, size: Sequence[int], shape: Sequence[int], window: str
     require_one_layout(dy)
     dx = empty(dy, shape, suggest_memory_format(dy))
     if tuple(shape[2:]) == (1, 1):
-        Call("reduction add nan=1", x=dy, y=dx).run(1)
+        Call("reduction add nan=1", x=dy, y=dx).record(1)
     else:
-        Call(f"resample bwd {window}", dy=dy, dx=dx).tuned().run()
+        Call(f"resample bwd {window}", dy=dy, dx=dx).tuned().record()
     return dx
 
 
