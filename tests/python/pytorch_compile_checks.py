@@ -41,6 +41,8 @@ def _fresh(monkeypatch):
 @pytest.fixture
 def _inductor(monkeypatch):
     monkeypatch.setattr(torch._TorchCompileInductorWrapper, "__call__", INDUCTOR)
+    # In PyTorch 2.11, a GEMM that Inductor's own timing chooses to pad returns padded strides.
+    monkeypatch.setattr("torch._inductor.config.shape_padding", False)
 
 
 @pytest.fixture
