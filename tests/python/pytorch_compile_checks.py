@@ -23,6 +23,7 @@ from compile_reference import (
 from glassdnn.torch.library import RefusedError
 from random_networks import ACTIVATIONS, RandomNetwork, varied
 from torch import nn
+from torch._inductor import config as inductor_config
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 from torch_reference import assert_close, exact
@@ -42,7 +43,8 @@ def _fresh(monkeypatch):
 def _inductor(monkeypatch):
     monkeypatch.setattr(torch._TorchCompileInductorWrapper, "__call__", INDUCTOR)
     # In PyTorch 2.11, a GEMM that Inductor's own timing chooses to pad returns padded strides.
-    monkeypatch.setattr("torch._inductor.config.shape_padding", False)
+    with inductor_config.patch(shape_padding=False):
+        yield
 
 
 @pytest.fixture
