@@ -60,6 +60,7 @@ mock-gpu: configure
 UNSANITIZED := Planning.*:LongRun.*:*ByTheDefinition:*OperationAltered/Backward
 UNSANITIZED := $(UNSANITIZED):Shares*.EveryCandidateLaunches*:*WithALimitOfTwoMultiprocessors
 UNSANITIZED := $(UNSANITIZED):BatchNorm/Cpu.*:HardAttention.HugeScores:HardAttention.RowsThat*
+UNSANITIZED := $(UNSANITIZED):PrologueAndTotals/Cpu.*_90x96x33x33_*:PrologueAndTotals/Cpu.*_70x16x56x56_*
 test-sanitized: sanitized-address
 	GLASSDNN_TEST_RANDOM=200 GTEST_FILTER='-$(UNSANITIZED)' \
 	  $(TOOLS) ctest --test-dir build/address \
